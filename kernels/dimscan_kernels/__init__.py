@@ -1,0 +1,1 @@
+"""The Numba layer of dimscan: arrays and integer codes in, arrays out. Not a public interface."""

@@ -1,0 +1,1 @@
+"""Upward and downward passes over a flattened probabilistic circuit."""

@@ -1,0 +1,161 @@
+"""Single LLVM operations that Numba does not expose. All are portable across CPUs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic as _intrinsic
+from numba.np.arrayobj import populate_array
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+LANES = 32
+
+
+def _element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+def _reinterpret(source: Any, result: Any) -> Callable[..., Any]:
+    def reinterpret(typing_context: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.bitcast(args[0], context.get_value_type(result))
+
+        return result(source), generate
+
+    return intrinsic(reinterpret)
+
+
+bits_of = _reinterpret(types.float64, types.int64)
+float64_from_bits = _reinterpret(types.int64, types.float64)
+float32_from_bits = _reinterpret(types.int32, types.float32)
+
+
+@intrinsic
+def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the CPU can. Nothing else is ever fused, since bin edges must match NumPy's bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        double = ir.DoubleType()
+        kind = ir.FunctionType(double, [double] * 3)
+        return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [double], kind), args)
+
+    return types.float64(types.float64, types.float64, types.float64), generate
+
+
+@intrinsic
+def bit_length(typing_context: Any, value: Any) -> Any:
+    """The bits needed to hold `value`, read as unsigned."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(_INT64(64), builder.ctlz(args[0], ir.IntType(1)(0)))
+
+    return types.int64(types.int64), generate
+
+
+def _binary(emit: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    def operation(typing_context: Any, a: Any, b: Any) -> Any:
+        common = a if a == b else typing_context.unify_pairs(types.unliteral(a), types.unliteral(b))
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return emit(builder, *args)
+
+        return common(common, common), generate
+
+    return intrinsic(operation)
+
+
+def _pick(comparison: str) -> Callable[[Any, Any, Any], Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        compare = builder.icmp_signed if isinstance(a.type, ir.IntType) else builder.fcmp_ordered
+        return builder.select(compare(comparison, a, b), a, b)
+
+    return emit
+
+
+# One instruction each, where the built-ins compile a function per call signature. For signed integers and floats.
+least = _binary(_pick("<"))
+greatest = _binary(_pick(">"))
+
+
+def _against_next(comparison: str) -> Callable[..., Any]:
+    def compare(typing_context: Any, array: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            here = _element(context, builder, array, *args)
+            vector = ir.VectorType(context.get_data_type(array.dtype), LANES).as_pointer()
+            these, following = (
+                builder.load(builder.bitcast(builder.gep(here, [_INT64(step)]), vector), align=1) for step in (0, 1)
+            )
+            mask = builder.bitcast(builder.icmp_signed(comparison, these, following), ir.IntType(LANES))
+            return builder.zext(mask, _INT64)
+
+        return types.int64(array, types.int64), generate
+
+    return intrinsic(compare)
+
+
+# Bit i tells how array[index + i] compares with the element after it, for i < LANES. The array is contiguous.
+equal_neighbours = _against_next("==")
+descending_neighbours = _against_next(">")
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start loading the element at a flat index. An index out of range is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(_element(context, builder, array, *args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
+@intrinsic
+def claim(typing_context: Any, counter: Any) -> Any:
+    """Atomically take the next task number from a one-element int64 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.atomic_rmw("add", _element(context, builder, counter, args[0], _INT64(0)), _INT64(1), "monotonic")
+
+    return types.int64(counter), generate
+
+
+@intrinsic
+def local_array(typing_context: Any, size: Any, dtype: Any) -> Any:
+    """An uninitialised array of constant size on the calling function's stack."""
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+    array_type = types.Array(dtype.instance_type, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = context.get_data_type(array_type.dtype)
+        with builder.goto_entry_block():
+            data = builder.alloca(ir.ArrayType(element, size.literal_value))
+        data.align = 64
+        itemsize = _INT64(context.get_abi_sizeof(element))
+        array = context.make_array(array_type)(context, builder)
+        pointer = builder.bitcast(data, element.as_pointer())
+        populate_array(array, pointer, [_INT64(size.literal_value)], [itemsize], itemsize, meminfo=None)
+        return array._getvalue()
+
+    return array_type(size, dtype), generate
+
+
+@intrinsic
+def call_at(typing_context: Any, address: Any, arguments: Any) -> Any:
+    """Call the `jit.routine` at an address, which must be for the types of this tuple of arguments."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        convention, kinds = context.call_conv, tuple(arguments)
+        function = builder.inttoptr(args[0], convention.get_function_type(types.none, kinds).as_pointer())
+        status, _ = convention.call_function(builder, function, types.none, kinds, cgutils.unpack_tuple(builder, args[1]))
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    return types.none(types.int64, arguments), generate

@@ -1,0 +1,1 @@
+"""Scores of dimensions against classes, from one sort per dimension."""

@@ -1,0 +1,72 @@
+"""Signed integer keys that order like the values they stand for, with -0.0 and 0.0 as one key."""
+
+from typing import Any
+
+import numpy as np
+
+from ..intrinsics import float32_from_bits, float64_from_bits
+from ..jit import Array, helper, inline
+
+# How a key's bits are read.
+SIGNED, UNSIGNED, FLOAT32, FLOAT64 = range(4)
+KINDS = {"int32": SIGNED, "int64": SIGNED, "uint64": UNSIGNED, "float32": FLOAT32, "float64": FLOAT64}
+MIN32, MIN64 = -(2**31), -(2**63)
+
+
+@inline
+def key_of(bits: Any, kind: int) -> Any:
+    """The key of a value's bits."""
+    if kind == UNSIGNED:
+        return bits ^ MIN64
+    if kind == SIGNED or bits >= 0:
+        return bits
+    return (MIN32 if kind == FLOAT32 else MIN64) - bits
+
+
+@helper
+def encode(values: Array, kind: int) -> None:
+    """Turn bits into keys, in place."""
+    if kind == UNSIGNED:
+        for i in range(len(values)):
+            values[i] = key_of(values[i], UNSIGNED)
+    elif kind != SIGNED:
+        for i in range(len(values)):
+            values[i] = key_of(values[i], FLOAT32 if values.itemsize == 4 else FLOAT64)
+
+
+@helper
+def value_of(key: int, kind: int, flip: int) -> float:
+    """The value of a key. `flip` is -1 where keys were complemented to stand for the negated values, else 0."""
+    bits = key_of(key ^ flip, kind)  # the encoding is its own inverse
+    if kind == FLOAT32:
+        value = np.float64(float32_from_bits(bits))
+    elif kind == FLOAT64:
+        value = float64_from_bits(bits)
+    else:
+        value = np.float64(np.uint64(bits)) if kind == UNSIGNED else np.float64(bits)
+    return -value if flip else value
+
+
+@helper
+def count_below(ordered: Array, bound: Any) -> int:
+    """How many elements of an ascending array are less than `bound`."""
+    low, size = 0, len(ordered)
+    while size > 1:
+        half = size >> 1
+        low += half * (ordered[np.uint64(low + half - 1)] < bound)
+        size -= half
+    return low + (1 if size and ordered[np.uint64(low)] < bound else 0)
+
+
+@helper
+def run_end(ordered: Array, index: int) -> int:
+    """One past the last element that equals `ordered[index]`, in time logarithmic in the run's length."""
+    value, step = ordered[index], 1
+    while index + step < len(ordered) and ordered[index + step] == value:
+        index += step
+        step *= 2
+    while step > 1:
+        step >>= 1
+        if index + step < len(ordered) and ordered[index + step] == value:
+            index += step
+    return index + 1

@@ -1,0 +1,36 @@
+"""What the dimensions of a latent space mean: exact scores against cell types, and weight of evidence per cell."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import datasets, metrics, pl, reference
+    from ._compare import compare
+    from ._results.comparison import Comparison
+    from ._results.scores import Scores
+    from ._results.storage import load
+    from ._score import score
+
+__version__ = "0.1.0"
+__all__ = ["Comparison", "Scores", "compare", "datasets", "load", "metrics", "pl", "reference", "score"]
+
+_HOMES = {
+    "Comparison": "._results.comparison",
+    "Scores": "._results.scores",
+    "compare": "._compare",
+    "load": "._results.storage",
+    "score": "._score",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that nobody waits for a library they do not call."""
+    if name not in __all__:
+        raise AttributeError(f"module 'dimscan' has no attribute {name!r}")
+    found = getattr(import_module(_HOMES[name], __name__), name) if name in _HOMES else import_module(f".{name}", __name__)
+    globals()[name] = found
+    return found
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

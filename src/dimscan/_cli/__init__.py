@@ -1,0 +1,32 @@
+"""The `dimscan` command."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from .arguments import build_parser
+from .terminal import USER_ERRORS, note
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    sys.stdout.reconfigure(errors="backslashreplace") if hasattr(sys.stdout, "reconfigure") else None
+    try:
+        from .._progress import compile_notice
+
+        with warnings.catch_warnings(), compile_notice(True):
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            status = int(import_module(f".{arguments.command}", __name__).run(arguments))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except USER_ERRORS as error:
+        note(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        note("interrupted")
+        return 130

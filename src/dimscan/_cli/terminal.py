@@ -1,0 +1,32 @@
+"""Plain text for a terminal. Users' names are printed as text, never as control codes."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+USER_ERRORS = (ValueError, OSError, ImportError, MemoryError)
+
+
+def printable(value: Any) -> str:
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in str(value))
+
+
+def note(message: str) -> None:
+    print(f"dimscan: {printable(message)}", file=sys.stderr)
+
+
+def print_table(header: Sequence[Any], rows: Iterable[Sequence[Any]], digits: int = 3) -> None:
+    """Numbers are aligned to the right, text to the left."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:.{digits}f}" if value == value else "n/a"
+        return f"{value:,}" if isinstance(value, int) else printable(value)
+
+    body = list(rows)
+    numeric = [all(isinstance(row[j], int | float) for row in body) for j in range(len(header))]
+    lines = [[printable(name) for name in header], *([text(value) for value in row] for row in body)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (cell.rjust(n) if right else cell.ljust(n) for cell, n, right in zip(line, widths, numeric, strict=True))
+        print("  ".join(cells).rstrip())

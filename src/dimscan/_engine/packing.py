@@ -1,0 +1,45 @@
+"""Pack label columns into the arrays that the kernels take."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dimscan_kernels.scores.layout import Targets
+from dimscan_kernels.scores.members import ROW_PADDING
+
+from .._inputs.target import Target
+
+
+def share_a_sort(targets: Sequence[Target]) -> list[list[int]]:
+    """Group the label columns that one sort can serve: all, except that a 0/1 matrix with overlaps goes alone."""
+    together = [i for i, target in enumerate(targets) if target.membership is None]
+    return [*([together] if together else []), *([i] for i in range(len(targets)) if i not in together)]
+
+
+def pack(targets: Sequence[Target]) -> Targets:
+    first = targets[0]
+    items, codes, used = first.codes, np.zeros((1, 0), np.uint16), first.n_cells
+    row_starts, row_classes = np.zeros(0, np.int64), np.zeros(0, np.uint32)
+    if len(targets) > 1:
+        codes = np.empty((len(targets), len(items)), np.result_type(*(target.codes for target in targets)))
+        items, anywhere = np.arange(len(items), dtype=np.uint32), np.zeros(len(items), bool)
+        for row, target in zip(codes, targets, strict=True):
+            scored = target.scored
+            row[:] = target.codes
+            row[~scored] = np.iinfo(codes.dtype).max
+            anywhere |= scored
+        items[~anywhere], used = np.iinfo(np.uint32).max, int(anywhere.sum())
+    elif first.membership is not None:
+        row_starts = first.membership.indptr.astype(np.int64)
+        row_classes = np.pad(first.membership.indices, (0, ROW_PADDING)).astype(np.uint32)
+    return Targets(
+        items=items,
+        codes=codes,
+        row_starts=row_starts,
+        row_classes=row_classes,
+        cells=np.array([target.n_cells for target in targets], np.int64),
+        class_starts=np.cumsum([0, *(len(target.sizes) for target in targets)], dtype=np.int64),
+        sizes=np.concatenate([target.sizes for target in targets], dtype=np.int64),
+        list_starts=np.concatenate([target.sizes.cumsum() - target.sizes for target in targets], dtype=np.int64),
+        used=used,
+    )

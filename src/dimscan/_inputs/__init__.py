@@ -1,0 +1,1 @@
+"""The one input layer: matrices, labels and their containers, validated and encoded."""

@@ -1,0 +1,67 @@
+"""Match the rows of a label table to the cells of a matrix."""
+
+import numpy as np
+import pandas as pd
+
+from dimscan_kernels.jit import Array
+
+from .._messages import listing
+
+
+def _row_numbers(index: pd.Index) -> Array | None:
+    """The index as integers, if it holds nothing else."""
+    if pd.api.types.is_integer_dtype(index.dtype) and not index.hasnans:
+        return np.asarray(index, np.int64)
+    if not len(index) or not all(str(name).isdecimal() for name in (index[0], index[-1])):
+        return None
+    text = index.astype(str)
+    return np.asarray(text, np.int64) if text.str.fullmatch("0|[1-9][0-9]{0,17}").all() else None
+
+
+def _counts_from(first: int, numbers: Array | None) -> bool:
+    return numbers is not None and np.array_equal(numbers, np.arange(first, first + len(numbers)))
+
+
+def has_names(index: pd.Index | None) -> bool:
+    return index is not None and not _counts_from(0, _row_numbers(index))
+
+
+def match_rows(cells: pd.Index | None, n_cells: int, rows: pd.Index | None, n_rows: int, what: str) -> Array | None:
+    """For each cell, its row among the labels; None where they already line up."""
+    if cells is not None and rows is not None and not cells.equals(rows):
+        numbers = _row_numbers(cells), _row_numbers(rows)
+        default = [_counts_from(0, side) for side in numbers]
+        if not any(default):
+            # R numbers the rows of an unnamed table from 1.
+            from_one = any(_counts_from(1, side) and other is None for side, other in (numbers, numbers[::-1]))
+            if not from_one:
+                return _match_names(cells, rows, what)
+        elif not all(default) and n_cells == n_rows:
+            other = numbers[default.index(False)]
+            if other is not None and _counts_from(0, np.sort(other)):
+                raise ValueError(
+                    f"the order of the cells is ambiguous: of the matrix and the {what}, one is indexed 0 to "
+                    f"{n_cells - 1} and the other by a reordering of that. Sort by the index to match by it, "
+                    "or drop the index to match by position"
+                )
+    if n_cells != n_rows:
+        raise ValueError(f"lengths differ: the matrix has {n_cells} rows but {n_rows} {what} were given")
+    return None
+
+
+def _match_names(cells: pd.Index, rows: pd.Index, what: str) -> Array | None:
+    if cells.dtype != rows.dtype:
+        cells, rows = cells.astype(str), rows.astype(str)
+        if cells.equals(rows):
+            return None
+    for side, names in (("matrix", cells), (what, rows)):
+        if not names.is_unique:
+            repeated = listing(names[names.duplicated()].unique(), 5)
+            raise ValueError(f"cells cannot be matched by name: there are duplicate names in the {side}: {repeated}")
+    found = np.asarray(rows.get_indexer(cells))
+    if (absent := found < 0).any():
+        raise ValueError(
+            f"{absent.sum()} of {len(cells)} cells have no row among the {what}: {listing(cells[absent], 5)}. "
+            f"The names there look like {listing(rows, 2)}"
+        )
+    return found

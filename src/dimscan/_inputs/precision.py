@@ -1,0 +1,66 @@
+"""Number types by name, since NumPy has no bfloat16, and the type in which each is ranked exactly."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dimscan_kernels.jit import Array
+
+_WORKING = {
+    **dict.fromkeys(("float16", "bfloat16", "float32"), np.dtype(np.float32)),
+    **dict.fromkeys(("bool", "int8", "uint8", "int16", "uint16", "int32"), np.dtype(np.int32)),
+    **dict.fromkeys(("uint32", "int64"), np.dtype(np.int64)),
+    "uint64": np.dtype(np.uint64),
+    "float64": np.dtype(np.float64),
+}
+_HALVES = ("float16", "bfloat16")
+
+
+def precision_of(dtype: Any, what: str = "the matrix") -> str:
+    plain = dtype.subtype if isinstance(dtype, pd.SparseDtype) else getattr(dtype, "numpy_dtype", dtype)
+    name = str(plain.name)
+    if name not in _WORKING:
+        raise ValueError(f"{what} is not numeric, or not of a supported type: it holds {dtype}, not real numbers of up to 64 bits")
+    return name
+
+
+def working_type(precision: str) -> np.dtype:
+    return _WORKING[precision]
+
+
+def key_type(precision: str) -> np.dtype:
+    return np.dtype(f"i{_WORKING[precision].itemsize}")
+
+
+@cache
+def decode_table(precision: str) -> Array:
+    """The float32 bits of every 16-bit float; empty for other types."""
+    if precision not in _HALVES:
+        return np.zeros(0, np.int32)
+    every = np.arange(1 << 16, dtype=np.uint16)
+    wide = every.view(np.float16).astype(np.float32) if precision == "float16" else every.astype(np.uint32) << 16
+    return wide.view(np.int32)
+
+
+def as_bits(values: Array, precision: str) -> Array:
+    """A view of integers that the kernels can widen into the bits of the working type."""
+    if precision == "bool":
+        return values.view(np.uint8)
+    if "float" in precision or precision == "uint64":
+        return values.view(f"{values.dtype.byteorder}i{values.itemsize}")
+    return values
+
+
+def as_numbers(values: Array, precision: str) -> Array:
+    """The values in a type that NumPy can compute with."""
+    return decode_table(precision)[as_bits(values, precision)].view(np.float32) if precision in _HALVES else values
+
+
+def round_to(values: Array, precision: str) -> Array:
+    """The nearest float of the given precision, as float64."""
+    if precision != "bfloat16":
+        return values.astype(precision).astype(np.float64)
+    bits = values.astype(np.float32).view(np.uint32)
+    return np.asarray(((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32), np.float64)

@@ -1,0 +1,101 @@
+"""Work out from its first lines how a table was saved: separator, title lines, header and decimal mark."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from .._inputs.sources import named_columns
+
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    skip: int  # lines before the first row of data
+    headers: list[str]
+    numeric: list[bool]  # per column, judged by the first lines
+    decimal: str
+    named: bool  # whether the headers are the file's own
+
+
+def _split(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
+    """(lines before it, fields) for each row that holds anything."""
+    reader, rows, before = csv.reader(lines, delimiter=separator), [], 0
+    for fields in reader:
+        if any(field.strip() for field in fields):
+            rows.append((before, [field.strip() for field in fields]))
+        before = reader.line_num
+    return rows
+
+
+def _best_split(lines: Sequence[str]) -> tuple[str, int, list[tuple[int, list[str]]]]:
+    """The separator that cuts most rows into the same number of fields, with that number and the rows."""
+    found = []
+    for separator in _SEPARATORS:
+        rows = _split(lines, separator)
+        widths = Counter(len(fields) for _, fields in reversed(rows))
+        width, count = widths.most_common(1)[0] if rows else (1, 0)
+        if width > 1 and 2 * count >= len(rows) and abs(len(next(f for _, f in rows if len(f) > 1)) - width) <= width:
+            # A list of labels may have spaces in it; a table of numbers with spaces has numbers between them.
+            if separator != " " or '"' in lines[-1] or any(map(_NUMBER.fullmatch, rows[-1][1][1:])) and len(rows[0][1]) > 1:
+                found.append((separator, width, rows))
+    return found[0] if found else (",", 1, _split(lines, ","))
+
+
+def _counts_columns(fields: list[str]) -> bool:
+    return len(fields) > 1 and any(fields == [str(i + first) for i in range(len(fields))] for first in (0, 1))
+
+
+def find_layout(lines: Sequence[str], label_keys: Sequence[Hashable]) -> Layout:
+    separator, width, rows = _best_split(lines)
+    if not rows:
+        raise ValueError("it is empty")
+    body = [fields for _, fields in rows[len(rows) // 2 :] if len(fields) == width]
+    filled = max(sum(map(bool, fields)) for fields in body or [rows[-1][1]])
+    numeric = [
+        2 * sum(bool(_NUMBER.fullmatch(field)) for field in column) > sum(field not in ("", "NA") for field in column)
+        for column in zip(*body, strict=True)
+    ] or [False] * width
+
+    def is_data(fields: list[str]) -> bool:
+        numbers = [field for field, expected in zip(fields, numeric, strict=False) if expected]
+        return len(fields) == width and any(map(_NUMBER.fullmatch, numbers)) and not named_columns(fields, label_keys)
+
+    def may_be_header(fields: list[str]) -> bool:
+        # R's write.table gives the row names no header; a spreadsheet pads a title line with empty fields.
+        return len(fields) in (width - 1, width) and sum(map(bool, fields)) >= min(max(filled - 1, 1), 2)
+
+    first_data = next((i for i, (_, fields) in enumerate(rows) if is_data(fields)), len(rows))
+    above = [i for i in range(min(first_data, len(rows) - 1)) if may_be_header(rows[i][1])]
+    keyed = [i for i in above if named_columns(rows[i][1], label_keys)]
+    header = next(iter(keyed), max(above, key=lambda i: sum(map(bool, rows[i][1])), default=None))
+    if header is None and first_data < len(rows):
+        fields = rows[first_data][1]
+        numbers = [field for field, expected in zip(fields, numeric, strict=True) if expected and field]
+        if not fields[0] or _counts_columns(numbers) or _counts_columns(numbers[1:]) or fields == ["0"] * (width == 1):
+            header = first_data  # pandas numbers the columns of an unnamed matrix
+    if header is None and first_data == len(rows) or header == len(rows) - 1:
+        raise ValueError("it has no rows of data under a header")
+    start = first_data if header is None else header + 1
+    headers = [f"dim_{j}" for j in range(width)] if header is None else rows[header][1]
+    if header is None and not numeric[0]:
+        headers = ["", *headers[:-1]]
+    headers = [""] * (width - len(headers)) + [headers[0].removeprefix("# "), *headers[1:]]
+    labels = named_columns(headers, label_keys)
+    numeric = [expected and name not in labels for expected, name in zip(numeric, headers, strict=True)]
+    numbers = [field for _, fields in rows[start:] for field, expected in zip(fields, numeric, strict=False) if expected]
+    return Layout(separator, rows[start][0], headers, numeric, _decimal_mark(numbers), header is not None)
+
+
+def _decimal_mark(numbers: list[str]) -> str:
+    with_comma = [number for number in numbers if "," in number and _NUMBER.fullmatch(number)]
+    if not with_comma or any("." in number for number in numbers):
+        return "."
+    if all(map(_MAYBE_THOUSANDS.fullmatch, with_comma)):
+        raise ValueError(f"{with_comma[0]} is ambiguous: its comma may mark decimals or thousands. Save plain numbers")
+    return ","

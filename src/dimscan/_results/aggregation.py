@@ -1,0 +1,59 @@
+"""One number from a dimensions x classes matrix of scores."""
+
+from typing import Any
+
+import numpy as np
+
+from dimscan_kernels.jit import Array
+
+
+def _defined(result_matrix: Any) -> Array:
+    """Without the classes whose scores are all NaN, and with 0 for any other NaN."""
+    matrix = np.asarray(result_matrix, np.float64)
+    if matrix.ndim != 2:
+        raise ValueError(f"expected a dimensions x classes matrix of scores, but its shape is {matrix.shape}")
+    if np.isinf(matrix).any():
+        raise ValueError("the matrix of scores holds infinity")
+    undefined = np.isnan(matrix)
+    return np.asarray(np.where(undefined, 0.0, matrix)[:, ~undefined.all(axis=0)])
+
+
+def best_matching(matrix: Array) -> tuple[Array, Array]:
+    """The (dimensions, classes) of the one-to-one matching with the greatest sum."""
+    from scipy.optimize import linear_sum_assignment
+
+    dims, classes = linear_sum_assignment(matrix, maximize=True)
+    return dims, classes
+
+
+def latent_matching_score(result_matrix: Any) -> float:
+    """LMS: the sum over the best one-to-one matching of dimensions to classes, divided by the number of classes."""
+    matrix = _defined(result_matrix)
+    return float(matrix[best_matching(matrix)].sum() / matrix.shape[1]) if matrix.size else np.nan
+
+
+def most_similar_averaging_score(result_matrix: Any) -> float:
+    """MSAS: the mean over classes of the best score."""
+    matrix = _defined(result_matrix)
+    return float(matrix.max(axis=0).mean()) if matrix.size else np.nan
+
+
+def most_similar_gap_score(result_matrix: Any) -> float:
+    """MSGS: the mean over classes of the best score minus the second best."""
+    matrix = _defined(result_matrix)
+    if len(matrix) < 2:
+        raise ValueError(f"MSGS needs at least 2 dimensions, but there is {len(matrix)}")
+    second, best = np.partition(matrix, -2, axis=0)[-2:]
+    return float((best - second).mean()) if matrix.size else np.nan
+
+
+AGGREGATIONS = {"LMS": latent_matching_score, "MSAS": most_similar_averaging_score, "MSGS": most_similar_gap_score}
+
+
+def strength(metric: str, matrix: Array) -> Array:
+    """The scores as they are aggregated and matched: AUROC counts in either direction."""
+    return np.abs(2 * matrix - 1) if metric == "AUROC" else matrix
+
+
+def aggregate(method: str, metric: str, matrix: Array) -> float:
+    return np.nan if method == "MSGS" and len(matrix) < 2 else AGGREGATIONS[method](strength(metric, matrix))

@@ -1,0 +1,68 @@
+"""The result of `dimscan.compare`."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from .._atomic import PathLike
+from .._messages import listing
+from .scores import Scores
+
+Key = tuple[Hashable, Hashable]
+
+
+class Comparison(Mapping[Key, Scores]):
+    """`Scores` by (embedding, label column), and a `table` of their summaries."""
+
+    def __init__(self, scores: Mapping[Key, Scores], cell_sets: Mapping[Key, str]) -> None:
+        """`cell_sets` are digests, equal where the same cells were scored."""
+        self._scores, self.cell_sets = dict(scores), dict(cell_sets)
+
+    def __getitem__(self, key: Key) -> Scores:
+        if key not in self._scores:
+            raise KeyError(f"no result for {key!r}; available: {listing(self._scores)}")
+        return self._scores[key]
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._scores)
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+    def records(self) -> dict[Key, dict[str, Any]]:
+        """The rows of `table`, in plain Python values."""
+        sharing = Counter((labels, cells) for (_, labels), cells in self.cell_sets.items())
+        rows = Counter(labels for _, labels in self._scores)
+        return {
+            key: scores.summary().to_dict()
+            | {
+                "n_cells": scores.n_cells,
+                "n_unlabelled": scores.n_unlabelled,
+                "n_dims": scores.n_dims,
+                "n_classes": scores.n_classes,
+                "lms_capped": scores.n_dims < scores.n_classes,
+                "different_cells": 2 * sharing[key[1], self.cell_sets[key]] <= rows[key[1]],
+            }
+            for key, scores in self._scores.items()
+        }
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per embedding and label column: the summary, the counts, and two marks of an unfair comparison.
+
+        `lms_capped`: there are fewer dimensions than classes, so LMS cannot exceed their ratio.
+        `different_cells`: the cells scored are not those that most rows of this label column share.
+        """
+        index = pd.MultiIndex.from_tuples(list(self._scores), names=["embedding", "labels"])
+        return pd.DataFrame(list(self.records().values()), index)
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `dimscan.load` opens."""
+        from .storage import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        return f"<Comparison>\n{self.table}"

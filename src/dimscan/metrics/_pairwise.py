@@ -1,0 +1,53 @@
+"""Array functions: a float64 matrix of dimensions x categories, with NaN for an unused category."""
+
+from typing import Any
+
+from dimscan_kernels.jit import Array
+
+from .._engine.options import Method, Resources
+from .._engine.run import LocalRunner, start_scoring
+from .._inputs.labels import as_labels
+from .._inputs.matrix import Matrix
+from .._inputs.request import LabelRequest
+from .._inputs.target import Selection, Target
+from .._progress import compile_notice, wanted
+
+
+def prepare(data: Any, labels: Any, one_hot: Any, names: str = "gt_cat_series and gt_one_hot") -> tuple[Matrix, Target]:
+    if (labels is None) == (one_hot is None):
+        raise ValueError(f"give exactly one of {names}")
+    given = as_labels(one_hot if labels is None else labels, one_hot=labels is None)
+    request = LabelRequest({"labels": given}, keep_unused=True)
+    source = request.open(data, None)
+    matrix = source.matrix(None, None)
+    with compile_notice(wanted(None)):
+        return matrix, request.target("labels", source, matrix.shape[0], Resources().threads)
+
+
+def pairwise(matrix: Matrix, target: Target, method: Method, dim_names: Any = None) -> dict[str, Array]:
+    with compile_notice(wanted(None)):
+        return start_scoring(matrix, [target], method, Selection(), dim_names, LocalRunner(Resources()))()[0].matrices
+
+
+def nn_alignment_score(all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None) -> Array:
+    """SPN: how often a member's neighbour in sorted order is a member too, beyond chance."""
+    return pairwise(*prepare(all_vars_continues, gt_cat_series, gt_one_hot), Method.checked("SPN"))["SPN"]
+
+
+def spearman_correlation_score(all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None) -> Array:
+    """ASC: the absolute Spearman correlation of each dimension with membership."""
+    return pairwise(*prepare(all_vars_continues, gt_cat_series, gt_one_hot), Method.checked("ASC"))["ASC"]
+
+
+def binary_maximum_mutual_information_score(
+    all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None
+) -> Array:
+    """BMMI: the share of a class's entropy that the best single threshold removes."""
+    return pairwise(*prepare(all_vars_continues, gt_cat_series, gt_one_hot), Method.checked("BMMI"))["BMMI"]
+
+
+def discrete_scaled_mutual_info_score(
+    all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None, n_bins: Any = 10
+) -> Array:
+    """SMI: the share of a class's entropy that `n_bins` bins of equal width remove."""
+    return pairwise(*prepare(all_vars_continues, gt_cat_series, gt_one_hot), Method.checked("SMI", n_bins))["SMI"]
