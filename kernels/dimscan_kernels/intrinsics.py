@@ -11,7 +11,7 @@ from numba.np.arrayobj import populate_array
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-LANES = 32
+WINDOW = 32
 
 
 def _element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -28,21 +28,8 @@ def _reinterpret(source: Any, result: Any) -> Callable[..., Any]:
     return intrinsic(reinterpret)
 
 
-bits_of = _reinterpret(types.float64, types.int64)
 float64_from_bits = _reinterpret(types.int64, types.float64)
 float32_from_bits = _reinterpret(types.int32, types.float32)
-
-
-@intrinsic
-def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, fused where the CPU can. Nothing else is ever fused, since bin edges must match NumPy's bits."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        double = ir.DoubleType()
-        kind = ir.FunctionType(double, [double] * 3)
-        return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [double], kind), args)
-
-    return types.float64(types.float64, types.float64, types.float64), generate
 
 
 @intrinsic
@@ -84,11 +71,11 @@ def _against_next(comparison: str) -> Callable[..., Any]:
     def compare(typing_context: Any, array: Any, index: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             here = _element(context, builder, array, *args)
-            vector = ir.VectorType(context.get_data_type(array.dtype), LANES).as_pointer()
+            vector = ir.VectorType(context.get_data_type(array.dtype), WINDOW).as_pointer()
             these, following = (
                 builder.load(builder.bitcast(builder.gep(here, [_INT64(step)]), vector), align=1) for step in (0, 1)
             )
-            mask = builder.bitcast(builder.icmp_signed(comparison, these, following), ir.IntType(LANES))
+            mask = builder.bitcast(builder.icmp_signed(comparison, these, following), ir.IntType(WINDOW))
             return builder.zext(mask, _INT64)
 
         return types.int64(array, types.int64), generate
@@ -96,7 +83,7 @@ def _against_next(comparison: str) -> Callable[..., Any]:
     return intrinsic(compare)
 
 
-# Bit i tells how array[index + i] compares with the element after it, for i < LANES. The array is contiguous.
+# Bit i tells how array[index + i] compares with the element after it, for i < WINDOW. The array is contiguous.
 equal_neighbours = _against_next("==")
 descending_neighbours = _against_next(">")
 

@@ -4,18 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import datasets, metrics, pl, reference
+    from . import datasets, evidence, metrics, pl, reference
     from ._compare import compare
+    from ._explain.api import explain
+    from ._explain.explanation import Explanation
     from ._results.comparison import Comparison
     from ._results.scores import Scores
     from ._results.storage import load
     from ._score import score
 
 __version__ = "0.1.0"
-__all__ = ["Comparison", "Scores", "compare", "datasets", "load", "metrics", "pl", "reference", "score"]
+__all__ = ["Comparison", "Explanation", "Scores", "compare", "datasets", "evidence", "explain", "load", "metrics", "pl", "reference", "score"]
 
 _HOMES = {
     "Comparison": "._results.comparison",
+    "Explanation": "._explain.explanation",
+    "explain": "._explain.api",
     "Scores": "._results.scores",
     "compare": "._compare",
     "load": "._results.storage",

@@ -25,16 +25,13 @@ Array = NDArray[Any]
 def _each_pair(score: Callable[[Array, Array, int], float], data: Any, labels: Any, one_hot: Any) -> Array:
     """Apply `score(x, member, dimension)` to the labelled cells."""
     matrix, target = prepare(data, labels, one_hot)
-    scored = target.scored
     result = np.full((matrix.shape[1], len(target.classes)), np.nan)
     for j in range(matrix.shape[1]):
-        x = np.concatenate([rows[:, 0] for _, rows in matrix.columns(j, j + 1).row_blocks(1 << 20)])[scored]
-        if not np.isfinite(x).all():
-            matrix.refuse_not_finite(j, f"dim_{j}", scored)
+        x = matrix.column_values(j, f"dim_{j}", target.scored)
         for c in range(len(target.classes)):
-            member = target.codes == c if target.membership is None else target.membership[:, [c]].toarray()[:, 0] != 0
-            if 0 < member[scored].sum() < len(x):
-                result[j, c] = score(x, member[scored], j)
+            member = target.members(c)
+            if 0 < member.sum() < len(x):
+                result[j, c] = score(x, member, j)
     return result
 
 

@@ -76,7 +76,7 @@ def best_cut(members: Array, zeros: Zeros, cells: int, whole: float) -> tuple[fl
                 _put_box(inside, outside, batch, low + unlisted, high + unlisted, start, end, size, cells - size)
                 batch += 1
                 low = high
-        mixing(inside[: 8 * batch], outside)
+        mixing(inside, outside, 8 * batch)
         for slot in range(batch):
             sides = inside[8 * slot :]
             for corner in range(2):

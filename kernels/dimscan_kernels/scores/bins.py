@@ -94,7 +94,7 @@ def binned_score(members: Array, zeros: Zeros, cells: int, whole: float, ends: A
             through = count_below(members, group(end, 0)) + (zeros.members if end > zeros.start else 0)
             inside[batch], outside[batch] = through - before, end - start - (through - before)
             start, before, batch = end, through, batch + 1
-        mixing(inside[:batch], outside)
+        mixing(inside, outside, batch)
         for i in range(batch):
             left += inside[i]
         index += batch

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..intrinsics import local_array
 from ..jit import Array, helper, routine
+from ..lanes import WIDTH
 from .best_cut import best_cut
 from .bins import binned_score, key_at, place_bins
 from .entropy import mixing
@@ -111,7 +112,7 @@ def class_step(
             spread += scratch.spreads[slot, other]
         start, stop = share(list_starts[-1] + sizes[-1] + 1, part, parts)
         row = column * request.signs + sign
-        inside, outside = local_array(1, np.float64), local_array(1, np.float64)
+        inside, outside = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
         for c in range(len(sizes)):
             size, out = sizes[c], first_class + c
             if not (start <= list_starts[c] + size // 2 < stop and 0 < size < cells):
@@ -120,7 +121,7 @@ def class_step(
             place = count_below(listed, group(below, 0)) if unlisted else 0
             zeros = Zeros(gap.start, gap.end, size - len(listed), place)
             inside[0], outside[0] = size, cells - size
-            mixing(inside, outside)
+            mixing(inside, outside, 1)
             smi, spn, bmmi, asc, auroc, lower, upper = 0.0, 0.0, 0.0, 0.0, 0.5, 0, 0
             if spread > 0:  # not constant
                 asc, auroc = rank_sum_scores(listed, zeros, cells, spread)

@@ -2,18 +2,24 @@
 
 from ..intrinsics import greatest, least
 from ..jit import Array, helper, inline
+from ..lanes import WIDTH, load, maximum, store
 from ..vector_math import log_ratio
 
 
 @helper
-def mixing(members: Array, others: Array) -> None:
-    """Replace each count of members by (members + others) times the entropy of membership among them, in nats."""
-    for i in range(len(members)):
-        inside, outside = members[i], others[i]
-        total = greatest(inside + outside, 1.0)
-        members[i] = inside * log_ratio(total, greatest(inside, 1.0)) + outside * log_ratio(
-            total, greatest(outside, 1.0)
-        )
+def mixing(members: Array, others: Array, count: int) -> None:
+    """Replace `count` numbers of members by (members + others) times the entropy of membership among them, in nats.
+
+    The arrays' lengths are multiples of `WIDTH`.
+    """
+    rows = (count + WIDTH - 1) // WIDTH
+    for i in range(count, rows * WIDTH):
+        members[i] = others[i] = 0.0
+    for row in range(rows):
+        inside, outside = load(members, row), load(others, row)
+        total = maximum(inside + outside, 1.0)
+        left = inside * log_ratio(total, maximum(inside, 1.0)) + outside * log_ratio(total, maximum(outside, 1.0))
+        store(members, row, left)
 
 
 @inline

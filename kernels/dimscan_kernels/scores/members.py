@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..intrinsics import LANES, bit_length, equal_neighbours, greatest, least, local_array, prefetch
+from ..intrinsics import WINDOW, bit_length, equal_neighbours, greatest, least, local_array, prefetch
 from ..jit import Array, helper, inline
 from .keys import run_end
 
@@ -70,11 +70,11 @@ def tally(codes: Array, row_starts: Array, row_classes: Array, counts: Array) ->
 def _next_tie(keys: Array, start: int, stop: int) -> int:
     """The first index in start:stop whose key equals the next one, or `stop`."""
     last = least(stop, len(keys) - 1)
-    while start + LANES <= last:
+    while start + WINDOW <= last:
         ties = equal_neighbours(keys, start)
         if ties:
             return start + int(bit_length(ties & -ties)) - 1
-        start += LANES
+        start += WINDOW
     while start < last and keys[start] != keys[start + 1]:
         start += 1
     return start if start < last else stop

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..intrinsics import LANES, bit_length, descending_neighbours, greatest, least, local_array
+from ..intrinsics import WINDOW, bit_length, descending_neighbours, greatest, least, local_array
 from ..jit import Array, helper, inline
 
 _INSERTION = 24
@@ -97,8 +97,8 @@ def _sort_by_prefix(keys: Array, items: Array, spare_keys: Array, spare_items: A
 def _first_descent(keys: Array) -> int:
     """The first index whose key is less than the one before, or the length."""
     start = 0
-    while start + LANES < len(keys) and not descending_neighbours(keys, start):
-        start += LANES
+    while start + WINDOW < len(keys) and not descending_neighbours(keys, start):
+        start += WINDOW
     rest = keys[start:]
     for i in range(1, len(rest)):
         if rest[i] < rest[i - 1]:

@@ -1,6 +1,6 @@
 """Tables and figures for `--out`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -41,3 +41,10 @@ def write_figure(draw: Callable[..., Any], *paths: Path) -> None:
                 figure.savefig(file, format=path.suffix[1:], dpi=150)
     finally:
         pyplot.close(figure)
+
+
+def refuse_to_overwrite(inputs: Iterable[str | None], folder: Path, outputs: Iterable[str]) -> None:
+    taken = {(folder / name).resolve() for name in outputs}
+    for name in inputs:
+        if name is not None and Path(name).expanduser().resolve() in taken:
+            raise ValueError(f"--out would overwrite the input {name}: choose another folder")

@@ -40,6 +40,9 @@ class DenseMatrix(Matrix):
     def least_room(self) -> int:
         return self.longest * self.key_size + _PIECE_COPIES * self._least_piece()
 
+    def row_room(self) -> int:
+        return _PIECE_COPIES * self.chunks[0] * self.shape[1] * self.key_size if self.chunks else 0
+
     def _least_piece(self) -> int:
         rows, columns = self.chunks or (1, 1)
         return max(min(_SMALL_PIECE, self.values * self.key_size), rows * columns * self.key_size)

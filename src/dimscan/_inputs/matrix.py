@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -63,11 +63,18 @@ class Matrix(ABC):
     def columns(self, start: int, stop: int) -> "Matrix":
         """Some columns, in a form that can be sent to another process: files by their path."""
 
-    def refuse_not_finite(self, column: int, name: object, scored: Array) -> None:
-        """Raise the error that names the first NaN or infinity of a column among the `scored` cells."""
-        for start, rows in self.columns(column, column + 1).row_blocks(1 << 20):
-            bad = np.flatnonzero(~np.isfinite(rows[:, 0]) & scored[start : start + len(rows)])
-            if len(bad):
-                what = "NaN" if np.isnan(rows[bad[0], 0]) else "infinity"
-                raise ValueError(f"dimension {name!r} (column {column}) holds {what}, first in row {start + bad[0]}")
+    @abstractmethod
+    def row_room(self) -> int:
+        """The bytes that `row_blocks` needs besides the rows that it yields."""
+
+    def column_values(self, column: int, name: object, scored: Array) -> Array:
+        """One column's values in the `scored` cells. Raises the error that names its first NaN or infinity."""
+        values = np.concatenate([rows[:, 0].copy() for _, rows in self.columns(column, column + 1).row_blocks(1 << 20)])
+        if (bad := ~np.isfinite(values) & scored).any():
+            what = "NaN" if np.isnan(values[bad.argmax()]) else "infinity"
+            raise ValueError(f"dimension {name!r} (column {column}) holds {what}, first in row {bad.argmax()}")
+        return values[scored]
+
+    def refuse_not_finite(self, column: int, name: object, scored: Array) -> NoReturn:
+        self.column_values(column, name, scored)
         raise ValueError(f"dimension {name!r} (column {column}) changed while it was being read")

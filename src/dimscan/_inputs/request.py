@@ -16,7 +16,7 @@ from .containers import from_tensor, is_a
 from .labels import Labels, as_labels
 from .matrix import Matrix
 from .sources import Source, as_source
-from .target import Selection, Target, is_ignored, make_target
+from .target import Selection, Target, is_among, make_target
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
@@ -81,9 +81,9 @@ class LabelRequest:
     def target(self, name: Hashable, source: Source, n_cells: int, threads: int) -> Target:
         labels = self.labels(self.columns[name], source)
         self._any_read = True
-        self._never_seen = [label for label in self._never_seen if not is_ignored(labels.classes, [label]).any()]
+        self._never_seen = [label for label in self._never_seen if not is_among(labels.classes, [label]).any()]
         rows = _rows(source, n_cells, labels.index, len(labels), "labels")
-        return make_target(labels, rows, self._mask(source, n_cells), self.selection, threads)
+        return make_target(labels, rows, self.mask(source, n_cells), self.selection, threads)
 
     def index_of(self, name: Hashable) -> pd.Index | None:
         """The index of a label column that does not come from the data itself."""
@@ -94,7 +94,7 @@ class LabelRequest:
         if self._never_seen and self._any_read:
             warn(f"ignore_labels names labels that no cell has: {listing(self._never_seen)}")
 
-    def _mask(self, source: Source, n_cells: int) -> Array | None:
+    def mask(self, source: Source, n_cells: int) -> Array | None:
         if self._cells is None:
             return None
         given = from_tensor(self._cells) if is_a(self._cells, "torch", "Tensor") else self._cells

@@ -97,6 +97,9 @@ class SparseMatrix(Matrix):
         values = max(self.longest, self._longest_line, min(_LEAST_VALUES, self.values))
         return _BYTES_PER_VALUE * values + 24 * len(self._lines.starts)
 
+    def row_room(self) -> int:
+        return self.least_room()
+
     def _along(self, values: int) -> Iterator[tuple[int, Any]]:
         """Blocks of stored lines, cut to the span."""
         if self._by_row:

@@ -35,17 +35,22 @@ class Target:
     def scored(self) -> Array:
         return np.asarray(self.codes != np.iinfo(self.codes.dtype).max)
 
+    def members(self, code: int) -> Array:
+        """Which of the scored cells are in a class."""
+        member = self.codes == code if self.membership is None else self.membership[:, [code]].toarray()[:, 0] != 0
+        return np.asarray(member[self.scored])
 
-def is_ignored(classes: pd.Index, ignore_labels: Sequence[Hashable]) -> Array:
+
+def is_among(classes: pd.Index, labels: Sequence[Hashable]) -> Array:
     """Also by their text, since a command line cannot tell 3 from "3"."""
-    if not ignore_labels:
+    if not labels:
         return np.zeros(len(classes), bool)
-    return np.asarray(classes.isin(ignore_labels) | classes.astype(str).isin([str(label) for label in ignore_labels]))
+    return np.asarray(classes.isin(labels) | classes.astype(str).isin([str(label) for label in labels]))
 
 
 def make_target(labels: Labels, rows: Array | None, mask: Array | None, selection: Selection, threads: int) -> Target:
     """`rows` puts the labels in the matrix's order; `mask` picks cells."""
-    ignored = is_ignored(labels.classes, selection.ignore_labels)
+    ignored = is_among(labels.classes, selection.ignore_labels)
     if labels.codes is None:
         membership = labels.membership if rows is None else labels.membership[rows]
         if np.diff(membership.indptr).max(initial=0) > 1:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._atomic import PathLike
@@ -11,6 +12,11 @@ from .._messages import listing
 from .scores import Scores
 
 Key = tuple[Hashable, Hashable]
+COUNTS = {"n_cells": "cells", "n_unlabelled": "unlabelled", "n_dims": "dims", "n_classes": "classes"}
+MARKS = {
+    "lms_capped": ("*", "fewer dimensions than classes, so LMS cannot exceed their ratio"),
+    "different_cells": ("!", "not scored on the same cells as the others"),
+}
 
 
 class Comparison(Mapping[Key, Scores]):
@@ -37,16 +43,21 @@ class Comparison(Mapping[Key, Scores]):
         rows = Counter(labels for _, labels in self._scores)
         return {
             key: scores.summary().to_dict()
+            | {count: getattr(scores, count) for count in COUNTS}
             | {
-                "n_cells": scores.n_cells,
-                "n_unlabelled": scores.n_unlabelled,
-                "n_dims": scores.n_dims,
-                "n_classes": scores.n_classes,
                 "lms_capped": scores.n_dims < scores.n_classes,
                 "different_cells": 2 * sharing[key[1], self.cell_sets[key]] <= rows[key[1]],
             }
             for key, scores in self._scores.items()
         }
+
+    def ranked(self, column: str) -> dict[Hashable, list[tuple[Hashable, str, dict[str, Any]]]]:
+        """For each label column, its (embedding, signs of its marks, record), best first by a column of `table`."""
+        groups: dict[Hashable, list[tuple[Hashable, str, dict[str, Any]]]] = {}
+        for (embedding, labels), record in self.records().items():
+            signs = "".join(sign for mark, (sign, _) in MARKS.items() if record[mark])
+            groups.setdefault(labels, []).append((embedding, signs, record))
+        return {labels: sorted(rows, key=lambda row: np.nan_to_num(-row[2][column], nan=1)) for labels, rows in groups.items()}
 
     @property
     def table(self) -> pd.DataFrame:

@@ -1,0 +1,59 @@
+"""The arrays that the circuit kernels read and write.
+
+Leaves under one product are fused into a *factor*. Above the factors, a tape of operations computes the root twice,
+for Y = y and for Y != y, and then the derivative of each with respect to every factor. All values are logarithms.
+"""
+
+from typing import NamedTuple
+
+from ..jit import Array
+
+# Kinds of leaf. Snapshots store these numbers, so they never change. `leaves.py` gives their parameters.
+NORMAL, LOG_NORMAL, LAPLACE, UNIFORM, GAMMA, HISTOGRAM = range(6)
+TABLE, EQUALS, DIFFERS, POISSON, BINOMIAL, NEGATIVE_BINOMIAL, HYPERGEOMETRIC = range(6, 13)
+COMPLEMENT = 13  # one minus the probability of the leaf before it
+LEAF_PARAMETERS = 4
+
+# A row takes the fast route if all its leaves' log-likelihoods lie in this range.
+FAST_LOW, FAST_HIGH = -600.0, 60.0
+
+# Operations: ADD out n inputs...; MIX out n_out n_left n_right weights left... right...
+ADD, MIX = range(2)
+
+
+class Program(NamedTuple):
+    leaf_starts: Array  # leaves by column of the evidence, then those of Y
+    kinds: Array
+    parameters: Array  # (leaves, LEAF_PARAMETERS)
+    tables: Array
+    factors: Array  # per leaf; factor f is value f, and each leaf of Y is a factor of its own
+    fast_ranges: Array  # (columns, 2) where a column's leaves are all normal: the values that may go fast; else NaN
+    tape: Array
+    weights: Array
+    log_weights: Array
+    derivatives: Array  # (factors other than Y's, 2)
+    roots: Array  # for Y = y and Y != y
+    n_factors: int
+    n_values: int
+    downward: int  # where on the tape the derivatives begin
+    widest: int  # the most inputs of a MIX
+
+
+class Correction(NamedTuple):
+    """Laplace's correction of a probability p to (p n + 1) / (n + k). With n = 0, leave-one-out weights are uncorrected."""
+
+    n: float
+    k: float
+    least_odds: float
+
+
+class Work(NamedTuple):
+    """One thread's memory: rows of lanes, a lane for each row of the evidence."""
+
+    evidence: Array  # columns, then y; overwritten by the weight of evidence of each column
+    odds: Array  # log-odds, corrected log-odds, and whether the row needs the careful route
+    values: Array
+    leaves: Array
+    before: Array  # careful route: per leaf, the product of the leaves before it in its factor
+    flows: Array
+    inputs: Array

@@ -1,0 +1,169 @@
+"""One upward and one downward pass over a block of rows.
+
+The root is linear in each column's leaves, so the root without column j is the sum, over j's leaves, of the derivative
+of the leaf's factor times the factor's other leaves. The fast route gets those by dividing the leaf out, with one
+exponential for both Y = y and Y != y. That is safe while leaves are moderate. Other rows take the careful route, which
+stays in logarithms and never subtracts a leaf, so that it holds in the far tails and at probability zero.
+"""
+
+import numpy as np
+
+from ..jit import Array, helper, inline, routine
+from ..lanes import WIDTH, Lanes, lanes_less, load, maximum, minimum, multiply_add, repeat, store, where_less
+from ..vector_math import LN2, LOWEST, exp, exp2, log_ratio
+from .layout import FAST_HIGH, FAST_LOW, Correction, Program, Work
+from .leaves import evaluate_leaves, log_normal_density
+from .tape import log_sum, run_tape
+
+LOG_ODDS, CORRECTED, NEEDS_CARE = range(3)
+_EVERY_LANE = (1 << WIDTH) - 1
+
+
+@inline
+def _corrected(yes: Lanes, no: Lanes, correction: Correction) -> Lanes:
+    """The corrected and clamped log-odds, from numbers in proportion to p and 1 - p."""
+    total = yes + no
+    top = multiply_add(yes, correction.n, total)
+    bottom = multiply_add(no, correction.n, total * (correction.k - 1.0))
+    return log_ratio(maximum(top, bottom * correction.least_odds), maximum(bottom, top * correction.least_odds))
+
+
+@inline
+def _shares(yes: Lanes, no: Lanes) -> tuple[Lanes, Lanes]:
+    top = maximum(maximum(yes, no), LOWEST)
+    return exp(yes - top), exp(no - top)
+
+
+@helper
+def _add_normal_leaves(column: Array, low: float, high: float, parameters: Array, factors: Array, values: Array) -> None:
+    x = load(column, 0)
+    present = where_less(x, np.inf, 1.0, 0.0)
+    x = minimum(maximum(x, low), high)
+    for leaf in range(len(factors)):
+        density = log_normal_density(x, parameters[leaf, 0], parameters[leaf, 1], parameters[leaf, 2])
+        store(values, factors[leaf], multiply_add(density, present, load(values, factors[leaf])))
+
+
+@helper
+def _multiply_leaves(program: Program, work: Work, careful: bool) -> None:
+    """Compute every factor, and mark the rows that the fast route cannot take."""
+    values, leaves, columns = work.values, work.leaves, len(program.fast_ranges)
+    needs_care = repeat(0.0)
+    for factor in range(program.n_factors):
+        store(values, factor, 0.0)
+    for j in range(columns + 1):
+        start, stop = program.leaf_starts[j], program.leaf_starts[j + 1]
+        parameters, factors = program.parameters[start:stop], program.factors[start:stop]
+        if j < columns and not careful and not np.isnan(program.fast_ranges[j, 0]):
+            x, low, high = load(work.evidence, j), program.fast_ranges[j, 0], program.fast_ranges[j, 1]
+            needs_care = where_less(x, low, 1.0, where_less(high, x, 1.0, needs_care))
+            _add_normal_leaves(work.evidence[j], low, high, parameters, factors, values)
+            continue
+        evaluate_leaves(work.evidence[j], program.kinds[start:stop], parameters, program.tables, leaves[start:])
+        top, bottom = repeat(LOWEST), repeat(0.0)
+        if j < columns:
+            for leaf in range(start, stop):
+                top, bottom = maximum(load(leaves, leaf), top), minimum(load(leaves, leaf), bottom)
+            needs_care = where_less(bottom, FAST_LOW, 1.0, where_less(FAST_HIGH, top, 1.0, needs_care))
+        # A scale shared by a column's leaves cancels. Taking it out keeps one huge term from swamping the others.
+        scale = top if careful and j < columns else repeat(0.0)
+        for i in range(stop - start):
+            density, so_far = load(leaves, start + i) - scale, load(values, factors[i])
+            if careful:
+                store(leaves, start + i, density)
+                store(work.before, start + i, so_far)
+            store(values, factors[i], so_far + density)
+    store(work.odds, NEEDS_CARE, repeat(0.0) if careful else needs_care)
+
+
+@helper
+def _leave_out_fast(program: Program, correction: Correction, work: Work) -> None:
+    values, flows, parameters, factors = work.values, work.flows, program.parameters, program.factors
+    roots = load(values, program.roots[0]), load(values, program.roots[1])
+    for side in range(2):
+        root = maximum(load(values, program.roots[side]), LOWEST)
+        for factor in range(len(program.derivatives)):
+            flow = load(values, program.derivatives[factor, side]) + load(values, factor) - root
+            store(flows, 2 * factor + side, exp(flow))
+    share_yes, share_no = _shares(roots[0], roots[1])
+    for j in range(len(program.fast_ranges)):
+        x, low, high = load(work.evidence, j), program.fast_ranges[j, 0], program.fast_ranges[j, 1]
+        yes, no = repeat(0.0), repeat(0.0)
+        start, stop = np.uint64(program.leaf_starts[j]), np.uint64(program.leaf_starts[j + 1])
+        if np.isnan(low):
+            for leaf in range(start, stop):
+                inverse = exp(0.0 - maximum(load(work.leaves, leaf), FAST_LOW))
+                yes = multiply_add(inverse, load(flows, 2 * factors[leaf]), yes)
+                no = multiply_add(inverse, load(flows, 2 * factors[leaf] + 1), no)
+        else:
+            held = minimum(maximum(x, low), high)
+            for leaf in range(start, stop):
+                mean, curvature, peak = parameters[leaf, 0], parameters[leaf, 1], parameters[leaf, 2]
+                inverse = exp2(log_normal_density(held, mean, curvature * (-1 / LN2), peak * (-1 / LN2)))
+                yes = multiply_add(inverse, load(flows, 2 * factors[leaf]), yes)
+                no = multiply_add(inverse, load(flows, 2 * factors[leaf] + 1), no)
+        if start == stop:
+            weight = repeat(0.0)
+        elif correction.n:
+            weight = load(work.odds, CORRECTED) - _corrected(yes * share_yes, no * share_no, correction)
+        else:
+            weight = log_ratio(no, yes)
+        store(work.evidence, j, where_less(x, np.inf, weight, np.nan))
+
+
+@helper
+def _log_sum_of(terms: Array, start: int, stop: int) -> None:
+    """Leaves the result in `terms[start]`."""
+    top, total = repeat(LOWEST), repeat(0.0)
+    for i in range(start, stop):
+        top = maximum(load(terms, i), top)
+    for i in range(start, stop):
+        total = total + exp(load(terms, i) - top)
+    store(terms, start, log_sum(total, top))
+
+
+@helper
+def _leave_out_carefully(program: Program, correction: Correction, work: Work) -> None:
+    values, after, leaves, before = work.values, work.flows, work.leaves, work.before
+    for factor in range(len(program.derivatives)):
+        for side in range(2):
+            store(after, 2 * factor + side, load(values, program.derivatives[factor, side]))
+    for j in range(len(program.fast_ranges) - 1, -1, -1):
+        start, stop = program.leaf_starts[j], program.leaf_starts[j + 1]
+        weight = repeat(0.0)
+        if start < stop:
+            # The two rows of each leaf are not needed again, and take its terms for the two sides.
+            for leaf in range(start, stop):
+                row, density, earlier = 2 * program.factors[leaf], load(leaves, leaf), load(before, leaf)
+                yes, no = load(after, row), load(after, row + 1)
+                store(leaves, leaf, earlier + yes)
+                store(before, leaf, earlier + no)
+                store(after, row, yes + density)
+                store(after, row + 1, no + density)
+            _log_sum_of(leaves, start, stop)
+            _log_sum_of(before, start, stop)
+            yes, no = load(leaves, start), load(before, start)
+            if correction.n:
+                yes, no = _shares(yes, no)
+                weight = load(work.odds, CORRECTED) - _corrected(yes, no, correction)
+            else:
+                weight = load(work.odds, LOG_ODDS) - (yes - no)
+        store(work.evidence, j, where_less(load(work.evidence, j), np.inf, weight, np.nan))
+
+
+@routine
+def run_block(program: Program, correction: Correction, work: Work, careful: bool, leave_one_out: bool) -> None:
+    _multiply_leaves(program, work, careful)
+    if lanes_less(0.0, load(work.odds, NEEDS_CARE)) == _EVERY_LANE:
+        return
+    run_tape(program.tape[: program.downward], program.weights, program.log_weights, work.values, work.inputs)
+    yes, no = load(work.values, program.roots[0]), load(work.values, program.roots[1])
+    store(work.odds, LOG_ODDS, yes - no)  # NaN where the evidence has probability zero
+    yes, no = _shares(yes, no)
+    store(work.odds, CORRECTED, where_less(0.0, yes + no, _corrected(yes, no, correction), np.nan))
+    if leave_one_out:
+        run_tape(program.tape[program.downward :], program.weights, program.log_weights, work.values, work.inputs)
+        if careful:
+            _leave_out_carefully(program, correction, work)
+        else:
+            _leave_out_fast(program, correction, work)

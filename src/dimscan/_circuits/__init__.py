@@ -1,0 +1,1 @@
+"""Flat probabilistic circuits, and their translation into programs for the kernels. No torch in here."""

@@ -1,0 +1,1 @@
+"""`dimscan.explain`: a Gaussian model of each class, and the evidence of each dimension under it."""

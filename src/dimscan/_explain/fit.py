@@ -1,0 +1,75 @@
+"""Fit the class model in one pass over the rows."""
+
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import sparse
+
+from dimscan_kernels.jit import Array
+
+from .model import ClassModel
+
+# A class of n cells is blended with all cells together, at a weight of (n - 1) to this. One cell alone counts for
+# nothing, so a class cannot look well supported because it was fitted to itself.
+_POOLED_WEIGHT = 5.0
+_CELLS_PER_COMPONENT = 20
+MIXTURE_SAMPLE = 5_000  # cells of a class from which its components are found
+_SMALLEST_VARIANCE = 1e-290
+
+
+def sum_by_class(codes: Array, rows: Array, n_classes: int) -> Array:
+    return np.asarray(sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (n_classes, len(codes))) @ rows)
+
+
+def fit(batches: Iterable[tuple[Array, Array]], sizes: Array, dims: int, n_components: int, random_state: int) -> ClassModel:
+    """`batches` are (class codes, rows) of the labelled cells."""
+    sums, squares, origin = np.zeros((len(sizes), dims)), np.zeros((len(sizes), dims)), None
+    rng, samples = np.random.default_rng(random_state), []
+    for codes, rows in batches:
+        origin = rows[0].astype(np.float64) if origin is None else origin
+        centred = np.subtract(rows, origin, dtype=np.float64)  # so that the squares do not cancel
+        if n_components > 1:
+            chosen = rng.random(len(codes)) * sizes[codes] < MIXTURE_SAMPLE
+            samples.append((codes[chosen], centred[chosen]))
+        sums += sum_by_class(codes, centred, len(sizes))
+        with np.errstate(over="ignore"):
+            squares += sum_by_class(codes, np.square(centred, out=centred), len(sizes))
+    if not np.isfinite(squares).all():
+        raise ValueError("the values are too large to fit: their squares overflow. Rescale the matrix")
+    centre = sums.sum(axis=0) / sizes.sum()
+    spread = squares.sum(axis=0) / sizes.sum() - centre**2
+    dead = spread < _SMALLEST_VARIANCE
+    unit = np.sqrt(np.where(dead, 1.0, spread))
+
+    # From here on, in standard units of all cells together.
+    classes, counts, means = np.arange(len(sizes)), sizes.astype(np.float64), sums / sizes[:, None]
+    variances = np.maximum(squares / sizes[:, None] - means**2, 0) / unit**2
+    means = (means - centre) / unit
+    if n_components > 1:
+        codes, rows = (np.concatenate(part) for part in zip(*samples, strict=True))
+        parts = [
+            _components((rows[codes == c] - centre) / unit, counts[c], n_components, random_state)
+            or (counts[[c]], means[[c]], variances[[c]])
+            for c in classes
+        ]
+        classes = classes.repeat([len(part[0]) for part in parts])
+        counts, means, variances = (np.concatenate(part) for part in zip(*parts, strict=True))
+    others = np.maximum(counts - 1, 0)[:, None]
+    own = np.where(dead, 0, others / (others + _POOLED_WEIGHT))
+    variances = own * variances + (1 - own) * (1 + own * means**2)
+    return ClassModel(classes, counts / counts.sum(), origin + centre + unit * own * means, unit * np.sqrt(variances))
+
+
+def _components(rows: Array, size: float, most: int, random_state: int) -> tuple[Array, Array, Array] | None:
+    """The (cells, means, variances) of a class's Gaussians; None if it has too few cells for several."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    count = min(most, len(rows) // _CELLS_PER_COMPONENT)
+    if count < 2:
+        return None
+    # A mixture that has not quite converged, or has spare components, is still a valid model of its class.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        mixture = GaussianMixture(count, covariance_type="diag", random_state=random_state).fit(rows)
+    return mixture.weights_ * size, mixture.means_, mixture.covariances_

@@ -1,0 +1,108 @@
+"""A model flattened into arrays, and the route that evaluates it in the kernels."""
+
+import importlib.util
+from typing import Any
+
+import numpy as np
+
+from dimscan_kernels.circuits.layout import BINOMIAL, HYPERGEOMETRIC, TABLE, Correction, Program
+from dimscan_kernels.circuits.rows import Evaluator
+from dimscan_kernels.jit import Array, thread_count, workers_for
+
+from .._circuits.graph import Graph, Product, Sums
+from .._circuits.program import build_program
+from .._inputs.containers import from_tensor, is_a
+from .._progress import bar, compile_notice, wanted
+from ._query import Domain, Query, invalid, is_tensor, refuse_infinite
+
+_FORMAT_VERSION = 1
+_BATCH_VALUES = 1 << 20
+_BATCH_LEAVES = 1 << 28  # a fraction of a second, so that Ctrl-C is heard
+
+
+class CompiledCircuit:
+    """A snapshot of a model's structure and parameters. It can be pickled, and runs without torch."""
+
+    __module__ = "dimscan.evidence"  # pickles name the public path
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._scope = graph, graph.scopes()[int(graph.root[0, 0])]
+        self._last_program: tuple[object, Program] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": _FORMAT_VERSION, **vars(self._graph), "operations": list(map(tuple, self._graph.operations))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (version := state.pop("version")) > _FORMAT_VERSION:
+            raise ValueError(f"this compiled circuit has the newer format version {version}. Upgrade dimscan")
+        operations = [(Product if len(fields) == len(Product._fields) else Sums)(*fields) for fields in state["operations"]]
+        CompiledCircuit.__init__(self, Graph(**state | {"operations": operations}))
+
+    def __repr__(self) -> str:
+        return f"<CompiledCircuit: {self._scope.bit_count()} variables, {len(self._graph.kinds):,} leaves>"
+
+
+class CompiledRoute:
+    def __init__(self, circuit: CompiledCircuit, query: Query) -> None:
+        self._circuit, self._query, graph = circuit, query, circuit._graph
+        self.columns = circuit._scope.bit_length()
+        own = (graph.variables == query.y_index) & bool(circuit._scope >> query.y_index & 1)
+        self.domains = set(map(_domain, graph.kinds[own].tolist(), graph.parameters[own].tolist()))
+
+    def _program(self, columns: int) -> Program:
+        query, circuit = self._query, self._circuit
+        key, last = (query.y_index, columns, query.channel_agg == "first", query.repetition_agg == "first"), circuit._last_program
+        if last is None or last[0] != key:
+            # A mean and a sum differ by a constant, which cancels in a conditional probability.
+            roots = circuit._graph.root[: 1 if key[2] else None, : 1 if key[3] else None]
+            last = circuit._last_program = key, build_program(circuit._graph, query.y_index, columns, roots)
+        return last[1]
+
+    def evaluate(self, evidence: Any, correction: Correction, leave_one_out: bool) -> tuple[Array, Array, Array | None]:
+        """Per row: p(y | evidence), its corrected log-odds and, if asked for, the leave-one-out weights."""
+        (count, columns), query = evidence.shape, self._query
+        program = self._program(columns)
+        dtype = np.float32 if str(evidence.dtype).endswith("float32") else np.float64
+        odds, weights = np.empty((2, count)), np.empty((count, columns), dtype) if leave_one_out else None
+        batch = max(min(_BATCH_VALUES // columns, _BATCH_LEAVES // len(program.kinds)), 64)
+        with compile_notice(wanted(None)), bar("weighing", count, None) as advance:
+            evaluator = Evaluator(program, correction, workers_for(count * len(program.kinds) // 8, thread_count()))
+            for start in range(0, count, batch):
+                own = slice(start, start + batch)
+                rows = np.asarray(from_tensor(evidence[own]) if is_tensor(evidence) else evidence[own], dtype)
+                refuse_infinite(rows, start, query.y_index)
+                odds[:, own] = evaluator.run(rows, query.y[own], None if weights is None else weights[own])
+                advance(len(rows))
+        if weights is not None:
+            weights[:, query.y_index] = weights[np.isnan(odds[0])] = np.nan
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-odds[0])), odds[1], weights
+
+
+def _domain(kind: int, parameters: list[float]) -> Domain:
+    sizes = {TABLE: parameters[0], BINOMIAL: parameters[0] + 1, HYPERGEOMETRIC: min(parameters[0], parameters[2]) + 1}
+    return Domain(kind >= TABLE, int(sizes[kind]) if kind in sizes else None)
+
+
+def require_spflow(purpose: str) -> None:
+    if not all(map(importlib.util.find_spec, ("torch", "spflow"))):
+        raise ImportError(f"{purpose} needs torch and spflow: install dimscan's extra, as in pip install '.[spflow]'")
+
+
+def check_model(model: Any) -> None:
+    if not is_a(model, "spflow.modules.module", "Module"):
+        require_spflow("a model other than a compiled circuit")
+        raise invalid(f"model must be an SPFlow module or a compiled circuit, not {type(model).__name__}")
+
+
+def compile_circuit(model: Any) -> CompiledCircuit:
+    """Flatten an SPFlow model once, for use as `model` in many calls. Later training does not change the snapshot.
+
+    Raises a `ValueError` that names the module if the model is not a smooth, decomposable circuit of known modules.
+    """
+    if isinstance(model, CompiledCircuit):
+        return model
+    check_model(model)
+    from ._flatten import flatten
+
+    return CompiledCircuit(flatten(model))

@@ -1,0 +1,7 @@
+"""Plots. Each takes optional matplotlib axes, and returns the axes that it drew on."""
+
+from ._evidence import evidence_by_class, evidence_for_cell
+from ._leaderboard import leaderboard
+from ._scores import dimension, heatmap
+
+__all__ = ["dimension", "evidence_by_class", "evidence_for_cell", "heatmap", "leaderboard"]

@@ -1,0 +1,47 @@
+"""Plots of an explanation. Its values do not add up to the log-odds, so there is no waterfall."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._messages import listing
+from ._canvas import AGAINST, FOR, PLAIN, draw_grid, matched_order, new_axes, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._explain.explanation import Explanation
+
+
+def evidence_by_class(explanation: "Explanation", *, max_dims: int = 64, ax: "Axes | None" = None) -> "Axes":
+    """The mean evidence of each dimension in each class, ordered and limited as in `heatmap`."""
+    table = explanation.by_class()
+    dims, classes = matched_order(table.abs().to_numpy(), max_dims)
+    # One class that stands far apart would otherwise wash out all the others.
+    reach = float(table.abs().max().quantile(0.8)) or 1.0
+    return draw_grid(table.iloc[dims, classes], ax, "mean evidence (nats)", cmap="RdBu_r", vmin=-reach, vmax=reach)
+
+
+def evidence_for_cell(explanation: "Explanation", cell: Hashable, *, max_dims: int = 15, ax: "Axes | None" = None) -> "Axes":
+    """The dimensions that weigh most for or against one cell, given by name or position."""
+    rows = np.flatnonzero(explanation.cell_names.isin([cell]))
+    if not len(rows) and isinstance(cell, int | np.integer) and 0 <= cell < len(explanation.cell_names):
+        rows = np.array([cell])
+    if len(rows) != 1:
+        raise ValueError(f"{len(rows)} cells are named {cell!r}; give a position or a name such as {listing(explanation.cell_names, 3)}")
+    values, log_odds = explanation.values[rows[0]], explanation.log_odds[rows[0]]
+    if np.isnan(log_odds):
+        raise ValueError(f"cell {cell!r} was not explained: it is unlabelled or left out. Name a target to include it")
+    dims = np.argsort(-np.abs(values), kind="stable")[:max_dims]
+    dims = dims[np.argsort(values[dims], kind="stable")]
+    label = explanation.labels[rows[0]] if explanation.target is None else explanation.target
+    ax = new_axes(ax, 5.2, 1.3 + 0.22 * len(dims))
+    ax.barh(range(len(dims)), values[dims], color=[FOR if value > 0 else AGAINST for value in values[dims]])
+    ax.set_yticks(range(len(dims)), shortened(explanation.dims[dims]), fontsize=9, **PLAIN)
+    ax.axvline(0, color="black", linewidth=0.8)
+    cell_name, class_name = shortened((explanation.cell_names[rows[0]], label))
+    ax.set_title(f"{cell_name}\n{class_name}: log-odds {log_odds:.1f}", fontsize=10, **PLAIN)
+    ax.set_xlabel("weight of evidence (nats)")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax

@@ -1,0 +1,78 @@
+"""Plots of one embedding's scores."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._engine.options import Resources
+from .._inputs.request import LabelRequest, name_dimensions, one_column
+from .._messages import choose
+from .._results.aggregation import strength
+from .._results.scores import Scores
+from ._canvas import FOR, NEUTRAL, PLAIN, draw_grid, matched_order, new_axes, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def heatmap(scores: Scores, metric: str | None = None, *, max_dims: int = 64, ax: "Axes | None" = None) -> "Axes":
+    """Every class against the dimensions, with LMS's matching on the diagonal; by the first metric unless named.
+
+    All matched dimensions are shown, then the strongest others up to `max_dims` in all.
+    """
+    metric = scores.metrics[0] if metric is None else choose("metric", metric, scores.metrics)
+    dims, classes = matched_order(strength(metric, scores.matrices[metric]), max_dims)
+    style = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1} if metric == "AUROC" else {"cmap": "Blues", "vmin": 0}
+    return draw_grid(scores[metric].iloc[dims, classes], ax, metric, **style)
+
+
+def dimension(
+    data: Any,
+    labels: Any,
+    dim: Hashable,
+    label: Hashable,
+    *,
+    embedding: str | None = None,
+    layer: str | None = None,
+    dim_names: Any = None,
+    bins: int = 50,
+    ax: "Axes | None" = None,
+    **selection: Any,
+) -> "Axes":
+    """The values of one dimension, by name or position, in one class and in the rest, with BMMI's threshold.
+
+    `data`, `labels` and the keywords, including `metadata`, `cells` and `ignore_labels`, are as in `score`.
+    """
+    from .._score import score
+
+    ((name, _),) = (columns := one_column(labels)).items()
+    request = LabelRequest(columns, **selection)
+    source = request.open(data, None)
+    matrix = source.matrix(embedding, layer)
+    target = request.target(name, source, matrix.shape[0], Resources().threads)
+    dims, classes = name_dimensions(matrix, dim_names).tolist(), target.classes.tolist()
+    by_position = isinstance(dim, int | np.integer) and dim not in dims and 0 <= dim < len(dims)
+    j = int(dim) if by_position else dims.index(choose("dimension", dim, dims))  # type: ignore[call-overload]
+    c = classes.index(choose("class", label, classes))
+    x, member = matrix.column_values(j, dims[j], target.scored), target.members(c)
+    scores = score(x, member, metrics="BMMI")
+    x, threshold = x.astype(float), float(scores.thresholds.iloc[0, 0])
+
+    ax = new_axes(ax, 5.2, 3.2)
+    edges, (dim_name, class_name) = np.histogram_bin_edges(x, bins), shortened((dims[j], classes[c]))
+    handles: list[Any] = [
+        ax.stairs(np.histogram(x[cells], edges)[0] / cells.sum(), edges, fill=True, color=colour, alpha=0.6)
+        for cells, colour in ((member, FOR), (~member, NEUTRAL))
+    ]
+    texts = [f"{class_name} ({member.sum():,})", f"other cells ({(~member).sum():,})"]
+    if not np.isnan(threshold):
+        handles.append(ax.axvline(threshold, color="black", linestyle="--", linewidth=1))
+        texts.append(f"threshold {threshold:.3g}, BMMI {scores['BMMI'].iloc[0, 0]:.2f}")
+    # Set afterwards, since a legend drops names that start with an underscore.
+    for shown, text in zip(ax.legend(handles, ["x"] * len(texts), frameon=False, fontsize=8).get_texts(), texts, strict=True):
+        shown.set(text=text, **PLAIN)
+    ax.set_xlabel(dim_name, **PLAIN)
+    ax.set_ylabel("share of the group's cells")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax

@@ -1,0 +1,162 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+from scipy import sparse, stats
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import KBinsDiscretizer
+from support import close, matches_reference, same_scores
+
+import dimscan
+from dimscan import metrics, reference
+from dimscan._engine import options
+
+DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float32", "float64"]
+LAYOUTS = [
+    np.ascontiguousarray,
+    np.asfortranarray,
+    lambda x: x.repeat(2, axis=1)[:, ::2],
+    lambda x: x[::-1].copy()[::-1],
+    lambda x: x.astype(x.dtype.newbyteorder()),
+]
+SHAPES = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "heavy tails": lambda rng, n: rng.standard_cauchy(n) ** 3,
+    "crowded with outliers": lambda rng, n: np.where(rng.random(n) < 0.02, 1e30, 1000 + rng.normal(size=n) / 100),
+    "nested scales": lambda rng, n: 1 + rng.random(n) * 10.0 ** -rng.integers(0, 15, n),
+    "rounded": lambda rng, n: rng.normal(size=n).round(1),
+    "mostly zero": lambda rng, n: rng.normal(size=n) * (rng.random(n) < 0.1),
+    "mostly one value": lambda rng, n: np.where(rng.random(n) < 0.9, 3, rng.normal(3, size=n)),
+    "sorted": lambda rng, n: np.sort(rng.normal(size=n)),
+}
+
+
+@st.composite
+def matrices(draw, dtypes=DTYPES):
+    dtype = np.dtype(draw(st.sampled_from(dtypes)))
+    values = hnp.from_dtype(dtype, allow_nan=False, allow_infinity=False)
+    if draw(st.booleans()):
+        values = st.sampled_from([*draw(st.lists(values, min_size=1, max_size=4)), dtype.type(-0.0), dtype.type(0)])
+    return draw(hnp.arrays(dtype, (draw(st.integers(2, 60)), draw(st.integers(1, 3))), elements=values, fill=st.nothing()))
+
+
+def labels_for(data, x, missing=True):
+    codes = data.draw(hnp.arrays(int, len(x), elements=st.integers(-missing, 3), fill=st.nothing()))
+    codes[:2] = 0, 1
+    return pd.Series(pd.Categorical.from_codes(codes, list("abcd"))).cat.remove_unused_categories()
+
+
+def shaped(name, dtype, n):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([SHAPES[name](rng, n) for _ in range(3)]).astype(dtype)
+    noisy_rank = stats.rankdata(x[:, 0]) / n + rng.normal(0, 0.2, n)
+    return x, np.where(rng.random(n) < 0.001, 9, np.digitize(noisy_rank, [0.1, 0.5, 0.55]))
+
+
+@settings(max_examples=300)
+@given(matrices(), st.sampled_from(LAYOUTS), st.integers(2, 12), st.data())
+def test_labels(x, layout, n_bins, data):
+    labels = labels_for(data, x)
+    scores = dimscan.score(layout(x), labels, n_bins=n_bins)
+    matches_reference(scores, x, labels)
+    close(metrics.discrete_scaled_mutual_info_score(layout(x), labels, n_bins=n_bins), scores["SMI"])
+
+
+@given(matrices(), st.data())
+def test_overlapping_classes(x, data):
+    target = data.draw(hnp.arrays(bool, (len(x), data.draw(st.integers(1, 20))), fill=st.nothing()))
+    target[0], target[1, 0] = True, False
+    matches_reference(dimscan.score(x, target), x, one_hot=target)
+
+
+@given(matrices([name for name in DTYPES if name != "float16"]), st.sampled_from(["csr", "csc", "coo"]), st.booleans(), st.sampled_from(["uniform", "quantile"]), st.data())
+def test_sparse_equals_dense(x, layout, split_signs, binning, data):
+    labels, keywords = labels_for(data, x), {"split_signs": split_signs, "binning": binning}
+    same_scores(dimscan.score(sparse.coo_array(x).asformat(layout), labels, **keywords), dimscan.score(x, labels, **keywords))
+
+
+@given(matrices(["int8", "int32", "uint16", "float16", "float32", "float64"]), st.sampled_from(["uniform", "quantile"]), st.data())
+def test_split_signs_equals_splitting_by_hand(x, binning, data):
+    labels, wide = labels_for(data, x), x if x.dtype.kind == "f" else x.astype(np.int64)
+    by_hand = np.maximum(np.stack([wide, -wide], axis=2), 0).reshape(len(x), -1)
+    keywords = {"metrics": ("SMI", "SPN", "BMMI", "ASC", "AUROC"), "binning": binning}
+    same_scores(dimscan.score(x, labels, split_signs=True, **keywords), dimscan.score(by_hand, labels, **keywords))
+
+
+@given(matrices(), st.booleans(), st.data())
+def test_label_columns_share_a_sort(x, split_signs, data):
+    columns = {name: labels_for(data, x, missing=name != "full") for name in ("full", "some", "more")}
+    together = dimscan.compare(x, columns, split_signs=split_signs)
+    for name, labels in columns.items():
+        same_scores(together["X", name], dimscan.score(x, labels, split_signs=split_signs))
+
+
+@given(matrices(), st.randoms(use_true_random=False), st.data())
+def test_row_order_does_not_matter(x, random, data):
+    labels, order = labels_for(data, x), random.sample(range(len(x)), len(x))
+    same_scores(dimscan.score(x[order], labels.iloc[order]), dimscan.score(x, labels))
+
+
+@given(matrices(["int8", "float32"]), st.integers(2, 12), st.data())
+def test_quantile_bins_hold_each_tie_group_by_its_middle(x, n_bins, data):
+    labels = labels_for(data, x, missing=False)
+    bins = (2 * stats.rankdata(x, axis=0) - 1) * n_bins // (2 * len(x))
+    expected = reference.discrete_scaled_mutual_info_score(bins, labels, n_bins=100)
+    close(dimscan.score(x, labels, binning="quantile", n_bins=n_bins)["SMI"], expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", SHAPES)
+def test_long_columns(name, dtype):
+    x, labels = shaped(name, dtype, 110_000)
+    scores = dimscan.score(x, labels)
+    matches_reference(scores, x, labels)
+    close(metrics.discrete_scaled_mutual_info_score(x, labels), scores["SMI"])
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_thread_count_does_not_matter(name, monkeypatch):
+    x, labels = shaped(name, "float32", 120_000)
+    rng = np.random.default_rng(1)
+    columns = {"full": labels, "some": np.where(rng.random(len(x)) < 0.3, np.nan, labels), "overlapping": rng.random((len(x), 3)) < 0.4}
+    for split_signs in (False, True):
+        expected = dimscan.compare(x, columns, n_threads=1, split_signs=split_signs)
+        for threads in (2, 7):
+            with monkeypatch.context() as patch:
+                patch.setattr(options, "thread_count", lambda _, threads=threads: threads)  # more parts than cores
+                actual = dimscan.compare(x, columns, split_signs=split_signs)
+            for key in expected:
+                same_scores(actual[key], expected[key])
+
+
+def test_more_cells_than_an_int64_cube_holds():
+    x, labels = dimscan.datasets.simulate(2_200_000, 2, 2)
+    x[:, 1] = 1
+    x[7, 1] = 2  # all but one cell in one tie group: N^3 - sum(m^3) nearly cancels
+    matches_reference(dimscan.score(x, labels), x, labels)
+
+
+def test_more_classes_than_sixteen_bits_hold():
+    codes = np.arange(140_000) // 2
+    x = np.random.default_rng(0).normal(codes, 2)
+    picked = np.array([0, 65_534, 65_535, 69_999])
+    expected = dimscan.score(x, codes[:, None] == picked)
+    actual = dimscan.score(x, pd.Categorical(codes))
+    for metric in expected.metrics:
+        close(actual[metric][picked], expected[metric])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_bins_are_scikit_learns_on_rounded_data(dtype):
+    rng = np.random.default_rng(0)
+    x, labels = rng.normal(size=(400, 200)).round(1).astype(dtype), rng.integers(3, size=400)
+    bins = KBinsDiscretizer(10, encode="ordinal", strategy="uniform", subsample=None).fit_transform(x)
+    close(dimscan.score(x, labels)["SMI"], reference.discrete_scaled_mutual_info_score(bins, labels, n_bins=100))
+
+
+def test_auroc_is_scikit_learns(latent):
+    x, labels = latent[0].round(), latent[1]
+    expected = [[roc_auc_score(labels == name, column) for name in labels.cat.categories] for column in x.T]
+    close(dimscan.score(x, labels, metrics="AUROC")["AUROC"], expected)

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.text import Text
+from support import close
+
+import dimscan
+from dimscan import pl
+
+NAMES = ["CD4+/CD25 T Reg", "$x^2$", "$\\bad{$", "_hidden"]
+
+
+@pytest.fixture
+def data(latent):
+    yield latent[0], latent[1].cat.rename_categories(NAMES)
+    pyplot.close("all")
+
+
+def drawn_text(ax):
+    ax.figure.canvas.draw()  # raises if a name is read as mathtext
+    return " | ".join(text.get_text() for text in ax.findobj(Text))
+
+
+def test_heatmap_has_the_matching_on_its_diagonal(data):
+    scores, given = dimscan.score(*data), pyplot.subplots()[1]
+    assert pl.heatmap(scores, "BMMI", ax=given) is given
+    assert all(name in drawn_text(given) for name in NAMES)
+    close(np.diag(given.images[0].get_array()), scores.matches("BMMI", one_to_one=True)["score"].sort_values(ascending=False))
+
+
+def test_heatmap_of_many_classes_and_dimensions():
+    ax = pl.heatmap(dimscan.score(*dimscan.datasets.simulate(20_000, 400, 150)))
+    assert ax.images[0].get_array().shape == (150, 150)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_dimension_shows_the_threshold(name, data):
+    ax = pl.dimension(*data, "dim_1", name)
+    assert name in drawn_text(ax)
+    assert ax.lines[0].get_xdata()[0] == dimscan.score(*data).thresholds.loc["dim_1", name]
+
+
+def test_leaderboard_shows_values_counts_and_marks(data):
+    x, labels = data
+    comparison = dimscan.compare({NAMES[2]: x[:, :1], "full": x}, labels)
+    text = drawn_text(pl.leaderboard(comparison))
+    assert text.index("full") < text.index(f"{NAMES[2]} *")
+    assert all(word in text for word in (f"{comparison.table['LMS-SPN'].iloc[1]:.3f}", "300", "n/a", "cannot exceed"))
+
+
+def test_evidence(data):
+    explanation = dimscan.explain(*data)
+    assert all(name in drawn_text(pl.evidence_by_class(explanation)) for name in NAMES)
+    cell = int(np.flatnonzero(data[1] == NAMES[2])[0])
+    ax = pl.evidence_for_cell(explanation, cell)
+    assert NAMES[2] in drawn_text(ax)
+    close([bar.get_width() for bar in ax.patches], np.sort(explanation.values[cell]))
