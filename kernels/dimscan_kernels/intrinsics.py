@@ -11,11 +11,16 @@ from numba.np.arrayobj import populate_array
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-WINDOW = 32
 
 
-def _element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def element_address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+def emit_prefetch(builder: Any, address: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), _INT32(0), _INT32(3), _INT32(1)])
 
 
 def _reinterpret(source: Any, result: Any) -> Callable[..., Any]:
@@ -67,36 +72,12 @@ least = _binary(_pick("<"))
 greatest = _binary(_pick(">"))
 
 
-def _against_next(comparison: str) -> Callable[..., Any]:
-    def compare(typing_context: Any, array: Any, index: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            here = _element(context, builder, array, *args)
-            vector = ir.VectorType(context.get_data_type(array.dtype), WINDOW).as_pointer()
-            these, following = (
-                builder.load(builder.bitcast(builder.gep(here, [_INT64(step)]), vector), align=1) for step in (0, 1)
-            )
-            mask = builder.bitcast(builder.icmp_signed(comparison, these, following), ir.IntType(WINDOW))
-            return builder.zext(mask, _INT64)
-
-        return types.int64(array, types.int64), generate
-
-    return intrinsic(compare)
-
-
-# Bit i tells how array[index + i] compares with the element after it, for i < WINDOW. The array is contiguous.
-equal_neighbours = _against_next("==")
-descending_neighbours = _against_next(">")
-
-
 @intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Start loading the element at a flat index. An index out of range is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.bitcast(_element(context, builder, array, *args), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+        emit_prefetch(builder, element_address(context, builder, array, *args))
         return context.get_dummy_value()
 
     return types.none(array, types.int64), generate
@@ -107,7 +88,7 @@ def claim(typing_context: Any, counter: Any) -> Any:
     """Atomically take the next task number from a one-element int64 array."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", _element(context, builder, counter, args[0], _INT64(0)), _INT64(1), "monotonic")
+        return builder.atomic_rmw("add", element_address(context, builder, counter, args[0], _INT64(0)), _INT64(1), "monotonic")
 
     return types.int64(counter), generate
 
@@ -117,7 +98,7 @@ def local_array(typing_context: Any, size: Any, dtype: Any) -> Any:
     """An uninitialised array of constant size on the calling function's stack."""
     if not isinstance(size, types.IntegerLiteral):
         return None
-    array_type = types.Array(dtype.instance_type, 1, "C")
+    array_type = types.Array(dtype.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         element = context.get_data_type(array_type.dtype)

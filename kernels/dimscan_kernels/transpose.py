@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import as_strided
 from .intrinsics import claim, least, prefetch
 from .jit import Array, helper, kernel, prange
 
-_ROWS_IN_CACHE = 128
+_ROWS_IN_CACHE = 64
 _VALUES_PER_TASK = 1 << 17
 _LINE = 64
 _NEXT_TASK, _ROWS, _ROW_STEP, _COLUMN_STEP, _OFFSET, _HEIGHT = range(6)
@@ -24,6 +24,8 @@ def _copy_rows(flat: Array, job: Array, decode: Array, to: Array, start: int, st
             right = least(left + width, len(to))
             for column in range(left, right):
                 if row_major:
+                    for row in range(top + height, top + 2 * height, _LINE // to.itemsize):
+                        prefetch(to, column * to.shape[1] + offset + row)
                     # Each column asks for its share of the next rows: the hardware does not follow wide strides.
                     for row in range(top + height + column - left, top + 2 * height, right - left):
                         prefetch(flat, row * row_step + left * column_step)
@@ -32,6 +34,13 @@ def _copy_rows(flat: Array, job: Array, decode: Array, to: Array, start: int, st
                 if flat.itemsize == 2 and len(decode):
                     for row in range(count):
                         copy[row] = decode[np.uint16(values[np.uint64(row * row_step)])]
+                elif row_step == 1:
+                    for row in range(count):
+                        copy[row] = values[row]
+                elif count == _ROWS_IN_CACHE:
+                    for rows in range(0, _ROWS_IN_CACHE, 8):  # unrolled
+                        for row in range(8):
+                            copy[rows + row] = values[np.uint64((rows + row) * row_step)]
                 else:
                     for row in range(count):
                         copy[row] = values[np.uint64(row * row_step)]
@@ -56,6 +65,6 @@ def transpose(source: Array, decode: Array, columns: Array, offset: int, workers
     row_step, column_step = (stride // size for stride in source.strides)
     # As one flat read-only array, every layout shares one compiled kernel.
     flat = as_strided(source, ((rows - 1) * row_step + (width - 1) * column_step + 1,), (size,), writeable=False)
-    height = max(_VALUES_PER_TASK // width, _ROWS_IN_CACHE)
+    height = max(_VALUES_PER_TASK // width // _ROWS_IN_CACHE, 1) * _ROWS_IN_CACHE
     job = np.array([0, rows, row_step, column_step, offset, height], np.int64)
     _transpose(workers, job, flat, decode, columns)

@@ -80,7 +80,7 @@ def compare(
     method = Method.checked(metrics, n_bins, binning, split_signs)
     resources = Resources.checked(n_threads, max_memory, progress)
     columns = _label_columns(labels)
-    request = LabelRequest(columns, metadata=metadata, cells=cells, ignore_labels=ignore_labels, min_cells=min_cells)
+    request = LabelRequest(columns, metadata=metadata, cells=cells, ignore_labels=ignore_labels, min_cells=min_cells, max_memory=resources.max_memory)
     if embeddings is not None and embedding is not None:
         raise ValueError("give embeddings or embedding, not both")
     given = embedding if embeddings is None else embeddings
@@ -89,7 +89,7 @@ def compare(
         data = {str(path): path for path in data}
     many = isinstance(data, Mapping)
     if not many:
-        data = {None: request.open(data, resources.max_memory)}
+        data = {None: request.open(data)}
         keys = data[None].embeddings() if given is None and layer is None else keys
     if not (data and keys and columns):
         raise ValueError("there is nothing to compare: give at least one embedding and one label column")
@@ -113,11 +113,11 @@ def compare(
 
         for name, item in data.items():
             with _blaming(name):
-                batch = Batch(request.open(item, resources.max_memory), request, method, resources, runner)
+                batch = Batch(request.open(item), request, method, resources, runner)
             for key in keys:
                 row = title(name, key)
                 with _blaming(row):
-                    pending[row] = batch.start(batch.source.matrix(key, layer), list(columns), dim_names)
+                    pending[row] = batch.start(request.matrix(batch.source, key, layer), list(columns), dim_names)
                     cell_sets |= {(row, column): batch.cell_set(column) if len(data) > 1 else "" for column in columns}
                 if client is None:
                     collect()  # so that only one embedding is held at a time

@@ -5,8 +5,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
+from ._engine.batch import Batch
 from ._engine.options import DEFAULT_METRICS, Method, Resources
-from ._engine.run import runner_for, start_scoring
+from ._engine.run import runner_for
 from ._inputs.request import LabelRequest, one_column
 from ._progress import compile_notice, wanted
 from ._results.scores import Scores
@@ -79,13 +80,14 @@ def score(
     method = Method.checked(metrics, n_bins, binning, split_signs)
     resources = Resources.checked(n_threads, max_memory, progress)
     columns = one_column(labels)
-    request = LabelRequest(columns, metadata=metadata, cells=cells, ignore_labels=ignore_labels, min_cells=min_cells)
-    source = request.open(data, resources.max_memory)
-    matrix = source.matrix(embedding, layer)
+    request = LabelRequest(columns, metadata=metadata, cells=cells, ignore_labels=ignore_labels, min_cells=min_cells, max_memory=resources.max_memory)
+    source = request.open(data)
+    matrix = request.matrix(source, embedding, layer)
     if client is None and matrix.dask_array is not None and "distributed" in sys.modules:
         with suppress(ValueError):  # there is no current client
             client = sys.modules["distributed"].get_client()
     with compile_notice(wanted(progress)):
-        targets = [request.target(name, source, matrix.shape[0], resources.threads) for name in columns]
-        request.warn_of_unused_ignores()
-        return start_scoring(matrix, targets, method, request.selection, dim_names, runner_for(client, resources))()[0]
+        batch = Batch(source, request, method, resources, runner_for(client, resources))
+        (scores,) = batch.start(matrix, list(columns), dim_names)()
+    request.warn_of_unused_ignores()
+    return scores

@@ -65,7 +65,7 @@ def test_degenerate_input_gives_finite_values(latent):
     explanation = dimscan.explain(x, codes)
     assert np.isfinite(explanation.values).all()
     assert explanation.log_odds[0] < 0
-    close(explanation.values[:, 0], np.zeros(300))
+    close(explanation.values[:, 0], np.zeros(300), 1e-10)
 
 
 def test_unlabelled_cells_need_a_target(latent):

@@ -55,8 +55,8 @@ MODELS = {
     "OuterProduct under a Sum": lambda: Sum(OuterProduct([Product(normal(range(3), 2)), label(3)])),
     "OuterProduct of four": lambda: Sum(OuterProduct([normal([0], 2), normal([1]), normal([2], 2), label(3)])),
     "SplitConsecutive": lambda: mixture(OuterProduct(SplitConsecutive(joint(), dim=1))),
-    "SplitInterleaved": lambda: mixture(Sum(ElementwiseProduct(SplitInterleaved(joint(), dim=1)), out_channels=2)),
-    "SplitByIndex": lambda: mixture(Sum(ElementwiseProduct(SplitByIndex(joint(), [[3, 0], [1, 2]])), out_channels=2)),
+    "SplitInterleaved": lambda: mixture(Sum(ElementwiseProduct(SplitInterleaved(joint(2), dim=1)), out_channels=2)),
+    "SplitByIndex": lambda: mixture(Sum(ElementwiseProduct(SplitByIndex(joint(2), [[3, 0], [1, 2]])), out_channels=2)),
     "LinsumLayer": lambda: LinsumLayer([Product(normal(range(3))), label(3)], out_channels=2),
     "EinsumLayer": lambda: EinsumLayer([Product(normal(range(3), 2)), label(3)], out_channels=2),
     "root of many features": lambda: joint(2, 3),
@@ -110,7 +110,7 @@ CONTINUOUS = {
     "Laplace": lambda: {"loc": positive(), "scale": positive()},
     "Exponential": lambda: {"rate": positive()},
     "Gamma": lambda: {"concentration": positive(), "rate": positive()},
-    "Uniform": lambda: {"low": -positive(), "high": 2 + positive()},
+    "Uniform": lambda: {"low": torch.zeros(3, 3, 1), "high": 2 + positive()},
 }
 DISCRETE = {
     "Bernoulli": lambda: {"probs": share()},
@@ -119,7 +119,7 @@ DISCRETE = {
     "Poisson": lambda: {"rate": positive()},
     "Geometric": lambda: {"probs": share()},
     "NegativeBinomial": lambda: {"total_count": whole(1), "probs": share()},
-    "Hypergeometric": lambda: {"K": whole(4), "N": whole(14), "n": whole(3)},
+    "Hypergeometric": lambda: {name: torch.full((3, 3, 1), float(low)) for name, low in {"K": 5, "N": 14, "n": 3}.items()},
 }
 
 

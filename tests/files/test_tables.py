@@ -114,7 +114,7 @@ def test_embedding_picks_columns_by_prefix(table, tmp_path):
         (b"a,b,k\n1.5,2.5,x\n2.5,,y\n", "'b'.*NaN, first in row 1"),
         (b"a;k\n1,234;x\n5,678;y\n", "decimals or thousands"),
         (b"code,a,k\n17,1.5,x\n4,2.5,y\n9,0.5,y\n", "may be cell numbers or a dimension"),
-        (b"a,b,type\n1.5,2.5,x\n2.5,1.5,y\n", "unknown label column 'k'; available: .*'type'"),
+        (b"a,b,type\n1.5,2.5,x\n2.5,1.5,y\n0.5,0.5,y\n", "unknown label column 'k'; available: .*'type'"),
         (b"a,k,k\n1.5,x,x\n2.5,y,y\n", "ambiguous"),
     ],
 )

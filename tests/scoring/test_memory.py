@@ -65,7 +65,7 @@ def test_sparse_keeps_to_the_budget(layout, suffix, large, tmp_path):
 
 
 def test_sparse_is_never_made_dense():
-    x = sparse.random_array((200_000, 3_000), density=1e-4, format="csr", random_state=0)
+    x = sparse.random_array((200_000, 3_000), density=1e-4, format="csr", random_state=np.random.default_rng(0))
     scores, peak = peak_memory(lambda: dimscan.score(x, np.arange(200_000) % 3))
     same_scores(dimscan.score(x[:, :4], np.arange(200_000) % 3), dimscan.score(x[:, :4].toarray(), np.arange(200_000) % 3))
     assert scores.n_dims == 3_000

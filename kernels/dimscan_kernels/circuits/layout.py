@@ -47,6 +47,9 @@ class Correction(NamedTuple):
     least_odds: float
 
 
+UNCORRECTED = Correction(0.0, 2.0, 1e-6)
+
+
 class Work(NamedTuple):
     """One thread's memory: rows of lanes, a lane for each row of the evidence."""
 

@@ -1,94 +1,104 @@
 """BMMI of one class: branch and bound over its member list.
 
-The best cut borders a tie group that holds a member. The entropy left after a cut is concave in (members below,
-others below), so over a stretch of the list it is least at a corner of the stretch's box. Two corners are real cuts.
-Stretches are split in batches, so that their logarithms are vectorised, and dropped once they cannot win.
+Plot each cut as (members below, others below). The entropy that a cut leaves falls with its distance from the diagonal,
+where both sides have the class's overall share. So the best cut with an excess of members below it comes right after a
+tie group that holds a member, and over a stretch of the list none beats the corner of the stretch's box that has all
+its members but none of its others. Cuts with a shortage below them are the mirror image. Stretches are split in
+batches, so that their logarithms are vectorised, and dropped once their corner cannot win.
 """
 
 import numpy as np
 
-from ..intrinsics import least, local_array
+from ..intrinsics import local_array
 from ..jit import Array, helper, inline
 from .entropy import explained, mixing
 from .keys import run_end
-from .members import Zeros, end_of, start_of
+from .members import Column, Zeros, end_of, start_of
 
 _BRANCHES = 4
 _BATCH = 128  # stretches evaluated together
-_SIDES = 8 * _BATCH  # four corners with two sides each
+_SIDES = 4 * _BATCH  # a cut and a corner, with two sides each
 _PENDING = 32 * _BATCH  # a batch at each level of a list of 2^31 members, where ties can double the levels
 _EQUAL = 2e-15  # cuts this close, as a share of the whole entropy, differ by rounding alone
 
 
 @inline
-def _put_box(inside: Array, outside: Array, slot: int, low: int, high: int, start: int, end: int, size: int, rest: int) -> None:
-    """Store the corners of the stretch with members low:high and positions start:end; the real cuts come first."""
-    few, many = float(low), float(high)
-    near, far = float(start - low), float(end - high)
-    members, others = inside[8 * slot :], outside[8 * slot :]
-    members[0], members[1], members[2], members[3] = few, many, few, many
-    others[0], others[1], others[2], others[3] = near, far, far, near
-    for corner in range(4):
-        members[4 + corner] = size - members[corner]
-        others[4 + corner] = rest - others[corner]
+def _put(inside: Array, outside: Array, slot: int, members: int, at_cut: int, at_corner: int, size: int, rest: int) -> None:
+    """Store both sides of a stretch's cut and of its corner, from the members and others on the side with the excess."""
+    place = np.uint64(4 * slot)
+    inside, outside = inside[place:], outside[place:]
+    inside[0] = inside[2] = members
+    inside[1] = inside[3] = size - members
+    outside[0], outside[1], outside[2], outside[3] = at_cut, rest - at_cut, at_corner, rest - at_corner
 
 
 @helper
-def best_cut(members: Array, zeros: Zeros, cells: int, whole: float) -> tuple[float, int]:
+def _split_point(members: Array, low: int, high: int, stop: int) -> int:
+    """Move a split at `high`, which falls inside a tie group, to that group's end."""
+    end = run_end(members, high)
+    if end < stop or members[low] == members[high]:
+        return end
+    while members[high - 1] == members[stop - 1]:  # or to its start, if the stretch would otherwise never shrink
+        high -= 1
+    return high
+
+
+@helper
+def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tuple[float, int]:
     """BMMI and the number of cells below its cut, for a column that is not constant."""
-    size = len(members) + zeros.members
+    size, cells = len(members) + zeros.members, column.cells
+    rest = cells - size
     inside, outside = local_array(_SIDES, np.float64), local_array(_SIDES, np.float64)
-    lows, highs = local_array(_BATCH, np.int64), local_array(_BATCH, np.int64)
-    starts, ends = local_array(_BATCH, np.int64), local_array(_BATCH, np.int64)
-    pending_lows, pending_highs = local_array(_PENDING, np.int32), local_array(_PENDING, np.int32)
+    # A stretch is (low, high) for cuts with the excess below them, and (high, low) for those with it above.
+    firsts, seconds, cuts = local_array(_BATCH, np.int32), local_array(_BATCH, np.int32), local_array(_BATCH, np.int64)
+    pending_firsts, pending_seconds = local_array(_PENDING, np.int32), local_array(_PENDING, np.int32)
     pending_bounds = local_array(_PENDING, np.float64)
-    slack = _EQUAL * whole
-    best, cut = np.inf, cells
-    pending_lows[0], pending_highs[0], pending_bounds[0] = 0, zeros.place, 0.0
-    pending_lows[1], pending_highs[1], pending_bounds[1] = zeros.place, len(members), 0.0
-    pending, batch = 2, 0
+    slack, best, cut, pending, batch = _EQUAL * whole, np.inf, cells, 0, 0
+    for first, second in ((0, zeros.place), (zeros.place, len(members))):
+        pending_firsts[pending], pending_seconds[pending], pending_bounds[pending] = first, second, 0.0
+        pending_firsts[pending + 1], pending_seconds[pending + 1], pending_bounds[pending + 1] = second, first, 0.0
+        pending += 2
     if zeros.members:
-        lows[0], highs[0], starts[0], ends[0] = 0, 0, zeros.start, zeros.end
-        _put_box(inside, outside, 0, zeros.place, zeros.place + zeros.members, zeros.start, zeros.end, size, cells - size)
-        batch = 1
+        below, above = zeros.place + zeros.members, size - zeros.place
+        _put(inside, outside, 0, below, column.zero_end - below, 0, size, rest)
+        _put(inside, outside, 1, above, cells - column.zero_start - above, 0, size, rest)
+        firsts[0] = seconds[0] = firsts[1] = seconds[1] = 0
+        cuts[0], cuts[1], batch = column.zero_end, column.zero_start, 2
     while pending:
         while pending and batch + _BRANCHES <= _BATCH:
             pending -= 1
-            low, stop = np.int64(pending_lows[pending]), np.int64(pending_highs[pending])
             if pending_bounds[pending] > best + slack:
                 continue
+            low, stop = np.int64(pending_firsts[pending]), np.int64(pending_seconds[pending])
+            mirrored = low > stop
+            low, stop = (stop, low) if mirrored else (low, stop)
             step = (stop - low + _BRANCHES - 1) // _BRANCHES
             unlisted = zeros.members if low >= zeros.place else 0
             while low < stop:
-                high = low + step
-                if high >= stop:
-                    high = stop
-                elif members[high] == members[high - 1]:
-                    high = run_end(members, high)
-                    # Peel a tie group that reaches the end off the rest, or the stretch would never shrink.
-                    if high == stop and members[low] != members[stop - 1]:
-                        high = low + step
-                        while members[high - 1] == members[stop - 1]:
-                            high -= 1
-                start, end = start_of(members[low]), end_of(members[high - 1])
-                lows[batch], starts[batch], ends[batch] = low, start, end
-                highs[batch] = low if members[low] == members[high - 1] else high  # one group has no inner cuts
-                _put_box(inside, outside, batch, low + unlisted, high + unlisted, start, end, size, cells - size)
-                batch += 1
+                high = low + step if low + step < stop else stop
+                if high < stop and members[np.uint64(high)] == members[np.uint64(high - 1)]:
+                    high = _split_point(members, low, high, stop)
+                lowest, highest = members[np.uint64(low)], members[np.uint64(high - 1)]
+                end = end_of(highest, column)
+                before, through = start_of(lowest) - low - unlisted, end - high - unlisted  # others
+                inner = high if lowest != highest else low  # one tie group has no cuts inside it
+                if mirrored:
+                    held, at_cut, at_corner = size - low - unlisted, rest - before, rest - through
+                    firsts[batch], seconds[batch], cuts[batch] = inner, low, start_of(lowest)
+                else:
+                    held, at_cut, at_corner = high + unlisted, through, before
+                    firsts[batch], seconds[batch], cuts[batch] = low, inner, end
+                _put(inside, outside, batch, held, at_cut, at_corner, size, rest)
+                batch += held * rest >= at_corner * size  # else the whole stretch is on the diagonal's other side
                 low = high
-        mixing(inside, outside, 8 * batch)
+        mixing(inside, outside, 4 * batch)
         for slot in range(batch):
-            sides = inside[8 * slot :]
-            for corner in range(2):
-                left = sides[corner] + sides[4 + corner]
-                if left <= best + slack:
-                    position = ends[slot] if corner else starts[slot]
-                    if 0 < position < cells and (left < best - slack or position < cut):
-                        best, cut = left, position
+            left = inside[4 * slot] + inside[4 * slot + 1]
+            if left <= best + slack and 0 < cuts[slot] < cells and (left < best - slack or cuts[slot] < cut):
+                best, cut = left, cuts[slot]
         for slot in range(batch):
-            sides = inside[8 * slot :]
-            bound = least(sides[2] + sides[6], sides[3] + sides[7])
-            pending_lows[pending], pending_highs[pending], pending_bounds[pending] = lows[slot], highs[slot], bound
-            pending += (bound <= best + slack) & (highs[slot] > lows[slot])
+            bound = inside[4 * slot + 2] + inside[4 * slot + 3]
+            pending_firsts[pending], pending_seconds[pending], pending_bounds[pending] = firsts[slot], seconds[slot], bound
+            pending += (bound <= best + slack) & (firsts[slot] != seconds[slot])
         batch = 0
     return explained(best, whole), cut

@@ -8,7 +8,7 @@ from ..intrinsics import local_array
 from ..jit import Array, helper
 from .entropy import explained, mixing
 from .keys import FLOAT32, count_below, run_end, value_of
-from .members import Zeros, group
+from .members import Column, Zeros
 
 _BATCH = 64
 
@@ -29,19 +29,19 @@ def uniform_edge(low: float, high: float, index: int, n_bins: int, kind: int) ->
 
 
 @helper
-def key_at(keys: Array, zeros: Zeros, zero_key: int, position: int) -> int:
+def key_at(column: Column, zero_key: int, position: int) -> int:
     """The key at a sorted position, counting the unlisted zeros."""
-    if position < zeros.start:
-        return int(keys[position])
-    return zero_key if position < zeros.end else int(keys[position - (zeros.end - zeros.start)])
+    if position < column.zero_start:
+        return int(column.keys[position])
+    return zero_key if position < column.zero_end else int(column.keys[position - (column.zero_end - column.zero_start)])
 
 
 @helper
-def _cells_below(keys: Array, zeros: Zeros, zero_key: int, kind: int, flip: int, edge: float) -> int:
-    low, high = 0, len(keys) + zeros.end - zeros.start
+def _cells_below(column: Column, zero_key: int, kind: int, flip: int, edge: float) -> int:
+    low, high = 0, column.cells
     while low < high:
         middle = (low + high) >> 1
-        if value_of(key_at(keys, zeros, zero_key, middle), kind, flip) < edge:
+        if value_of(key_at(column, zero_key, middle), kind, flip) < edge:
             low = middle + 1
         else:
             high = middle
@@ -49,49 +49,44 @@ def _cells_below(keys: Array, zeros: Zeros, zero_key: int, kind: int, flip: int,
 
 
 @helper
-def _quantile_cut(keys: Array, zeros: Zeros, index: int, n_bins: int) -> int:
+def _quantile_cut(column: Column, index: int, n_bins: int) -> int:
     """A tie group goes whole into the bin that holds its middle."""
-    unlisted = zeros.end - zeros.start
-    cells = len(keys) + unlisted
+    keys, start, end, cells = column
     position = index * cells // n_bins
-    start, end = zeros.start, zeros.end
     if not start <= position < end:
-        skipped = unlisted if position >= end else 0
-        start = count_below(keys, keys[position - skipped]) + skipped
-        end = run_end(keys, position - skipped) + skipped
+        unlisted = end - start if position >= end else 0
+        start = count_below(keys, np.int64(keys[position - unlisted])) + unlisted
+        end = run_end(keys, position - unlisted) + unlisted
     return start if (start + end) * n_bins >= 2 * index * cells else end
 
 
 @helper
-def place_bins(
-    keys: Array, zeros: Zeros, zero_key: int, kind: int, flip: int, n_bins: int, quantile: bool, ends: Array
-) -> None:
+def place_bins(column: Column, zero_key: int, kind: int, flip: int, n_bins: int, quantile: bool, ends: Array) -> None:
     """Write the end position of each bin that holds cells; the last is the number of cells."""
-    cells = len(keys) + zeros.end - zeros.start
-    low = value_of(key_at(keys, zeros, zero_key, 0), kind, flip)
-    high = value_of(key_at(keys, zeros, zero_key, cells - 1), kind, flip)
+    low = value_of(key_at(column, zero_key, np.int64(0)), kind, flip)
+    high = value_of(key_at(column, zero_key, column.cells - 1), kind, flip)
     filled, previous = 0, 0
     for index in range(1, n_bins):
         if quantile:
-            end = _quantile_cut(keys, zeros, index, n_bins)
+            end = _quantile_cut(column, index, n_bins)
         else:
-            end = _cells_below(keys, zeros, zero_key, kind, flip, uniform_edge(low, high, index, n_bins, kind))
-        if previous < end < cells:
+            end = _cells_below(column, zero_key, kind, flip, uniform_edge(low, high, index, n_bins, kind))
+        if previous < end < column.cells:
             ends[filled] = previous = end
             filled += 1
-    ends[filled] = cells
+    ends[filled] = column.cells
 
 
 @helper
-def binned_score(members: Array, zeros: Zeros, cells: int, whole: float, ends: Array) -> float:
+def binned_score(members: Array, zeros: Zeros, column: Column, whole: float, ends: Array) -> float:
     """SMI over the bins that `place_bins` wrote."""
     inside, outside = local_array(_BATCH, np.float64), local_array(_BATCH, np.float64)
     left, start, before, index = 0.0, 0, 0, 0
-    while start < cells:
+    while start < column.cells:
         batch = 0
-        while start < cells and batch < _BATCH:
+        while start < column.cells and batch < _BATCH:
             end = ends[index + batch]
-            through = count_below(members, group(end, 0)) + (zeros.members if end > zeros.start else 0)
+            through = count_below(members, 2 * end) + (zeros.members if end > column.zero_start else 0)
             inside[batch], outside[batch] = through - before, end - start - (through - before)
             start, before, batch = end, through, batch + 1
         mixing(inside, outside, batch)

@@ -4,15 +4,14 @@ import math
 
 import numpy as np
 
-from ..intrinsics import local_array
+from ..intrinsics import greatest
 from ..jit import Array, helper, routine
-from ..lanes import WIDTH
 from .best_cut import best_cut
 from .bins import binned_score, key_at, place_bins
-from .entropy import mixing
-from .keys import count_below, key_of, run_end, value_of
+from .entropy import whole_entropy
+from .keys import bits_of, count_below, key_of, run_end, value_of
 from .layout import ASC, AUROC, BMMI, SMI, SPN, Columns, Request, Results, Scratch, Targets
-from .members import Zeros, group, list_members, tally, tie_spread
+from .members import Column, Zeros, list_members, tally, tie_spread
 from .rank_scores import neighbour_score, rank_sum_scores
 from .sort_steps import share, total
 
@@ -41,7 +40,6 @@ def _group_boundary(keys: Array, index: int) -> int:
 @routine
 def class_step(
     step: int,
-    view: int,
     column: int,
     slot: int,
     part: int,
@@ -51,6 +49,7 @@ def class_step(
     scratch: Scratch,
     results: Results,
 ) -> None:
+    view, step = step // CLASS_STEPS, step % CLASS_STEPS
     target, sign = view // request.signs, view % request.signs
     flip, cells, kind = -sign, targets.cells[target], columns.kind
     keys = scratch.keys[slot, : total(scratch.kept[slot])]
@@ -82,7 +81,7 @@ def class_step(
 
     zero_key ^= flip
     below, unlisted = count_below(keys, zero_key), cells - len(keys)
-    gap = Zeros(below, below + unlisted, 0, 0)
+    ordered = Column(keys, below, below + unlisted, cells)
     first_class, last_class = targets.class_starts[target], targets.class_starts[target + 1]
     list_starts, sizes = targets.list_starts[first_class:last_class], targets.sizes[first_class:last_class]
     members, bin_ends = scratch.members[slot], scratch.bin_ends[slot]
@@ -91,48 +90,48 @@ def class_step(
     if step == TALLY and part + 1 < parts:
         tally(codes[start:stop], targets.row_starts, targets.row_classes, scratch.counts[slot, part, : len(sizes)])
     elif step == LIST:
-        cursors, spread = scratch.cursors[slot, part], 0.0
+        cursors, excess, spread, widest = scratch.cursors[slot, part], scratch.tie_excess[slot, part], 0.0, 1
         for c in range(len(sizes)):
-            cursors[c] = list_starts[c]
+            cursors[c], excess[c] = list_starts[c], 0
             for earlier in range(part):
                 cursors[c] += scratch.counts[slot, earlier, c]
         while start < stop:
             end = below if start < below < stop else stop
             position = start + (unlisted if start >= below else 0)
-            spread += list_members(
-                keys[start:end], codes[start:end], position, targets.row_starts, targets.row_classes, cursors, members
+            own_spread, own_widest = list_members(
+                keys[start:end], codes[start:end], position, targets.row_starts, targets.row_classes, cursors, excess, members
             )
-            start = end
-        scratch.spreads[slot, part] = spread
+            start, spread, widest = end, spread + own_spread, greatest(widest, own_widest)
+        scratch.spreads[slot, part], scratch.widest_ties[slot, part] = spread, widest
         if request.smi and part + 1 == parts:
-            place_bins(keys, gap, zero_key, kind, flip, columns.n_bins[column], request.quantile, bin_ends)
+            place_bins(ordered, zero_key, kind, flip, columns.n_bins[column], request.quantile, bin_ends)
     elif step == SCORE:
-        spread = tie_spread(float(gap.start), float(gap.end))
+        spread, widest = tie_spread(float(below), float(below + unlisted)), 1
         for other in range(parts):
             spread += scratch.spreads[slot, other]
+            widest = greatest(widest, scratch.widest_ties[slot, other])
         start, stop = share(list_starts[-1] + sizes[-1] + 1, part, parts)
         row = column * request.signs + sign
-        inside, outside = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
         for c in range(len(sizes)):
             size, out = sizes[c], first_class + c
             if not (start <= list_starts[c] + size // 2 < stop and 0 < size < cells):
                 continue
             listed = members[list_starts[c] : scratch.cursors[slot, parts - 1, c]]
-            place = count_below(listed, group(below, 0)) if unlisted else 0
-            zeros = Zeros(gap.start, gap.end, size - len(listed), place)
-            inside[0], outside[0] = size, cells - size
-            mixing(inside, outside, 1)
+            place = count_below(listed, 2 * below) if unlisted else 0
+            zeros = Zeros(size - len(listed), place)
+            whole = whole_entropy(size, cells)
             smi, spn, bmmi, asc, auroc, lower, upper = 0.0, 0.0, 0.0, 0.0, 0.5, 0, 0
             if spread > 0:  # not constant
-                asc, auroc = rank_sum_scores(listed, zeros, cells, spread)
+                tie_excess = total(scratch.tie_excess[slot, :, c])
+                asc, auroc = rank_sum_scores(listed, zeros, ordered, tie_excess, spread)
                 if request.spn and size > 1:
-                    spn = neighbour_score(listed, zeros, cells)
+                    spn = neighbour_score(listed, zeros, ordered, widest)
                 if request.smi:
-                    smi = binned_score(listed, zeros, cells, inside[0], bin_ends)
+                    smi = binned_score(listed, zeros, ordered, whole, bin_ends)
                 if request.bmmi:
-                    bmmi, cut = best_cut(listed, zeros, cells, inside[0])
-                    lower = key_of(key_at(keys, gap, zero_key, cut - 1) ^ flip, kind)
-                    upper = key_of(key_at(keys, gap, zero_key, cut) ^ flip, kind)
+                    bmmi, cut = best_cut(listed, zeros, ordered, whole)
+                    lower = bits_of(key_at(ordered, zero_key, cut - 1) ^ flip, kind)
+                    upper = bits_of(key_at(ordered, zero_key, cut) ^ flip, kind)
             scores = results.scores
             scores[SMI, row, out], scores[BMMI, row, out] = smi, bmmi
             scores[SPN, row, out] = spn if size > 1 else np.nan

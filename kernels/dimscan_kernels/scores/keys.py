@@ -18,26 +18,31 @@ def key_of(bits: Any, kind: int) -> Any:
     """The key of a value's bits."""
     if kind == UNSIGNED:
         return bits ^ MIN64
-    if kind == SIGNED or bits >= 0:
+    if kind == SIGNED:
         return bits
-    return (MIN32 if kind == FLOAT32 else MIN64) - bits
+    sign = -np.int64(bits < 0)  # without a branch, which would become a slow masked store
+    return ((bits & ~(MIN32 if kind == FLOAT32 else MIN64)) ^ sign) - sign
+
+
+@inline
+def bits_of(key: int, kind: int) -> int:
+    """The inverse of `key_of`."""
+    if kind in (SIGNED, UNSIGNED) or key >= 0:
+        return int(key_of(key, kind))
+    return (MIN32 if kind == FLOAT32 else MIN64) - key
 
 
 @helper
 def encode(values: Array, kind: int) -> None:
     """Turn bits into keys, in place."""
-    if kind == UNSIGNED:
-        for i in range(len(values)):
-            values[i] = key_of(values[i], UNSIGNED)
-    elif kind != SIGNED:
-        for i in range(len(values)):
-            values[i] = key_of(values[i], FLOAT32 if values.itemsize == 4 else FLOAT64)
+    for i in range(len(values)):
+        values[i] = key_of(values[i], kind)
 
 
 @helper
 def value_of(key: int, kind: int, flip: int) -> float:
     """The value of a key. `flip` is -1 where keys were complemented to stand for the negated values, else 0."""
-    bits = key_of(key ^ flip, kind)  # the encoding is its own inverse
+    bits = bits_of(key ^ flip, kind)
     if kind == FLOAT32:
         value = np.float64(float32_from_bits(bits))
     elif kind == FLOAT64:

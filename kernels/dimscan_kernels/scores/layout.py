@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array
-from .partition import MAX_BUCKETS, cell_count
+from .partition import MAX_BUCKETS, MAX_CELLS, VALUES_PER_CELL
 
 # Planes of `Results.scores`.
 METRICS = ("SMI", "SPN", "BMMI", "ASC", "AUROC")
 SMI, SPN, BMMI, ASC, AUROC = range(5)
+SLOT_FIELDS = 4  # the first fields of `Scratch`, which are large and do not depend on the parts
 _PADDING = 32  # keeps small per-thread rows on cache lines of their own
 
 
@@ -35,15 +36,17 @@ class Targets(NamedTuple):
     sizes: Array  # per class
     list_starts: Array  # per class, where its member list begins
     used: int  # cells that at least one label column scores
+    item_bits: int  # that the items of those cells need
 
 
 class Request(NamedTuple):
-    """What to compute. The rank sums are always computed."""
+    """What to compute. Sorting always gives the rank sums too."""
 
     smi: bool
     spn: bool
     bmmi: bool
     quantile: bool
+    sort: bool  # False for SMI alone, from a histogram
     signs: int  # 2 to score the positive and the negative part of each column, else 1
 
 
@@ -60,41 +63,49 @@ class Scratch(NamedTuple):
     items: Array
     spare_items: Array
     members: Array
-    grid: Array
+    notes: Array
     histograms: Array
     bucket_of: Array
     bucket_cursors: Array
     bucket_bounds: Array
+    bucket_regions: Array
     kept: Array
     selected: Array
     counts: Array
     cursors: Array
+    tie_excess: Array
+    widest_ties: Array
     spreads: Array
     bin_ends: Array
 
 
 def scratch_shapes(
-    slots: int, parts: int, length: int, key_type: np.dtype, targets: Targets, n_bins: int
+    slots: int, parts: int, length: int, key_type: np.dtype, targets: Targets, request: Request, n_bins: int
 ) -> list[tuple[tuple[int, ...], np.dtype]]:
     """The shape and type of each field of `Scratch`, for columns of up to `length` stored values."""
-    cells = cell_count(length) + _PADDING
+    cells = min(length // VALUES_PER_CELL, MAX_CELLS) + 2 * _PADDING
     classes = int(np.diff(targets.class_starts).max()) + _PADDING
     entries = int((targets.list_starts + targets.sizes).max())
+    if not request.sort:
+        length, entries, cells = 0, 0, (len(targets.sizes) + 1) * n_bins + _PADDING
     u16, u32, i64 = np.dtype(np.uint16), np.dtype(np.uint32), np.dtype(np.int64)
     return [
         ((slots, length), key_type),
         ((slots, length), targets.items.dtype),
         ((slots, length), targets.items.dtype),
-        ((slots, entries), i64),
+        ((slots, entries), u32),
         ((slots, _PADDING), i64),
         ((slots, parts, cells), u32),
         ((slots, cells), u16),
         ((slots, parts, MAX_BUCKETS + _PADDING), u32),
         ((slots, MAX_BUCKETS), i64),
+        ((slots, MAX_BUCKETS), i64),
         ((slots, parts), i64),
         ((slots, parts), i64),
         ((slots, parts, classes), i64),
         ((slots, parts, classes), i64),
+        ((slots, parts, classes), i64),
+        ((slots, parts), i64),
         ((slots, parts), np.dtype(np.float64)),
         ((slots, n_bins + _PADDING), i64),
     ]

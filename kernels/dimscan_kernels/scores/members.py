@@ -1,44 +1,54 @@
-"""Member lists: for each class, the tie group of each of its cells, in sorted order.
+"""Member lists: for each class, where each of its cells lies in the sorted column.
 
-A tie group that covers sorted positions start <= p < end is one int64, `start << 32 | end`, so lists ascend.
-Zeros need not be listed: a column's unlisted cells are one tie group, described by `Zeros`.
+An entry is twice the position at which the cell's tie group starts, plus one if the group has other cells. So lists
+ascend, and cells of one group have equal entries. Zeros need not be listed: unlisted cells are one tie group.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..intrinsics import WINDOW, bit_length, equal_neighbours, greatest, least, local_array, prefetch
+from ..intrinsics import bit_length, greatest, least, local_array, prefetch
 from ..jit import Array, helper, inline
+from .dealing import deal
 from .keys import run_end
+from .windows import WINDOW, equals_next
 
-NEXT_CELL = (1 << 32) + 1  # what is added to an untied cell's group to get the next untied cell's
 ROW_PADDING = 8  # entries that may be read past the end of a 0/1 matrix's class indices
-_BLOCK = 512
+_BLOCK = 1024
+_EDGES = _BLOCK + 4
+
+
+class Column(NamedTuple):
+    """Sorted keys, and the positions of the unlisted zeros among them."""
+
+    keys: Array
+    zero_start: int
+    zero_end: int
+    cells: int
 
 
 class Zeros(NamedTuple):
     """The unlisted tie group, as one class sees it."""
 
-    start: int
-    end: int
-    members: int  # the class's cells in the group
+    members: int  # the class's cells in it
     place: int  # the listed members that come before it
 
 
 @inline
-def group(start: int, end: int) -> int:
-    return (start << 32) | end
+def start_of(entry: int) -> int:
+    return int(np.int64(entry) >> 1)
+
+
+@helper
+def _tied_end(start: int, column: Column) -> int:
+    unlisted = column.zero_end - column.zero_start if start >= column.zero_end else 0
+    return run_end(column.keys, start - unlisted) + unlisted
 
 
 @inline
-def start_of(tie_group: int) -> int:
-    return tie_group >> 32
-
-
-@inline
-def end_of(tie_group: int) -> int:
-    return tie_group & 0xFFFFFFFF
+def end_of(entry: int, column: Column) -> int:
+    return _tied_end(start_of(entry), column) if entry & 1 else start_of(entry) + 1
 
 
 @inline
@@ -52,49 +62,29 @@ def _untied_spread(start: float, end: float) -> float:
     return (end - start) * (start * start + start * end + end * end - 1.0)
 
 
+@inline
+def add_to_classes(code: int, amount: int, row_starts: Array, row_classes: Array, totals: Array) -> None:
+    """A code is a class or, where `row_starts` is not empty, a row of a 0/1 matrix in CSR form."""
+    if len(row_starts):
+        for entry in range(np.uint64(row_starts[code]), np.uint64(row_starts[code + 1])):
+            totals[row_classes[entry]] += amount
+    else:
+        totals[code] += amount
+
+
 @helper
 def tally(codes: Array, row_starts: Array, row_classes: Array, counts: Array) -> None:
     """Count the entries that `list_members` would add to each list."""
     for code in range(len(counts)):
         counts[code] = 0
-    if len(row_starts):
-        for i in range(len(codes)):
-            for entry in range(row_starts[codes[i]], row_starts[codes[i] + 1]):
-                counts[row_classes[entry]] += 1
-    else:
-        for i in range(len(codes)):
-            counts[codes[i]] += 1
-
-
-@helper
-def _next_tie(keys: Array, start: int, stop: int) -> int:
-    """The first index in start:stop whose key equals the next one, or `stop`."""
-    last = least(stop, len(keys) - 1)
-    while start + WINDOW <= last:
-        ties = equal_neighbours(keys, start)
-        if ties:
-            return start + int(bit_length(ties & -ties)) - 1
-        start += WINDOW
-    while start < last and keys[start] != keys[start + 1]:
-        start += 1
-    return start if start < last else stop
-
-
-@helper
-def _append(codes: Array, groups: Array, cursors: Array, members: Array) -> None:
-    places = local_array(_BLOCK, np.uint64)
     for i in range(len(codes)):
-        code = codes[i]
-        places[i] = cursors[code]
-        cursors[code] += 1
-    for i in range(len(codes)):
-        members[places[i]] = groups[i]
+        add_to_classes(codes[i], 1, row_starts, row_classes, counts)
 
 
 @helper
-def _append_rows(rows: Array, groups: Array, row_starts: Array, row_classes: Array, cursors: Array, members: Array) -> None:
+def _append_rows(rows: Array, entries: Array, row_starts: Array, row_classes: Array, cursors: Array, members: Array) -> None:
     firsts, lasts = local_array(_BLOCK, np.int64), local_array(_BLOCK, np.int64)
-    classes, repeated = local_array(_BLOCK, np.uint32), local_array(_BLOCK, np.int64)
+    classes, repeated = local_array(_BLOCK, np.uint32), local_array(_BLOCK, np.uint32)
     for i in range(len(rows)):
         firsts[i], lasts[i] = row_starts[rows[i]], row_starts[rows[i] + 1]
         prefetch(row_classes, firsts[i])
@@ -105,43 +95,75 @@ def _append_rows(rows: Array, groups: Array, row_starts: Array, row_classes: Arr
             # A fixed number of copies, of which only some count, spares a mispredicted branch for each row.
             for lane in range(ROW_PADDING):
                 classes[np.uint64(held + lane)] = row_classes[np.uint64(entry + lane)]
-                repeated[np.uint64(held + lane)] = groups[i]
+                repeated[np.uint64(held + lane)] = entries[i]
             held += least(lasts[i] - entry, ROW_PADDING)
             entry += ROW_PADDING
             if held + ROW_PADDING > _BLOCK:
-                _append(classes[:held], repeated, cursors, members)
+                deal(classes[:held], None, cursors, (repeated,), (members,), None)
                 held = 0
             if entry >= lasts[i]:
                 break
-    _append(classes[:held], repeated, cursors, members)
+    deal(classes[:held], None, cursors, (repeated,), (members,), None)
+
+
+@helper
+def _find_ties(keys: Array, edges: Array) -> int:
+    """Write the first and the last index of each run of equal keys, and return how many indices that makes."""
+    count, tied = 0, 0
+    for start in range(0, len(keys), WINDOW):
+        if start + WINDOW < len(keys):
+            ties = equals_next(keys, start, 0)
+        else:
+            ties = 0
+            for i in range(len(keys) - start - 1):
+                ties |= np.int64(keys[start + i] == keys[start + i + 1]) << i
+        changes, tied = (ties ^ (ties << 1 | tied)) & ((1 << WINDOW) - 1), ties >> (WINDOW - 1)
+        # Writes that may not count spare most windows a mispredicted branch.
+        while True:
+            for _ in range(4):
+                edges[np.uint64(count)] = start + bit_length(changes & -changes) - 1
+                count += changes != 0
+                changes &= changes - 1
+            if not changes:
+                break
+    return count
 
 
 @helper
 def list_members(
-    keys: Array, codes: Array, position: int, row_starts: Array, row_classes: Array, cursors: Array, members: Array
-) -> float:
-    """Append sorted cells, the first at `position`, to their lists; return their share of N^3 - sum(m^3).
+    keys: Array, codes: Array, position: int, row_starts: Array, row_classes: Array, cursors: Array, tie_excess: Array, members: Array
+) -> tuple[float, int]:
+    """Append sorted cells, the first at `position`, to their lists; return their share of N^3 - sum(m^3), and
+    the size of their largest tie group.
 
-    A code is a class or, where `row_starts` is not empty, a row of a 0/1 matrix in CSR form.
+    For each member, the number of other cells in its tie group is added to its class's `tie_excess`.
     """
-    groups = local_array(_BLOCK, np.int64)
-    spread, tie_start, tie_end = 0.0, 0, 0
+    entries, edges = local_array(_BLOCK, np.uint32), local_array(_EDGES, np.uint32)
+    spread, widest, tie_start, tie_end = 0.0, 1, 0, 0
     for start in range(0, len(keys), _BLOCK):
         stop = least(start + _BLOCK, len(keys))
-        first = group(position + start, position + start + 1)
         for i in range(stop - start):
-            groups[i] = first + i * NEXT_CELL
+            entries[i] = np.uint32(2 * (position + start)) + np.uint32(2 * i)
+        searched = greatest(tie_end, start)  # a group may reach in from the block before
+        count, edge = _find_ties(keys[searched : stop + 1], edges), 0
         while True:
-            for i in range(greatest(tie_start, start), least(tie_end, stop)):
-                groups[np.uint64(i - start)] = group(position + tie_start, position + tie_end)
-            found = _next_tie(keys, greatest(tie_end, start), stop) if tie_end < stop else stop
-            if found == stop:
+            entry, others = 2 * (position + tie_start) + 1, tie_end - tie_start - 1
+            i, last = greatest(tie_start, start), least(tie_end, stop)
+            while i < last:
+                entries[np.uint64(i - start)] = entry
+                add_to_classes(codes[np.uint64(i)], others, row_starts, row_classes, tie_excess)
+                i += 1
+            if edge == count:
                 break
+            found = searched + edges[np.uint64(edge)]
             spread += _untied_spread(float(position + tie_end), float(position + found))
-            tie_start, tie_end = found, run_end(keys, found + 1)
+            tie_start, tie_end = found, searched + edges[np.uint64(edge + 1)] + 1
+            if tie_end > stop:
+                tie_end = run_end(keys, stop)
             spread += tie_spread(float(position + tie_start), float(position + tie_end))
+            widest, edge = greatest(widest, tie_end - tie_start), edge + 2
         if len(row_starts):
-            _append_rows(codes[start:stop], groups, row_starts, row_classes, cursors, members)
+            _append_rows(codes[start:stop], entries, row_starts, row_classes, cursors, members)
         else:
-            _append(codes[start:stop], groups, cursors, members)
-    return spread + _untied_spread(float(position + tie_end), float(position + len(keys)))
+            deal(codes[start:stop], None, cursors, (entries,), (members,), keys[stop:])
+    return spread + _untied_spread(float(position + tie_end), float(position + len(keys))), widest

@@ -2,83 +2,79 @@
 
 import math
 
-from ..intrinsics import greatest, least
-from ..jit import Array, helper, inline
+import numpy as np
+
+from ..intrinsics import bit_length, greatest, least
+from ..jit import Array, helper
 from .keys import run_end
-from .members import NEXT_CELL, Zeros, end_of, start_of
-
-_SCAN = 32
-
-
-@inline
-def _size(tie_group: int) -> int:
-    return end_of(tie_group) - start_of(tie_group)
+from .members import Column, Zeros, end_of, start_of
+from .windows import WINDOW, neighbour_masks
 
 
 @helper
-def _share_ending_at(members: Array, last: int) -> float:
-    """The class's share of the tie group whose last listed member is `last`."""
-    first = last
-    while first and members[first - 1] == members[last]:
+def _share(members: Array, index: int, column: Column) -> float:
+    """The class's share of the tie group of one of its members."""
+    entry, first = members[index], index
+    if not entry & 1:
+        return 1.0
+    while first and members[first - 1] == entry:
         first -= 1
-    return (last + 1 - first) / _size(members[last])
+    return (run_end(members, index) - first) / (end_of(entry, column) - start_of(entry))
 
 
 @helper
-def _share_starting_at(members: Array, first: int) -> float:
-    return (run_end(members, first) - first) / _size(members[first])
-
-
-@helper
-def _adjacent_pairs(members: Array, zeros: Zeros) -> float:
-    """The mean number of neighbouring members, over all orders within the tie groups."""
-    plain, tied, i = 0, 0.0, 0
-    while i + 1 < len(members):
-        if i + _SCAN < len(members):
-            window, neighbours, touching = members[i:], 0, 0
-            for j in range(_SCAN):
-                neighbours += window[j + 1] - window[j] == NEXT_CELL
-                touching += start_of(window[j + 1]) <= end_of(window[j])
-            if touching == neighbours:
-                plain += neighbours
-                i += _SCAN
-                continue
-        stop = least(i + _SCAN, len(members) - 1)
-        while i < stop:
-            here, after, step = members[i], members[i + 1], 1
-            neighbours = after - here == NEXT_CELL
+def _adjacent_pairs(members: Array, zeros: Zeros, column: Column, widest: int) -> float:
+    """The mean number of neighbouring members, over all orders within tie groups of at most `widest` cells."""
+    plain, tied, start = 0, 0.0, 0
+    while start + 1 < len(members):
+        stop = least(start + WINDOW, len(members) - 1)
+        if start + WINDOW < len(members):
+            neighbours, doubtful = neighbour_masks(members, start, 2 * widest + 1)
             plain += neighbours
-            if (start_of(after) <= end_of(here)) != neighbours:
-                if after == here:
-                    step = run_end(members, i) - i - 1
-                    tied += step * (step + 1.0) / _size(here)
-                else:
-                    tied += _share_ending_at(members, i) * _share_starting_at(members, i + 1)
-            i += step
+        else:
+            doubtful = 0
+            for i in range(start, stop):
+                gap, any_tied = members[i + 1] - members[i], (members[i] | members[i + 1]) & 1
+                plain += (gap == 2) & (any_tied == 0)
+                doubtful |= np.int64(any_tied & (gap <= 2 * widest + 1)) << (i - start)
+        while doubtful:
+            i = start + bit_length(doubtful & -doubtful) - 1
+            end = end_of(members[i], column)
+            if members[i + 1] == members[i]:
+                last = run_end(members, i) - 1
+                tied += (last - i) * (last - i + 1.0) / (end - start_of(members[i]))
+                stop = greatest(stop, last)
+                doubtful &= -1 << least(last - start, WINDOW)
+            else:
+                if start_of(members[i + 1]) == end:
+                    tied += _share(members, i, column) * _share(members, i + 1, column)
+                doubtful &= doubtful - 1
+        start = stop
     if zeros.members:
         beside = zeros.members - 1.0
-        if zeros.place and end_of(members[zeros.place - 1]) == zeros.start:
-            beside += _share_ending_at(members, zeros.place - 1)
-        if zeros.place < len(members) and start_of(members[zeros.place]) == zeros.end:
-            beside += _share_starting_at(members, zeros.place)
-        tied += beside * zeros.members / (zeros.end - zeros.start)
+        if zeros.place and end_of(members[zeros.place - 1], column) == column.zero_start:
+            beside += _share(members, zeros.place - 1, column)
+        if zeros.place < len(members) and start_of(members[zeros.place]) == column.zero_end:
+            beside += _share(members, zeros.place, column)
+        tied += beside * zeros.members / (column.zero_end - column.zero_start)
     return plain + tied
 
 
 @helper
-def neighbour_score(members: Array, zeros: Zeros, cells: int) -> float:
+def neighbour_score(members: Array, zeros: Zeros, column: Column, widest: int) -> float:
     """SPN, for a class of two cells or more."""
     size = len(members) + zeros.members
-    excess = _adjacent_pairs(members, zeros) / (size - 1) * cells - size
-    return float(least(greatest(excess, 0.0) / (cells - size), 1.0))
+    excess = _adjacent_pairs(members, zeros, column, widest) / (size - 1) * column.cells - size
+    return float(least(greatest(excess, 0.0) / (column.cells - size), 1.0))
 
 
 @helper
-def rank_sum_scores(members: Array, zeros: Zeros, cells: int, spread: float) -> tuple[float, float]:
+def rank_sum_scores(members: Array, zeros: Zeros, column: Column, tie_excess: int, spread: float) -> tuple[float, float]:
     """ASC and AUROC. `spread` is N^3 - sum(m^3), and is positive."""
-    size = len(members) + zeros.members
-    excess = zeros.members * (zeros.start + zeros.end) - size * cells  # 2 R - n (N + 1), exact
+    size, cells = len(members) + zeros.members, column.cells
+    # 2 R - n (N + 1), exactly: twice a member's rank, less one, is its group's start plus its end.
+    excess = zeros.members * (column.zero_start + column.zero_end) + len(members) + tie_excess - size * cells
     for i in range(len(members)):
-        excess += start_of(members[i]) + end_of(members[i])
+        excess += members[i] & 0xFFFFFFFE
     pairs = float(size * (cells - size))
     return least(abs(excess) / math.sqrt(pairs / cells * spread / 3.0), 1.0), 0.5 + 0.5 * excess / pairs

@@ -1,6 +1,7 @@
 """Score blocks of columns: each thread takes whole columns, or all threads share the steps of one long column."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import int64, typeof
@@ -8,85 +9,93 @@ from numba import int64, typeof
 from ..intrinsics import call_at, claim
 from ..jit import Array, kernel, prange
 from .class_steps import CLASS_STEPS, class_step
-from .layout import METRICS, Columns, Request, Results, Scratch, Targets, scratch_shapes
+from .histogram_steps import HISTOGRAM_STEPS, histogram_step
+from .layout import METRICS, SLOT_FIELDS, Columns, Request, Results, Scratch, Targets, scratch_shapes
 from .sort_steps import SORT_STEPS, sort_step
 
 # Below this many values, a column is not worth the barriers between its steps.
 SHARED_LENGTH = 100_000
-_NEXT_TASK, _FIRST_COLUMN, _LAST_COLUMN, _FIRST_STEP, _LAST_STEP, _SORT_ADDRESS, _CLASS_ADDRESS = range(7)
+_NEXT_TASK, _FIRST_COLUMN, _LAST_COLUMN = range(3)
+_addresses: dict[object, list[int]] = {}
 
 
 @kernel
 def _run(
-    workers: int, job: Array, columns: Columns, targets: Targets, request: Request, scratch: Scratch, results: Results
+    workers: int, job: Array, steps: Array, columns: Columns, targets: Targets, request: Request, scratch: Scratch, results: Results
 ) -> None:
+    """Each row of `steps` is the address of a routine and the step that it is to take."""
     parts = scratch.kept.shape[1]
     for worker in prange(workers):
         slot = np.int64(worker) if parts == 1 else 0
         task = claim(job)
         while job[_FIRST_COLUMN] + task // parts < job[_LAST_COLUMN]:
             column, part = job[_FIRST_COLUMN] + task // parts, task % parts
-            for step in range(job[_FIRST_STEP], job[_LAST_STEP]):
-                if step < SORT_STEPS:
-                    call_at(job[_SORT_ADDRESS], (step, column, slot, part, columns, targets, scratch))
-                else:
-                    view, stage = (step - SORT_STEPS) // CLASS_STEPS, (step - SORT_STEPS) % CLASS_STEPS
-                    arguments = (stage, view, column, slot, part, columns, targets, request, scratch, results)
-                    call_at(job[_CLASS_ADDRESS], arguments)
+            for i in range(len(steps)):
+                call_at(steps[i, 0], (steps[i, 1], column, slot, part, columns, targets, request, scratch, results))
             task = claim(job)
 
 
-class Scanner:
-    """Scores block after block against the same targets, in scratch memory that is allocated once."""
+class Scan(NamedTuple):
+    """A job, and how it is shared out."""
 
-    def __init__(
-        self, targets: Targets, request: Request, length: int, key_type: np.dtype, n_bins: int, slots: int, parts: int
-    ) -> None:
-        """`slots` columns are scored at once, or one column in `parts`; `length` is the most values in a column."""
-        self._targets, self._request = targets, request
-        shapes = scratch_shapes(slots, 1, length, key_type, targets, n_bins)
-        self._whole = Scratch(*(np.empty(shape, dtype) for shape, dtype in shapes))
-        shapes = scratch_shapes(1, parts, length, key_type, targets, n_bins)
-        self._shared = Scratch(
-            *(
-                own[:1] if own.shape[1:] == shape[1:] else np.empty(shape, dtype)
-                for own, (shape, dtype) in zip(self._whole, shapes, strict=True)
-            )
-        )
-        self._slots, self._parts = slots, parts
-        self._addresses: tuple[int, ...] = ()
+    targets: Targets
+    request: Request
+    length: int  # the most values in a column
+    n_bins: int  # the most bins of a column
+    key_type: np.dtype
+    slots: int  # columns that are scored at once
+    parts: int  # threads that share a column which is scored alone
 
-    @staticmethod
-    def memory(targets: Targets, length: int, key_type: np.dtype, n_bins: int, slots: int, parts: int) -> int:
-        """An upper bound on the bytes that a scanner allocates."""
-        shapes = scratch_shapes(slots, 1, length, key_type, targets, n_bins)
-        shapes += scratch_shapes(1, parts, length, key_type, targets, n_bins)[4:]
+    def shapes(self, slots: int, parts: int) -> list[tuple[tuple[int, ...], np.dtype]]:
+        return scratch_shapes(slots, parts, self.length, self.key_type, self.targets, self.request, self.n_bins)
+
+    @property
+    def memory(self) -> int:
+        shapes = self.shapes(self.slots, 1) + self.shapes(1, self.parts)[SLOT_FIELDS:]
         return sum(math.prod(shape) * dtype.itemsize for shape, dtype in shapes)
 
+
+class Scanner:
+    """Scores block after block in scratch memory that is allocated once."""
+
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        self._whole = self._shared = Scratch(*(np.empty(*shape) for shape in scan.shapes(scan.slots, 1)))
+        if scan.parts > 1:
+            own = (np.empty(*shape) for shape in scan.shapes(1, scan.parts)[SLOT_FIELDS:])
+            self._shared = Scratch(*(array[:1] for array in self._whole[:SLOT_FIELDS]), *own)
+
+    def _steps(self, columns: Columns, results: Results) -> Array:
+        targets, request = self._scan.targets, self._scan.request
+        views = len(targets.cells) * request.signs
+        stages = {sort_step: SORT_STEPS, class_step: CLASS_STEPS * views} if request.sort else {histogram_step: HISTOGRAM_STEPS}
+        # Nothing else about the arguments' types ever differs, and asking Numba for them is slow.
+        variant = (request.sort, columns.bits.dtype, targets.items.dtype, targets.codes.dtype)
+        if variant not in _addresses:
+            types = (*[int64] * 4, *map(typeof, (columns, targets, request, self._whole, results)))
+            _addresses[variant] = [stage.address(types) for stage in stages]
+        counts = zip(_addresses[variant], stages.values(), strict=True)
+        return np.array([(address, step) for address, count in counts for step in range(count)], np.int64)
+
     def scan(self, columns: Columns) -> Results:
-        targets, request, count = self._targets, self._request, len(columns.starts) - 1
+        targets, request, *_, slots, parts = self._scan
+        count = len(columns.starts) - 1
         shape = (count * request.signs, len(targets.sizes))
         results = Results(
             np.full((len(METRICS), *shape), np.nan),
             np.zeros((2, *shape), columns.bits.dtype),
             np.zeros((count, len(targets.cells)), np.bool_),
         )
-        steps = SORT_STEPS + CLASS_STEPS * len(targets.cells) * request.signs
-        if not self._addresses:
-            block, labels, asked, work, out = map(typeof, (columns, targets, request, self._whole, results))
-            self._addresses = (
-                sort_step.address((*[int64] * 4, block, labels, work)),
-                class_step.address((*[int64] * 5, block, labels, asked, work, out)),
-            )
+        steps = self._steps(columns, results)
 
-        def run(workers: int, scratch: Scratch, *bounds: int) -> None:
-            _run(workers, np.array([0, *bounds, *self._addresses], np.int64), columns, targets, request, scratch, results)
+        def run(workers: int, scratch: Scratch, first: int, last: int, steps: Array) -> None:
+            _run(workers, np.array([0, first, last], np.int64), steps, columns, targets, request, scratch, results)
 
         # Columns that would leave threads idle are shared instead.
-        whole = count if self._parts == 1 else count - count % self._slots if self._slots > 1 else 0
+        whole = count if parts == 1 else count - count % slots if slots > 1 else 0
         if whole:
-            run(self._slots, self._whole, 0, whole, 0, steps)
+            run(slots, self._whole, 0, whole, steps)
         for column in range(whole, count):
-            for step in range(steps):
-                run(self._parts, self._shared, column, column + 1, step, step + 1)
+            for step in range(len(steps)):
+                run(parts, self._shared, column, column + 1, steps[step : step + 1])
         return results

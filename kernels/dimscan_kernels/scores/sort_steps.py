@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from ..intrinsics import bit_length, greatest, least
 from ..jit import Array, helper, inline, routine
-from .layout import Columns, Scratch, Targets
-from .partition import BUCKET_SIZE, count_cells, plan_buckets, scatter, survey
+from .digits import Digit, count_digits, scatter, unpack
+from .keys import FLOAT32, FLOAT64
+from .layout import Columns, Request, Results, Scratch, Targets
+from .partition import plan_buckets, survey
 from .sort import sort_bucket
 
 SURVEY, COUNT, PLAN, SCATTER, SORT = range(5)
 SORT_STEPS = 5
-_COMPACT = 3  # where `Scratch.grid` notes that zeros and unused cells are dropped
+# In `Scratch.notes`, after the grid: whether zeros and unused cells are dropped, and the bits of a packed item.
+_COMPACT, _ITEM_BITS = 4, 5
 
 
 @inline
@@ -38,37 +40,41 @@ def _compact(bits: Array, rows: Array, items: Array, magnitude: int, kept_items:
 
 
 @routine
-def sort_step(step: int, column: int, slot: int, part: int, columns: Columns, targets: Targets, scratch: Scratch) -> None:
+def sort_step(step: int, column: int, slot: int, part: int, columns: Columns, targets: Targets, request: Request, scratch: Scratch, results: Results) -> None:
     first, last = columns.starts[column], columns.starts[column + 1]
-    bits, grid, kept = columns.bits[first:last], scratch.grid[slot], scratch.kept[slot]
+    bits, notes, kept = columns.bits[first:last], scratch.notes[slot], scratch.kept[slot]
     keys, items, spare_items = scratch.keys[slot], scratch.items[slot], scratch.spare_items[slot]
-    bounds, parts = scratch.bucket_bounds[slot], len(kept)
+    bounds, regions, parts = scratch.bucket_bounds[slot], scratch.bucket_regions[slot], len(kept)
     start, stop = share(len(bits), part, parts)
-    cells = 1 << least(greatest(bit_length(len(bits)) - 4, 1), 16) if len(bits) > 2 * BUCKET_SIZE else 2
+    grid = Digit(notes[0], notes[1], notes[2], notes[3])
     if step == SURVEY and part == 0:
-        many_zeros = survey(bits, columns.kind, cells, grid)
-        grid[_COMPACT] = many_zeros or len(columns.rows) > 0 or targets.used < len(targets.items)
+        grid, many_zeros = survey(bits, columns.kind)
+        notes[0], notes[1], notes[2], notes[3] = grid
+        notes[_COMPACT] = many_zeros or len(columns.rows) > 0 or targets.used < len(targets.items)
     elif step == COUNT:
         kept[part] = stop - start
-        if grid[_COMPACT]:
+        if notes[_COMPACT]:
             rows = columns.rows[first + start : first + stop]
-            magnitude = np.iinfo(bits.dtype).max if columns.kind >= 2 else -1
+            magnitude = np.iinfo(bits.dtype).max if columns.kind in (FLOAT32, FLOAT64) else -1
             source = targets.items[0 if len(rows) else start :]
             kept[part] = _compact(bits[start:stop], rows, source, magnitude, spare_items[start:])
-        count_cells(bits[start : start + kept[part]], columns.kind, grid, scratch.histograms[slot, part, :cells])
+        count_digits(bits[start : start + kept[part]], columns.kind, grid, scratch.histograms[slot, part, : grid.mask + 1])
     elif step == PLAN and part == 0:
-        cursors = scratch.bucket_cursors[slot]
-        plan_buckets(scratch.histograms[slot], cells, total(kept), scratch.bucket_of[slot], cursors, bounds)
+        free_bits, cursors = 8 * bits.itemsize - 1 - targets.item_bits, scratch.bucket_cursors[slot]
+        fits = plan_buckets(scratch.histograms[slot], grid, total(kept), free_bits, scratch.bucket_of[slot], cursors, bounds, regions)
+        notes[_ITEM_BITS] = targets.item_bits if fits else 0
     elif step == SCATTER:
-        source = spare_items[start:] if grid[_COMPACT] else targets.items[start:]
-        cursors = scratch.bucket_cursors[slot, part]
-        scatter(bits[start : start + kept[part]], source, grid, scratch.bucket_of[slot], cursors, keys, items)
+        own, source = bits[start : start + kept[part]], spare_items[start:] if notes[_COMPACT] else targets.items[start:]
+        scatter(own, source, grid, scratch.bucket_of[slot], scratch.bucket_cursors[slot, part], notes[_ITEM_BITS], keys, items)
     elif step == SORT:
         start, stop = share(total(kept), part, parts)
-        spare = -1
+        spare, item_bits = -1, notes[_ITEM_BITS]
         for bucket in range(len(bounds) - 1):
             low, high = bounds[bucket], bounds[bucket + 1]
             if low < high and start <= (low + high) >> 1 < stop:
                 if spare < 0:
                     spare = low  # all of this part's buckets share one spare region, which so stays in cache
-                sort_bucket(keys[low:high], items[low:high], bits[spare:], spare_items[spare:])
+                apart = items[low : low if item_bits else high]
+                sort_bucket(keys[low:high], apart, bits[spare:], spare_items[spare:], item_bits)
+                if item_bits:
+                    unpack(keys[low:high], item_bits, regions[bucket], items[low:high])

@@ -34,7 +34,7 @@ class _Sweep:
         self.files = list(dict.fromkeys(arguments.files))
         self.embeddings: dict[str, str | None] = {key or arguments.layer or "X": key for key in arguments.embedding or [None]}
         options = {name: getattr(arguments, name) for name in ("metadata", "cells", "ignore_labels", "min_cells")}
-        self.request = LabelRequest({key: key for key in arguments.labels}, **options)
+        self.request = LabelRequest({key: key for key in arguments.labels}, **options, max_memory=self.resources.max_memory)
         self.jobs = [Job(file, name, key) for file in self.files for name in self.embeddings for key in dict.fromkeys(arguments.labels)]
         self.out = None
         if arguments.out is not None:
@@ -73,7 +73,7 @@ class _Sweep:
                 advance(1)
                 continue
             if batch is None:
-                source = self.request.open(file, self.resources.max_memory)
+                source = self.request.open(file)
                 batch = Batch(source, self.request, self.method, self.resources, runner)
                 if embedding is None and self.arguments.layer is None and (others := source.embeddings()) != [None]:
                     note(f"{file}: scoring X; --embedding picks one of {listing(others)}")
@@ -97,7 +97,7 @@ class _Sweep:
         return bool(found)
 
     def _start(self, batch: Batch, embedding: str | None, jobs: list[Job], stamp: str, advance: Advance) -> Callable[[], None] | None:
-        matrix, ready = batch.source.matrix(embedding, self.arguments.layer), []
+        matrix, ready = self.request.matrix(batch.source, embedding, self.arguments.layer), []
         for job in jobs:
             with self._reporting(*job):
                 batch.target(job.labels, matrix)

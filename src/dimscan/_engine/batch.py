@@ -10,7 +10,7 @@ import pandas as pd
 
 from dimscan_kernels.jit import Array
 
-from .._inputs.cell_names import has_names
+from .._inputs.cell_names import NAMES_AT_ONCE, has_names
 from .._inputs.matrix import Matrix
 from .._inputs.request import LabelRequest
 from .._inputs.sources import Source
@@ -33,6 +33,7 @@ class Batch:
 
     def start(self, matrix: Matrix, names: Sequence[Hashable], dim_names: Any = None) -> Callable[[], list[Scores]]:
         targets = [self.target(name, matrix) for name in names]
+        matrix.held = self._request.held(self.source)
         return start_scoring(matrix, targets, self._method, self._request.selection, dim_names, self._runner)
 
     @cached_property
@@ -53,4 +54,5 @@ class Batch:
 def _hashes(names: pd.Index | None) -> Array | None:
     if names is None or not has_names(names):
         return None
-    return np.asarray(pd.util.hash_array(np.asarray(names.astype(str), object), categorize=False))
+    pieces = (names[start : start + NAMES_AT_ONCE].astype(str) for start in range(0, len(names), NAMES_AT_ONCE))
+    return np.concatenate([pd.util.hash_array(np.asarray(piece, object), categorize=False) for piece in pieces])

@@ -8,7 +8,7 @@ import numpy as np
 from dimscan_kernels.jit import Array, workers_for
 from dimscan_kernels.scores.keys import KINDS
 from dimscan_kernels.scores.layout import METRICS, Columns, Request, Targets
-from dimscan_kernels.scores.scan import SHARED_LENGTH, Scanner
+from dimscan_kernels.scores.scan import SHARED_LENGTH, Scan, Scanner
 
 from .._inputs.matrix import Matrix, Reading
 from .._inputs.precision import working_type
@@ -30,46 +30,39 @@ class Raw(NamedTuple):
     not_finite: tuple[int, int] | None = None  # the (column, label column) at which scoring stopped
 
 
-class Plan(NamedTuple):
-    slots: int
-    parts: int
-    room: int
-
-
 def result_bytes(dims: int, targets: Targets, request: Request) -> int:
     return _RESULT_BYTES * dims * request.signs * len(targets.sizes)
 
 
-def plan(matrix: Matrix, targets: Targets, request: Request, n_bins: int, threads: int, max_memory: int | None) -> Plan:
-    """Give each thread a column if their scratch memory stays modest; else the threads share each column."""
+def plan(matrix: Matrix, targets: Targets, request: Request, n_bins: int, threads: int, max_memory: int | None) -> tuple[Scan, int]:
+    """The scan, and the bytes left for reading. Each thread gets a column if their scratch memory stays modest."""
     cells, dims = matrix.shape
-    key_type = np.dtype(f"i{matrix.key_size}")
-    parts = threads if matrix.longest >= SHARED_LENGTH and matrix.values >= SHARED_LENGTH * dims else 1
+    parts = threads if matrix.values >= SHARED_LENGTH * dims else 1
+    alone = Scan(targets, request, matrix.longest, n_bins, np.dtype(f"i{matrix.key_size}"), 1, parts)
     # The labels exist as given, encoded and packed.
-    fixed = result_bytes(dims, targets, request) + 3 * sum(array.nbytes for array in targets[:4])
-    one, every = (Scanner.memory(targets, matrix.longest, key_type, n_bins, slots, parts) for slots in (1, threads))
-    least = fixed + one + matrix.least_room()
+    fixed = matrix.held + result_bytes(dims, targets, request) + 3 * sum(array.nbytes for array in targets[:4])
+    least = fixed + alone.memory + matrix.least_room()
+    per_slot = alone._replace(slots=2).memory - alone.memory + matrix.longest * matrix.key_size
     job = f"scoring {cells:,} cells x {dims:,} dimensions against {len(targets.sizes) - len(targets.cells):,} classes"
-    allowed = budget(max_memory, least, least + every + 64 * matrix.values, job)
-    per_slot = (every - one) // max(threads - 1, 1) + matrix.longest * matrix.key_size
+    allowed = budget(max_memory, least, least + threads * per_slot + 64 * matrix.values, job)
     spare = min((allowed - least) // 2, max(matrix.values * matrix.key_size // 2, _MODEST_SCRATCH))
-    slots = min(threads, dims, 1 + spare // max(per_slot, 1))
-    slots = 1 if slots < parts else slots
-    return Plan(slots, parts, allowed - fixed - Scanner.memory(targets, matrix.longest, key_type, n_bins, slots, parts))
+    slots = min(threads, dims, 1 + spare // per_slot)
+    scan = alone._replace(slots=1 if slots < parts else slots)
+    return scan, allowed - fixed - scan.memory
 
 
 def scan_matrix(matrix: Matrix, targets: Targets, request: Request, n_bins: Array, resources: Resources) -> Raw:
-    threads, most_bins = workers_for(matrix.values, resources.threads), int(n_bins.max())
-    slots, parts, room = plan(matrix, targets, request, most_bins, threads, resources.max_memory)
+    threads = workers_for(matrix.values, resources.threads)
+    scan, room = plan(matrix, targets, request, int(n_bins.max()), threads, resources.max_memory)
     shape = (matrix.shape[1] * request.signs, len(targets.sizes))
     scores, cuts = np.empty((len(METRICS), *shape)), np.full(shape, np.nan)
     scanner, key_type = None, None
-    blocks = matrix.blocks(Reading(room, slots, threads, resources.progress))
+    blocks = matrix.blocks(Reading(room, scan.slots, threads, resources.progress))
     with closing(blocks), bar("scoring", matrix.shape[1], resources.progress) as advance:
         for first, precision, bits, starts, rows in blocks:
             if scanner is None or bits.dtype != key_type:
                 scanner, key_type = None, bits.dtype  # the old scratch goes before the new comes
-                scanner = Scanner(targets, request, matrix.longest, key_type, most_bins, slots, parts)
+                scanner = Scanner(scan._replace(key_type=key_type))
             last = first + len(starts) - 1
             results = scanner.scan(Columns(bits, starts, rows, n_bins[first:last], KINDS[working_type(precision).name]))
             if results.not_finite.any():

@@ -59,5 +59,5 @@ class Method:
 
     @property
     def request(self) -> Request:
-        wanted = (metric in self.metrics for metric in ("SMI", "SPN", "BMMI"))
-        return Request(*wanted, self.binning == "quantile", 2 if self.split_signs else 1)  # type: ignore[call-arg, arg-type]
+        smi, spn, bmmi = (metric in self.metrics for metric in ("SMI", "SPN", "BMMI"))
+        return Request(smi, spn, bmmi, quantile=self.binning == "quantile", sort=True, signs=2 if self.split_signs else 1)

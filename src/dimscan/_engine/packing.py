@@ -42,4 +42,5 @@ def pack(targets: Sequence[Target]) -> Targets:
         sizes=np.concatenate([target.sizes for target in targets], dtype=np.int64),
         list_starts=np.concatenate([target.sizes.cumsum() - target.sizes for target in targets], dtype=np.int64),
         used=used,
+        item_bits=(len(first.sizes) - 1 if len(targets) == 1 and first.membership is None else len(items)).bit_length(),
     )

@@ -12,17 +12,20 @@ _EXACT_HALVES = 2**52
 def thresholds(beside_cut: Array, precision: str, signs: int) -> Array:
     """A t for each cut such that `x > t` reproduces it: float64, or Python integers where that is too coarse."""
     values = beside_cut.view(working_type(precision))
-    huge = values.dtype.kind != "f" and max(int(values.max()), -int(values.min())) >= _EXACT_HALVES
-    values = values.astype(object if huge else np.float64)
+    exact = values.astype(object) if values.dtype.kind != "f" and abs(values.astype(float)).max() >= _EXACT_HALVES else None
+    low, high = _signed(values.astype(np.float64), signs)
+    with np.errstate(over="ignore"):
+        middle = (low + high) / 2
+    middle = np.where(np.isfinite(middle), middle, low / 2 + high / 2)
+    middle = round_to(middle, precision) if "float" in precision else middle
+    middle = np.where(low == high, np.nan, np.where(middle < high, middle, low))
+    if exact is None:
+        return middle
+    return np.where(np.maximum(abs(low), abs(high)) < _EXACT_HALVES, middle, _signed(exact, signs).sum(axis=0) // 2)
+
+
+def _signed(values: Array, signs: int) -> Array:
+    """With split signs, every second dimension stands for the negated column."""
     if signs == 2:
         values[:, 1::2] = 0 - values[:, 1::2]
-    low, high = values
-    if huge:
-        middle = (low + high) // 2
-    else:
-        with np.errstate(over="ignore"):
-            middle = (low + high) / 2
-        middle = np.where(np.isfinite(middle), middle, low / 2 + high / 2)
-        if "float" in precision:
-            middle = round_to(middle, precision)
-    return np.where(low == high, np.nan, np.where(middle < high, middle, low))
+    return values

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dimscan_kernels.circuits.layout import Correction
+from dimscan_kernels.circuits.layout import UNCORRECTED
 from dimscan_kernels.circuits.rows import Evaluator
 from dimscan_kernels.jit import Array, workers_for
 
@@ -24,7 +24,6 @@ from .._progress import bar, compile_notice, wanted
 from .explanation import Explanation
 from .fit import MIXTURE_SAMPLE, fit, sum_by_class
 
-_UNCORRECTED = Correction(0.0, 2.0, 1e-6)
 _BATCH_VALUES = 1 << 19
 _BATCH_LEAVES = 1 << 27  # a fraction of a second, so that Ctrl-C is heard
 _BYTES_PER_BATCH_VALUE = 48
@@ -71,9 +70,9 @@ def explain(
     if out is not None and is_path(data) and Path(out).expanduser().resolve() == Path(data).expanduser().resolve():
         raise ValueError(f"out is the input file, {out}: choose another")
     ((name, _),) = (columns := one_column(labels)).items()
-    request = LabelRequest(columns, metadata=metadata, cells=cells, ignore_labels=ignore_labels, min_cells=min_cells)
-    source = request.open(data, resources.max_memory)
-    matrix = source.matrix(embedding, layer)
+    request = LabelRequest(columns, metadata=metadata, cells=cells, ignore_labels=ignore_labels, min_cells=min_cells, max_memory=resources.max_memory)
+    source = request.open(data)
+    matrix = request.matrix(source, embedding, layer)
     (n_cells, n_dims), dims = matrix.shape, name_dimensions(matrix, dim_names)
     with compile_notice(wanted(progress)), ExitStack() as stack:
         labelled = request.target(name, source, n_cells, resources.threads)
@@ -84,6 +83,8 @@ def explain(
         code = None if target is None else _class_code(labelled.classes, target)
         explained = labelled.codes < k if code is None else request.mask(source, n_cells)
         explained = np.ones(n_cells, bool) if explained is None else explained
+        names = source.cell_names
+        matrix.held = request.held(source)
         batch, workers = _plan(matrix, sizes, n_components, resources, in_memory=out is None)
         advance = stack.enter_context(bar("explaining", 4 * n_cells, progress))
 
@@ -100,7 +101,7 @@ def explain(
 
         training = ((labelled.codes[own][chosen], rows) for own, chosen, rows in batches(labelled.scored, 1) if len(rows))
         model = fit(training, sizes, n_dims, n_components, random_state)
-        evaluator = Evaluator(model.program(), _UNCORRECTED, workers)
+        evaluator = Evaluator(model.program(), UNCORRECTED, workers)
         log_odds, totals = np.full(n_cells, np.nan), np.zeros((k + 1, n_dims))
         values = np.empty((n_cells if out is None else 0, n_dims))
         if out is not None:
@@ -116,7 +117,6 @@ def explain(
                 block[chosen], block[~chosen] = weights, np.nan
             if out is not None:
                 file.write(block.data)
-    names = source.cell_names
     return Explanation(
         values=values if out is None else np.load(Path(out).expanduser(), mmap_mode="r"),
         log_odds=log_odds,
@@ -143,7 +143,7 @@ def _plan(matrix: Matrix, sizes: Array, n_components: int, resources: Resources,
     (n_cells, n_dims), leaves = matrix.shape, len(sizes) * n_components * (matrix.shape[1] + 8)
     sample = 24 * n_dims * int(np.minimum(sizes, MIXTURE_SAMPLE).sum()) if n_components > 1 else 0
     per_thread = leaves * _BYTES_PER_LEAF_AND_THREAD
-    least = n_cells * (_BYTES_PER_CELL + 8 * n_dims * in_memory) + leaves * _BYTES_PER_LEAF + per_thread + sample + matrix.row_room() + MB
+    least = n_cells * (_BYTES_PER_CELL + 8 * n_dims * in_memory) + leaves * _BYTES_PER_LEAF + per_thread + sample + matrix.row_room() + matrix.held + MB
     job = f"explaining {n_cells:,} cells x {n_dims:,} dimensions" + " in memory (`out` writes the values to a file)" * in_memory
     threads = workers_for(n_cells * leaves // 8, resources.threads)
     spare = budget(resources.max_memory, least, least + threads * per_thread, job) - least + MB

@@ -5,7 +5,11 @@ import pandas as pd
 
 from dimscan_kernels.jit import Array
 
+from .._memory import budget
 from .._messages import listing
+
+NAMES_AT_ONCE = 1 << 14
+_BYTES_TO_MATCH_A_NAME = 120  # as a Python string, with its place in a hash table
 
 
 def _row_numbers(index: pd.Index) -> Array | None:
@@ -14,8 +18,13 @@ def _row_numbers(index: pd.Index) -> Array | None:
         return np.asarray(index, np.int64)
     if not len(index) or not all(str(name).isdecimal() for name in (index[0], index[-1])):
         return None
-    text = index.astype(str)
-    return np.asarray(text, np.int64) if text.str.fullmatch("0|[1-9][0-9]{0,17}").all() else None
+    numbers = np.empty(len(index), np.int64)
+    for start in range(0, len(index), NAMES_AT_ONCE):
+        text = pd.array(index[start : start + NAMES_AT_ONCE].astype(str), "string[pyarrow]")
+        if not pd.Series(text).str.fullmatch("(0|[1-9][0-9]{0,17})").all():
+            return None
+        numbers[start : start + len(text)] = text.astype("int64[pyarrow]")
+    return numbers
 
 
 def _counts_from(first: int, numbers: Array | None) -> bool:
@@ -23,18 +32,22 @@ def _counts_from(first: int, numbers: Array | None) -> bool:
 
 
 def has_names(index: pd.Index | None) -> bool:
+    if isinstance(index, pd.RangeIndex):
+        return (index.start, index.step) != (0, 1)
     return index is not None and not _counts_from(0, _row_numbers(index))
 
 
-def match_rows(cells: pd.Index | None, n_cells: int, rows: pd.Index | None, n_rows: int, what: str) -> Array | None:
+def match_rows(cells: pd.Index | None, n_cells: int, rows: pd.Index | None, n_rows: int, what: str, max_memory: int | None) -> Array | None:
     """For each cell, its row among the labels; None where they already line up."""
-    if cells is not None and rows is not None and not cells.equals(rows):
+    if cells is not None and rows is not None and cells is not rows:
         numbers = _row_numbers(cells), _row_numbers(rows)
         default = [_counts_from(0, side) for side in numbers]
         if not any(default):
             # R numbers the rows of an unnamed table from 1.
             from_one = any(_counts_from(1, side) and other is None for side, other in (numbers, numbers[::-1]))
             if not from_one:
+                needed = _BYTES_TO_MATCH_A_NAME * (n_cells + n_rows)
+                budget(max_memory, needed, needed, "matching cells by name")
                 return _match_names(cells, rows, what)
         elif not all(default) and n_cells == n_rows:
             other = numbers[default.index(False)]
@@ -52,8 +65,8 @@ def match_rows(cells: pd.Index | None, n_cells: int, rows: pd.Index | None, n_ro
 def _match_names(cells: pd.Index, rows: pd.Index, what: str) -> Array | None:
     if cells.dtype != rows.dtype:
         cells, rows = cells.astype(str), rows.astype(str)
-        if cells.equals(rows):
-            return None
+    if cells.equals(rows):
+        return None
     for side, names in (("matrix", cells), (what, rows)):
         if not names.is_unique:
             repeated = listing(names[names.duplicated()].unique(), 5)

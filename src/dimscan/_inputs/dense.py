@@ -1,8 +1,7 @@
 """Dense matrices, in memory or on disk."""
 
-from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -90,29 +89,39 @@ class DenseMatrix(Matrix):
             unit = min(self.chunks[1], stop - start) if self.chunks else 1
             held = min(max(step // unit, 1) * unit if unit <= fit else step, stop - start)
             tile = np.empty((held, cells), key_type(precision))
-            for left, pieces in self._tiles(start, stop, held, unit > fit, piece, reading.progress):
+            lead = self._columns_to_line_end() if held == step < stop - start else 0
+            bounds = sorted({start, *range(start + lead % held, stop, held), stop})
+            for left, right, pieces in self._tiles(bounds, unit > fit, piece, reading.progress):
                 for top, column, values in pieces:
                     into = tile[column - left : column - left + values.shape[1]]
                     workers = workers_for(values.size // 4, reading.threads)
                     transpose(as_bits(values, precision), decode_table(precision), into, top, workers)
-                for first in range(0, min(held, stop - left), step):
-                    part = tile[first : min(first + step, stop - left)]
+                for first in range(0, right - left, step):
+                    part = tile[first : min(first + step, right - left)]
                     yield Block(left + first, precision, part.reshape(-1), np.arange(len(part) + 1) * cells, _NO_ROWS)
             del tile
 
+    def _columns_to_line_end(self) -> int:
+        """Tiles that begin on a cache line read each line of a row-major array once, not twice."""
+        array = self.array
+        if self.chunks or not isinstance(array, np.ndarray) or array.strides[0] % _CACHE_LINE or array.strides[1] != array.itemsize:
+            return 0
+        return int(-array.ctypes.data % _CACHE_LINE // array.itemsize)
+
     def _tiles(
-        self, start: int, stop: int, width: int, spilled: bool, piece: int, progress: bool | None
-    ) -> Iterator[tuple[int, Iterator[tuple[int, int, Array]]]]:
-        """For each `width` columns: the first of them, and their pieces."""
+        self, bounds: list[int], spilled: bool, piece: int, progress: bool | None
+    ) -> Iterator[tuple[int, int, Iterator[tuple[int, int, Array]]]]:
+        """Each range of columns between `bounds`, with its pieces."""
         if not spilled:
-            for left in range(start, stop, width):
-                yield left, self._pieces(left, min(left + width, stop), piece, progress)
+            for left, right in pairwise(bounds):
+                yield left, right, self._pieces(left, right, piece, progress)
             return
         with scratch_file() as file:
-            stored: dict[int, list[tuple[int, int, Spilled]]] = defaultdict(list)
-            for top, column, values in self._pieces(start, stop, piece, progress):
-                for left in range(column - (column - start) % width, column + values.shape[1], width):
+            stored: dict[tuple[int, int], list[tuple[int, int, Spilled]]] = {span: [] for span in pairwise(bounds)}
+            for top, column, values in self._pieces(bounds[0], bounds[-1], piece, progress):
+                for (left, right), parts in stored.items():
                     first = max(left, column)
-                    stored[left].append((top, first, spill(file, values[:, first - column : left + width - column])))
-            for left, parts in stored.items():
-                yield left, ((top, column, part[:]) for top, column, part in parts)
+                    if first < min(right, column + values.shape[1]):
+                        parts.append((top, first, spill(file, values[:, first - column : right - column])))
+            for (left, right), parts in stored.items():
+                yield left, right, ((top, column, part[:]) for top, column, part in parts)

@@ -57,6 +57,8 @@ def _from_column(labels: Any, index: pd.Index | None) -> Labels:
     if isinstance(labels.dtype, pd.CategoricalDtype):
         categorical = pd.Categorical(labels) if not hasattr(labels, "array") else labels.array
         return Labels(categorical.categories, index, categorical.codes)
+    if type(labels) is pd.arrays.NumpyExtensionArray:
+        labels = labels.to_numpy()
     if isinstance(labels, np.ma.MaskedArray):
         labels = pd.Series(labels)
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "fiu":

@@ -37,6 +37,7 @@ class Matrix(ABC):
     shape: tuple[int, int]
     dim_names: pd.Index | None = None
     dask_array: Any = None  # where the values are one, a cluster can rechunk them itself
+    held = 0  # bytes that its source keeps in memory, which count against the budget
     key_size: int  # bytes per value in a block
     longest: int  # at most this many values are stored for a column
     values: int  # stored in all

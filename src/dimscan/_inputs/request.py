@@ -11,11 +11,11 @@ import pandas as pd
 from dimscan_kernels.jit import Array
 
 from .._messages import listing, warn
-from .cell_names import match_rows
+from .cell_names import has_names, match_rows
 from .containers import from_tensor, is_a
 from .labels import Labels, as_labels
 from .matrix import Matrix
-from .sources import Source, as_source
+from .sources import Source, TableSource, as_source
 from .target import Selection, Target, is_among, make_target
 
 
@@ -52,6 +52,7 @@ class LabelRequest:
         ignore_labels: Iterable[Hashable] | Hashable = (),
         min_cells: int = 1,
         keep_unused: bool = False,
+        max_memory: int | None = None,
     ) -> None:
         self.columns = {name: given if isinstance(given, str) else as_labels(given) for name, given in columns.items()}
         single = isinstance(ignore_labels, str) or not isinstance(ignore_labels, Iterable)
@@ -60,14 +61,27 @@ class LabelRequest:
         self._metadata, self._cells, self._never_seen = metadata, cells, list(ignored)
         self._keys = [given for given in (*columns.values(), cells) if isinstance(given, str)]
         self._from_metadata: dict[str, Labels] = {}
-        self._any_read = False
+        self._any_read, self._max_memory = False, max_memory
 
     @cached_property
     def _table(self) -> Source | None:
-        return None if self._metadata is None else as_source(self._metadata, self._keys, metadata=True)
+        return None if self._metadata is None else as_source(self._metadata, self._keys, self._max_memory, metadata=True)
 
-    def open(self, data: Any, max_memory: int | None) -> Source:
-        return as_source(data, self._keys, max_memory)
+    def open(self, data: Any) -> Source:
+        return as_source(data, self._keys, self._max_memory)
+
+    def matrix(self, source: Source, embedding: str | None, layer: str | None) -> Matrix:
+        try:
+            return source.matrix(embedding, layer)
+        except ValueError:
+            if isinstance(source, TableSource) and self._metadata is None:
+                for key in self._keys:
+                    source.column(key)  # a misspelt key, if there is one, is why a column of text was left over
+            raise
+
+    def held(self, source: Source) -> int:
+        """The bytes of tables and names that were read from files and stay in memory."""
+        return source.held + (self._table.held if self._table else 0)
 
     def labels(self, given: str | Labels, source: Source) -> Labels:
         if isinstance(given, Labels):
@@ -82,7 +96,7 @@ class LabelRequest:
         labels = self.labels(self.columns[name], source)
         self._any_read = True
         self._never_seen = [label for label in self._never_seen if not is_among(labels.classes, [label]).any()]
-        rows = _rows(source, n_cells, labels.index, len(labels), "labels")
+        rows = self._rows(source, n_cells, labels.index, len(labels), "labels")
         return make_target(labels, rows, self.mask(source, n_cells), self.selection, threads)
 
     def index_of(self, name: Hashable) -> pd.Index | None:
@@ -107,10 +121,10 @@ class LabelRequest:
         mask = np.array(mask.tolist()) if mask.dtype == object else mask
         if mask.dtype != bool or mask.ndim != 1:
             raise ValueError("cells must be a boolean mask, with True or False for every cell")
-        rows = _rows(source, n_cells, index, len(mask), "mask values")
+        rows = self._rows(source, n_cells, index, len(mask), "mask values")
         return mask if rows is None else mask[rows]
 
-
-def _rows(source: Source, n_cells: int, index: pd.Index | None, length: int, what: str) -> Array | None:
-    # Names are not read from a file unless there is something to match them with.
-    return match_rows(None if index is None else source.cell_names, n_cells, index, length, what)
+    def _rows(self, source: Source, n_cells: int, index: pd.Index | None, length: int, what: str) -> Array | None:
+        # Names are not read from a file unless they could change the outcome.
+        matters = index is not None and (has_names(index) or source.may_be_numbered())
+        return match_rows(source.cell_names if matters else None, n_cells, index, length, what, self._max_memory)

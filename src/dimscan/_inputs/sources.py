@@ -9,14 +9,21 @@ from typing import Any
 import pandas as pd
 
 from .._messages import choose, listing
+from .cell_names import has_names
 from .containers import as_matrix, is_a
 from .matrix import Matrix
 
 
 class Source(ABC):
+    held = 0  # bytes that were read from a file and stay in memory
+
     @cached_property
     def cell_names(self) -> pd.Index | None:
         return None
+
+    def may_be_numbered(self) -> bool:
+        """Whether the cells might be named by row numbers in another order. A file tells from its first name."""
+        return has_names(self.cell_names)
 
     def embeddings(self) -> list[str | None]:
         """What `compare` scores when no embedding is named."""

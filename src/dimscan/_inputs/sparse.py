@@ -1,6 +1,7 @@
 """Sparse matrices, in memory or on disk. They are scored from their stored values alone."""
 
 from collections.abc import Generator, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -113,14 +114,14 @@ class SparseMatrix(Matrix):
     def _across(self, values: int, in_memory: bool, progress: bool | None) -> Iterator[tuple[int, Any]]:
         """Blocks of lines in the other direction. The stored lines are read once, and turned piece by piece."""
         length = self.shape[0 if self._by_row else 1]
-        with scratch_file() as file:
+        with nullcontext() if in_memory else scratch_file() as file:
             pieces, starts = [], np.zeros(self.shape[1 if self._by_row else 0] + 1, np.int64)
             with bar("reading", length, progress) as advance:
                 for first, lines in self._along(values):
                     turned = lines.tocsc()
                     starts += turned.indptr
                     arrays = (turned.data, turned.indices + first, turned.indptr)
-                    pieces.append([array if in_memory else spill(file, array) for array in arrays])
+                    pieces.append([array if file is None else spill(file, array) for array in arrays])
                     advance(lines.shape[0])
             for start, stop in _spans(starts, values):
                 parts = []

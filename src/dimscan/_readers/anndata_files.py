@@ -16,6 +16,8 @@ from .._inputs.matrix import Matrix
 from .._inputs.sources import AnnDataLayout, MatrixSource, Source
 from .._inputs.stored import Hdf5Array
 
+_NAMES_AT_ONCE = 1 << 14
+
 
 def _is_array(node: Any) -> bool:
     return hasattr(node, "dtype")
@@ -73,17 +75,34 @@ class StoredAnnData(AnnDataLayout):
         except (OSError, KeyError) as error:
             raise ValueError(f"cannot read {self._path} as AnnData: {error}") from None
 
-    def _index(self, group: str) -> pd.Index:
+    def _names(self, group: str, most: int | None = None) -> Iterator[Any]:
         with self.root() as root:
             node = root[group]
-            return pd.Index(_decoded(node[node.dtype.names[0]]) if _is_array(node) else _read(node[node.attrs["_index"]]))
+            field = node.dtype.names[0] if _is_array(node) else None
+            node = node if field else node[node.attrs["_index"]]
+            node = node["values"] if not _is_array(node) and "values" in node else node  # nullable strings
+            if not _is_array(node):
+                yield np.asarray(_read(node))
+                return
+            for start in range(0, min(node.shape[0], most or node.shape[0]), _NAMES_AT_ONCE):
+                names = node[start : start + (most or _NAMES_AT_ONCE)]
+                yield names[field] if field else names
 
     @cached_property
     def cell_names(self) -> pd.Index | None:
-        return self._index("obs")
+        """In Arrow's storage, a fifth the size of Python strings."""
+        import pyarrow as pa
+
+        pieces = [pa.array(names.tolist()).cast(pa.large_string()) for names in self._names("obs")]
+        names = pd.Index(pd.arrays.ArrowStringArray(pa.chunked_array(pieces, pa.large_string())))
+        self.held += names.nbytes
+        return names
+
+    def may_be_numbered(self) -> bool:
+        return all(str(_text(names[0])).isdecimal() for names in self._names("obs", 1))
 
     def _var_names(self) -> pd.Index:
-        return self._index("var")
+        return pd.Index([_text(name) for names in self._names("var") for name in names.tolist()])
 
     def _keys(self, group: str) -> list[str]:
         with self.root() as root:

@@ -33,7 +33,9 @@ def read_text_table(path: Path, label_keys: Sequence[Hashable], max_memory: int 
             metadata or not numeric or is_name_header(header)
             for header, numeric in zip(layout.headers, layout.numeric, strict=True)
         ]
-        return TableSource(_to_frame(_parse(path, layout, as_text, max(map(len, head))), layout, labels, metadata), label_keys)
+        source = TableSource(_to_frame(_parse(path, layout, as_text, max(map(len, head))), layout, labels, metadata), label_keys)
+        source.held = needed // 2
+        return source
     except UnicodeError:
         raise ValueError(f"cannot read {path}: it is not UTF-8 text. Save it as CSV UTF-8") from None
     except (ValueError, csv.Error, OSError) as error:
@@ -53,7 +55,7 @@ def _parse(path: Path, layout: Layout, as_text: list[bool], line_length: int) ->
         return arrow_csv.read_csv(
             file,
             arrow_csv.ReadOptions(skip_rows=layout.skip, column_names=keys, block_size=max(1 << 22, 256 * line_length)),
-            arrow_csv.ParseOptions(layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged_row),
+            arrow_csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged_row),
             arrow_csv.ConvertOptions(
                 column_types={key: pa.string() for key, text in zip(keys, as_text, strict=True) if text},
                 null_values=["", "NA"],

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dimscan_kernels.circuits.layout import Correction
+from dimscan_kernels.circuits.layout import UNCORRECTED
 
 from .._circuits.graph import NotCompilable, NotFactorised
 from .._messages import warn
-from ._query import Query, as_rows, check_correction, invalid, is_tensor
+from ._query import Measure, Query, as_rows, check_correction, invalid, is_tensor
 from ._snapshot import CompiledCircuit, CompiledRoute, check_model, compile_circuit
 
 
@@ -43,10 +43,10 @@ def _needs_gradient(evidence: Any) -> bool:
     return bool(torch.is_grad_enabled())
 
 
-def _deliver(result: Any, per_row: Any, evidence: Any) -> Any:
-    """The result in the evidence's type. `per_row` is NaN for the rows of probability zero."""
-    if impossible := int((per_row != per_row).sum()):
-        warn(f"{impossible} of {len(per_row)} rows have evidence of probability zero; their results are NaN", RuntimeWarning)
+def _deliver(result: Any, impossible: int, evidence: Any) -> Any:
+    """The result in the evidence's type."""
+    if impossible:
+        warn(f"{impossible} of {len(result)} rows have evidence of probability zero; their results are NaN", RuntimeWarning)
     if not is_tensor(evidence):
         return np.asarray(result, evidence.dtype if evidence.dtype.kind == "f" else np.float64)
     import torch
@@ -78,8 +78,8 @@ def conditional_probability(
     """
     rows = as_rows("evidence", evidence)
     route = _route(model, Query.checked(rows.shape, y_index, y_value, channel_agg, repetition_agg), rows)
-    probability = route.evaluate(rows, Correction(1.0, 2.0, 1e-6), False)[0]
-    return _deliver(probability, probability, rows)
+    probability, impossible = route.evaluate(rows, UNCORRECTED, Measure.PROBABILITY)
+    return _deliver(probability, impossible, rows)
 
 
 def weight_of_evidence(
@@ -105,8 +105,9 @@ def weight_of_evidence(
         raise invalid(f"evidence_full is {tuple(full.shape)} but evidence_reduced is {tuple(reduced.shape)}")
     route = _route(model, Query.checked(full.shape, y_index, y_value, channel_agg, repetition_agg), full, reduced)
     correction = check_correction(n, k, eps, route.domains)
-    weight = route.evaluate(full, correction, False)[1] - route.evaluate(reduced, correction, False)[1]
-    return _deliver(weight, weight, reduced if _needs_gradient(reduced) and not is_tensor(full) else full)
+    with_all, with_less = (route.evaluate(rows, correction, Measure.CORRECTED_LOG_ODDS)[0] for rows in (full, reduced))
+    weight = with_all - with_less
+    return _deliver(weight, int((weight != weight).sum()), reduced if _needs_gradient(reduced) and not is_tensor(full) else full)
 
 
 def weight_of_evidence_leave_one_out(
@@ -127,5 +128,5 @@ def weight_of_evidence_leave_one_out(
     """
     rows = as_rows("x_instance", x_instance)
     route = _route(model, Query.checked(rows.shape, y_index, y_value, channel_agg, repetition_agg), rows)
-    probability, _, weights = route.evaluate(rows, check_correction(n, k, eps, route.domains), True)
-    return _deliver(weights, probability, rows)
+    weights, impossible = route.evaluate(rows, check_correction(n, k, eps, route.domains), Measure.LEAVE_ONE_OUT)
+    return _deliver(weights, impossible, rows)

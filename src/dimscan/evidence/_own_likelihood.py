@@ -13,7 +13,7 @@ from spflow.modules.leaves.leaf import LeafModule
 from dimscan_kernels.circuits.layout import Correction
 
 from .._progress import bar
-from ._query import Domain, Query, is_tensor, refuse_infinite
+from ._query import Domain, Measure, Query, is_tensor, refuse_infinite
 
 _BATCH_ROWS = 256
 _SQUARED = {"SOCS", "ExpSOCS", "SOSModel", "ExpSOSModel", "SignedSum", "SignedCategorical"}
@@ -77,8 +77,8 @@ class OwnLikelihoodRoute:
     def _log_probability(self, rows: Any, y: Any) -> Any:
         return self._log_likelihood(rows, y) - self._log_likelihood(rows, math.nan)
 
-    def evaluate(self, evidence: Any, correction: Correction, leave_one_out: bool) -> tuple[Any, Any, Any]:
-        """Per row: p(y | evidence), its corrected log-odds and, if asked for, the leave-one-out weights."""
+    def evaluate(self, evidence: Any, correction: Correction, measure: Measure) -> tuple[Any, int]:
+        """The measure for each row, and the number of rows whose evidence has probability zero."""
 
         def corrected(log_p: Any) -> Any:
             n, k, least = correction
@@ -87,7 +87,7 @@ class OwnLikelihoodRoute:
 
         (count, columns), y_index = evidence.shape, self._query.y_index
         log_p = torch.empty(count, dtype=torch.float64)
-        weights = torch.full((count, columns if leave_one_out else 0), math.nan, dtype=torch.float64)
+        weights = torch.full((count, columns if measure is Measure.LEAVE_ONE_OUT else 0), math.nan, dtype=torch.float64)
         with torch.set_grad_enabled(self._gradient), bar("weighing", count, None) as advance:
             for start in range(0, count, _BATCH_ROWS):
                 own = slice(start, start + _BATCH_ROWS)
@@ -102,5 +102,5 @@ class OwnLikelihoodRoute:
                         weight = corrected(full[present]) - corrected(self._log_probability(reduced, y[present]))
                         weights[start + present.nonzero()[:, 0].cpu(), j] = weight.cpu()
                 advance(len(rows))
-            results = log_p.exp(), corrected(log_p), weights
-        return results if self._gradient else tuple(result.numpy() for result in results)
+            result = {Measure.PROBABILITY: log_p.exp(), Measure.CORRECTED_LOG_ODDS: corrected(log_p)}.get(measure, weights)
+        return result if self._gradient else result.numpy(), int(log_p.isnan().sum())

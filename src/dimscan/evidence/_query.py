@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,12 @@ def invalid(message: str) -> ValueError:
     exceptions = sys.modules.get("spflow.exceptions")
     error: ValueError = (exceptions.InvalidParameterError if exceptions else ValueError)(message)
     return error
+
+
+class Measure(Enum):
+    PROBABILITY = auto()
+    CORRECTED_LOG_ODDS = auto()
+    LEAVE_ONE_OUT = auto()
 
 
 class Domain(NamedTuple):

@@ -13,7 +13,7 @@ from .._circuits.graph import Graph, Product, Sums
 from .._circuits.program import build_program
 from .._inputs.containers import from_tensor, is_a
 from .._progress import bar, compile_notice, wanted
-from ._query import Domain, Query, invalid, is_tensor, refuse_infinite
+from ._query import Domain, Measure, Query, invalid, is_tensor, refuse_infinite
 
 _FORMAT_VERSION = 1
 _BATCH_VALUES = 1 << 20
@@ -58,12 +58,12 @@ class CompiledRoute:
             last = circuit._last_program = key, build_program(circuit._graph, query.y_index, columns, roots)
         return last[1]
 
-    def evaluate(self, evidence: Any, correction: Correction, leave_one_out: bool) -> tuple[Array, Array, Array | None]:
-        """Per row: p(y | evidence), its corrected log-odds and, if asked for, the leave-one-out weights."""
+    def evaluate(self, evidence: Any, correction: Correction, measure: Measure) -> tuple[Array, int]:
+        """The measure for each row, and the number of rows whose evidence has probability zero."""
         (count, columns), query = evidence.shape, self._query
-        program = self._program(columns)
+        program, impossible = self._program(columns), 0
         dtype = np.float32 if str(evidence.dtype).endswith("float32") else np.float64
-        odds, weights = np.empty((2, count)), np.empty((count, columns), dtype) if leave_one_out else None
+        result = np.empty((count, columns), dtype) if measure is Measure.LEAVE_ONE_OUT else np.empty(count)
         batch = max(min(_BATCH_VALUES // columns, _BATCH_LEAVES // len(program.kinds)), 64)
         with compile_notice(wanted(None)), bar("weighing", count, None) as advance:
             evaluator = Evaluator(program, correction, workers_for(count * len(program.kinds) // 8, thread_count()))
@@ -71,12 +71,15 @@ class CompiledRoute:
                 own = slice(start, start + batch)
                 rows = np.asarray(from_tensor(evidence[own]) if is_tensor(evidence) else evidence[own], dtype)
                 refuse_infinite(rows, start, query.y_index)
-                odds[:, own] = evaluator.run(rows, query.y[own], None if weights is None else weights[own])
+                log_odds, corrected = evaluator.run(rows, query.y[own], result[own] if result.ndim == 2 else None)
+                if measure is Measure.LEAVE_ONE_OUT:
+                    result[own, query.y_index] = result[own][np.isnan(log_odds)] = np.nan
+                else:
+                    with np.errstate(over="ignore"):
+                        result[own] = 1 / (1 + np.exp(-log_odds)) if measure is Measure.PROBABILITY else corrected
+                impossible += int(np.isnan(log_odds).sum())
                 advance(len(rows))
-        if weights is not None:
-            weights[:, query.y_index] = weights[np.isnan(odds[0])] = np.nan
-        with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(-odds[0])), odds[1], weights
+        return result, impossible
 
 
 def _domain(kind: int, parameters: list[float]) -> Domain:

@@ -20,6 +20,8 @@ _ALLOWED = {
         *("Index", "RangeIndex", "CategoricalIndex", "MultiIndex", "DatetimeIndex", "IntervalIndex"),
         *("_new_Index", "_new_DatetimeIndex", "_new_IntervalIndex", "__pyx_unpickle_NDArrayBacked"),
         *("Categorical", "CategoricalDtype", "DatetimeArray", "StringArray", "ArrowStringArray", "StringDtype"),
+        *("IntegerArray", "FloatingArray", "BooleanArray", "BooleanDtype", "Float32Dtype", "Float64Dtype"),
+        *(f"{sign}Int{bits}Dtype" for sign in ("", "U") for bits in (8, 16, 32, 64)),
     },
     "pyarrow": {"_restore_array", "chunked_array", "py_buffer", "type_for_alias"},
 }
@@ -47,6 +49,7 @@ _MODULES = {
     *(f"pandas.core.{name}" for name in ("frame", "series", "internals.managers", "dtypes.dtypes")),
     *(f"pandas.core.indexes.{name}" for name in ("base", "range", "category", "multi", "datetimes", "interval")),
     *(f"pandas.core.arrays.{name}" for name in ("categorical", "datetimes", "string_", "string_arrow")),
+    *(f"pandas.core.arrays.{name}" for name in ("integer", "floating", "boolean")),
 }
 
 

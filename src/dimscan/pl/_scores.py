@@ -48,8 +48,8 @@ def dimension(
 
     ((name, _),) = (columns := one_column(labels)).items()
     request = LabelRequest(columns, **selection)
-    source = request.open(data, None)
-    matrix = source.matrix(embedding, layer)
+    source = request.open(data)
+    matrix = request.matrix(source, embedding, layer)
     target = request.target(name, source, matrix.shape[0], Resources().threads)
     dims, classes = name_dimensions(matrix, dim_names).tolist(), target.classes.tolist()
     by_position = isinstance(dim, int | np.integer) and dim not in dims and 0 <= dim < len(dims)

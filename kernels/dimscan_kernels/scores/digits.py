@@ -1,0 +1,91 @@
+"""Counting sort on one digit of the keys, a block at a time so that the arithmetic is vectorised.
+
+Where there is room, an item rides in the low bits of its key, which halves the scattered stores. The arrays of items
+are then empty.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..intrinsics import greatest, least, local_array, prefetch
+from ..jit import Array, helper
+from .dealing import deal
+from .keys import SIGNED, encode
+from .windows import shift_left, shift_right
+
+_BLOCK = 1024
+_AHEAD = 4096
+
+
+class Digit(NamedTuple):
+    """`(key - low) >> shift & mask`, for keys clamped to `low` and `high`."""
+
+    low: int
+    high: int
+    shift: int
+    mask: int
+
+
+@helper
+def _read_digits(keys: Array, digit: Digit, out: Array) -> None:
+    narrow = keys.dtype.type
+    low, high = narrow(digit.low), narrow(digit.high)
+    for i in range(len(keys)):
+        out[i] = shift_right(narrow(least(greatest(keys[i], low), high) - low), digit.shift) & digit.mask
+
+
+@helper
+def count_digits(keys: Array, kind: int, digit: Digit, counts: Array) -> None:
+    """Count each digit, after turning bits of this `kind` into keys."""
+    digits = local_array(_BLOCK, np.uint32)
+    for i in range(len(counts)):
+        counts[i] = 0
+    for start in range(0, len(keys), _BLOCK):
+        block = keys[start : start + _BLOCK]
+        if kind != SIGNED:
+            encode(block, kind)
+        _read_digits(block, digit, digits)
+        # This loop does not wait for memory, so it fetches what comes next: the column's or the next bucket's keys.
+        ahead, whole = start + least(len(keys), _AHEAD), len(block) & -8
+        for first in range(0, whole, 8):
+            prefetch(keys, ahead + first)
+            for i in range(8):
+                counts[digits[first + i]] += 1
+        for i in range(whole, len(block)):
+            counts[digits[i]] += 1
+
+
+@helper
+def scatter(
+    keys: Array, items: Array, digit: Digit, bucket_of: Array, cursors: Array, item_bits: int, to_keys: Array, to_items: Array
+) -> None:
+    """Move each key and its item to its bucket's cursor, as one word if `item_bits` is not 0.
+
+    With an empty `bucket_of`, each digit is a bucket.
+    """
+    digits, words = local_array(_BLOCK, np.uint32), local_array(_BLOCK, keys.dtype)
+    for start in range(0, len(keys), _BLOCK):
+        block, block_items = keys[start : start + _BLOCK], items[start : start + _BLOCK]
+        own, ahead = digits[: len(block)], keys[start + _BLOCK :]
+        _read_digits(block, digit, own)
+        if item_bits:
+            for i in range(len(block)):
+                words[i] = shift_left(block[i], item_bits) | block_items[i]
+            for i in range(0, _BLOCK, 64 // items.itemsize):
+                prefetch(items, start + _BLOCK + i)
+            deal(own, bucket_of, cursors, (words,), (to_keys,), ahead)
+        elif len(bucket_of):
+            deal(own, bucket_of, cursors, (block, block_items), (to_keys, to_items), ahead)
+        elif len(items):
+            deal(own, None, cursors, (block, block_items), (to_keys, to_items), None)
+        else:
+            deal(own, None, cursors, (block,), (to_keys,), None)
+
+
+@helper
+def unpack(words: Array, item_bits: int, region: int, items: Array) -> None:
+    """Turn words back into keys and items. `region` is a key with the leading bits that packing pushed out."""
+    kept, own = (1 << (8 * words.itemsize - 1 - item_bits)) - 1, (1 << item_bits) - 1
+    for i in range(len(words)):
+        items[i], words[i] = words[i] & own, shift_right(words[i], item_bits) & kept | region & ~kept

@@ -1,0 +1,134 @@
+"""Operations on WINDOW neighbouring integers at once, of kinds that LLVM's loop vectoriser does not find."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from ..intrinsics import element_address, intrinsic
+
+WINDOW = 32
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_REGISTER = 8  # 32-bit lanes that a scan takes at a time
+
+
+def _window(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    """The address of WINDOW elements of a contiguous array, as a vector."""
+    if context.enable_boundscheck:
+        size = context.make_array(array_type)(context, builder, array).nitems
+        cgutils.do_boundscheck(context, builder, builder.add(index, _INT64(WINDOW - 1)), size)
+    vector = ir.VectorType(context.get_data_type(array_type.dtype), WINDOW)
+    return builder.bitcast(element_address(context, builder, array_type, array, index), vector.as_pointer())
+
+
+def _with_next(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> list[Any]:
+    """The window at an index, and the window one element on."""
+    return [builder.load(_window(context, builder, array_type, array, builder.add(index, _INT64(step))), align=1) for step in (0, 1)]
+
+
+def _repeat(builder: Any, vector: Any, value: Any) -> Any:
+    first = builder.insert_element(vector(None), builder.trunc(value, vector.element), _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, WINDOW)(None))
+
+
+def _mask(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(WINDOW)), _INT64)
+
+
+def _against_next(comparison: str) -> Callable[..., Any]:
+    def compare(typing_context: Any, keys: Any, index: Any, ignored: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            these, following = _with_next(context, builder, keys, *args[:2])
+            shift = _repeat(builder, these.type, args[2])
+            return _mask(builder, builder.icmp_signed(comparison, builder.ashr(these, shift), builder.ashr(following, shift)))
+
+        return types.int64(keys, types.int64, types.int64), generate
+
+    return intrinsic(compare)
+
+
+# Bit i tells how keys[index + i] compares with the key after it, both without their `ignored` lowest bits.
+equals_next = _against_next("==")
+exceeds_next = _against_next(">")
+
+
+def _shift(direction: str) -> Callable[..., Any]:
+    def shift(typing_context: Any, value: Any, count: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, direction)(args[0], builder.trunc(args[1], args[0].type))
+
+        return value(value, types.int64), generate
+
+    return intrinsic(shift)
+
+
+# In the value's own width. Numba's operators widen to 64 bits, which halves the lanes of a vectorised loop.
+shift_left = _shift("shl")
+shift_right = _shift("lshr")
+
+
+@intrinsic
+def order_pairs(typing_context: Any, keys: Any, items: Any, index: Any) -> Any:
+    """In the window at an index, swap each pair of keys that is out of order, and its items unless those are None."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        partners = ir.VectorType(_INT32, WINDOW)([lane ^ 1 for lane in range(WINDOW)])
+        even_lanes = ir.VectorType(ir.IntType(1), WINDOW)([1 - lane % 2 for lane in range(WINDOW)])
+        address = _window(context, builder, keys, args[0], args[2])
+        own = builder.load(address, align=1)
+        other = builder.shuffle_vector(own, own, partners)
+        low, high = (builder.select(builder.icmp_signed(order, own, other), own, other) for order in "<>")
+        ordered = builder.select(even_lanes, low, high)
+        builder.store(ordered, address, align=1)
+        if items != types.none:
+            address = _window(context, builder, items, args[1], args[2])
+            carried = builder.load(address, align=1)
+            swapped = builder.shuffle_vector(carried, carried, partners)
+            builder.store(builder.select(builder.icmp_signed("==", ordered, own), carried, swapped), address, align=1)
+        return context.get_dummy_value()
+
+    return types.none(keys, items, types.int64), generate
+
+
+@intrinsic
+def sums_before(typing_context: Any, counts: Any, index: Any, carry: Any) -> Any:
+    """Replace each uint32 in the window by `carry` plus those before it, and return the carry for the next window."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        register, lanes = ir.VectorType(_INT32, _REGISTER), range(_REGISTER)
+
+        def pick(vector: Any, sources: list[int]) -> Any:
+            """Lane `_REGISTER` is 0."""
+            return builder.shuffle_vector(vector, register(None), register(sources))
+
+        first = builder.bitcast(_window(context, builder, counts, *args[:2]), register.as_pointer())
+        carried = pick(builder.insert_element(register(None), args[2], _INT32(0)), [0] * _REGISTER)
+        for part in range(WINDOW // _REGISTER):
+            address = builder.gep(first, [_INT64(part)])
+            own = running = builder.load(address, align=1)
+            for step in (1, 2):
+                running = builder.add(running, pick(running, [i - step if i % 4 >= step else _REGISTER for i in lanes]))
+            running = builder.add(running, pick(running, [3 if i > 3 else _REGISTER for i in lanes]))
+            builder.store(builder.add(builder.sub(running, own), carried), address, align=1)
+            carried = builder.add(carried, pick(running, [_REGISTER - 1] * _REGISTER))
+        return builder.extract_element(carried, _INT32(0))
+
+    return types.uint32(counts, types.int64, types.uint32), generate
+
+
+@intrinsic
+def neighbour_masks(typing_context: Any, members: Any, index: Any, reach: Any) -> Any:
+    """For a window of a member list, each entry with the next: how many pairs are untied neighbours, and a bit for
+    each pair that has a tie in it and lies at most `reach` apart."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        these, following = _with_next(context, builder, members, *args[:2])
+        vector, gaps = these.type, builder.sub(following, these)
+        tied = builder.icmp_unsigned("!=", builder.and_(builder.or_(these, following), vector([1] * WINDOW)), vector(None))
+        plain = builder.and_(builder.icmp_unsigned("==", gaps, vector([2] * WINDOW)), builder.not_(tied))
+        near = builder.and_(builder.icmp_unsigned("<=", gaps, _repeat(builder, vector, args[2])), tied)
+        return context.make_tuple(builder, signature.return_type, [builder.ctpop(_mask(builder, plain)), _mask(builder, near)])
+
+    return types.UniTuple(types.int64, 2)(members, types.int64, types.int64), generate
