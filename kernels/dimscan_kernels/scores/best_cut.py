@@ -12,8 +12,9 @@ import numpy as np
 from ..intrinsics import local_array
 from ..jit import Array, helper, inline
 from .entropy import explained, mixing
-from .keys import run_end
+from .keys import count_below, run_end
 from .members import Column, Zeros, end_of, start_of
+from .screen import SHORT_LIST, screen
 
 _BRANCHES = 4
 _BATCH = 128  # stretches evaluated together
@@ -54,10 +55,17 @@ def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tupl
     pending_firsts, pending_seconds = local_array(_PENDING, np.int32), local_array(_PENDING, np.int32)
     pending_bounds = local_array(_PENDING, np.float64)
     slack, best, cut, pending, batch = _EQUAL * whole, np.inf, cells, 0, 0
-    for first, second in ((0, zeros.place), (zeros.place, len(members))):
-        pending_firsts[pending], pending_seconds[pending], pending_bounds[pending] = first, second, 0.0
-        pending_firsts[pending + 1], pending_seconds[pending + 1], pending_bounds[pending + 1] = second, first, 0.0
-        pending += 2
+    screened = screen(members, zeros, cells, cuts) if len(members) <= SHORT_LIST else -1
+    for i in range(4 if screened < 0 else screened):
+        if screened < 0:
+            mirrored, (low, stop) = i & 1 == 1, (0, zeros.place) if i < 2 else (zeros.place, len(members))
+        else:
+            mirrored, low = cuts[i] < 0, ~cuts[i] if cuts[i] < 0 else cuts[i]
+            stop = low + 1
+            if members[low] & 1:
+                low, stop = count_below(members, np.int64(members[low])), run_end(members, low)
+        pending_firsts[i], pending_seconds[i] = (stop, low) if mirrored else (low, stop)
+        pending_bounds[i], pending = 0.0, i + 1
     if zeros.members:
         below, above = zeros.place + zeros.members, size - zeros.place
         _put(inside, outside, 0, below, column.zero_end - below, 0, size, rest)

@@ -43,7 +43,7 @@ def deal(typing_context: Any, digits: Any, pile_of: Any, cursors: Any, sources: 
                 values = [builder.load(at(source, builder.extract_value(args[3], pair), offset)) for offset in offsets]
                 for value, place in zip(values, places, strict=True):
                     builder.store(value, address := at(target, builder.extract_value(args[4], pair), place))
-                    if ahead != types.none and pile_of == types.none:
+                    if ahead != types.none:
                         emit_prefetch(builder, builder.gep(address, [_INT64(_PILE_AHEAD)]))
 
         count = context.make_array(digits)(context, builder, args[0]).nitems

@@ -10,6 +10,9 @@ from .partition import MAX_BUCKETS, MAX_CELLS, VALUES_PER_CELL
 # Planes of `Results.scores`.
 METRICS = ("SMI", "SPN", "BMMI", "ASC", "AUROC")
 SMI, SPN, BMMI, ASC, AUROC = range(5)
+# Rows of `Scratch.class_integers` and `Scratch.class_reals`.
+TALLIES, CURSORS, EXCESS, ENDS, COUNTS, SEEN = range(6)
+PAIRS, SHARES = range(2)
 SLOT_FIELDS = 4  # the first fields of `Scratch`, which are large and do not depend on the parts
 _PADDING = 32  # keeps small per-thread rows on cache lines of their own
 
@@ -71,10 +74,8 @@ class Scratch(NamedTuple):
     bucket_regions: Array
     kept: Array
     selected: Array
-    counts: Array
-    cursors: Array
-    tie_excess: Array
-    widest_ties: Array
+    class_integers: Array
+    class_reals: Array
     spreads: Array
     bin_ends: Array
 
@@ -102,10 +103,8 @@ def scratch_shapes(
         ((slots, MAX_BUCKETS), i64),
         ((slots, parts), i64),
         ((slots, parts), i64),
-        ((slots, parts, classes), i64),
-        ((slots, parts, classes), i64),
-        ((slots, parts, classes), i64),
-        ((slots, parts), i64),
+        ((slots, parts, 6, classes), i64),
+        ((slots, parts, 2, classes), np.dtype(np.float64)),
         ((slots, parts), np.dtype(np.float64)),
         ((slots, n_bins + _PADDING), i64),
     ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..intrinsics import bit_length, greatest, least
+from ..intrinsics import bit_length, greatest, least, local_array
 from ..jit import Array, helper
 from .digits import Digit
 from .keys import MIN64, key_of
@@ -14,18 +14,27 @@ MAX_BUCKETS = 2 * _TARGET_BUCKETS + _REGIONS + 4
 MAX_CELLS = 1 << 16
 VALUES_PER_CELL = 8
 _SAMPLES = 256
+_SAMPLE_ROOM = 2 * _SAMPLES
 _SKIP = 32
 
 
 @helper
-def survey(bits: Array, kind: int) -> tuple[Digit, bool]:
-    """A grid over a sample of the keys, so that outliers do not stretch it; and whether zeros abound."""
-    low, high, zeros, seen = ~MIN64, MIN64, 0, 0
+def survey(bits: Array, kind: int, only_zero: bool) -> tuple[Digit, int, bool]:
+    """A grid over a sample of the keys, so that outliers do not stretch it.
+
+    Also the key that may be the commonest, which is zero's if `only_zero`, and whether it abounds.
+    """
+    low, high, common, lead, size = ~MIN64, MIN64, key_of(np.int64(0), kind), 0, 0
+    sample = local_array(_SAMPLE_ROOM, np.int64)
     for i in range(0, len(bits), (len(bits) // _SAMPLES) | 1):
-        key = key_of(np.int64(bits[i]), kind)
-        low, high = least(low, key), greatest(high, key)
-        zeros += bits[i] == 0
-        seen += 1
+        key = sample[size] = key_of(np.int64(bits[i]), kind)
+        low, high, size = least(low, key), greatest(high, key), size + 1
+        if not only_zero:  # a majority vote, in which a match counts double so that a third can win
+            common = key if lead == 0 else common
+            lead += 2 if key == common else -1
+    matches = 0
+    for i in range(size):
+        matches += sample[i] == common
     cell_bits = bit_length(least(greatest(len(bits) // VALUES_PER_CELL, _SKIP), MAX_CELLS)) - 1
     cells, half = 1 << cell_bits, (high >> 1) - (low >> 1)
     # The sample sits in the middle with a margin, and the grid within the range of the keys' type.
@@ -33,7 +42,7 @@ def survey(bits: Array, kind: int) -> tuple[Digit, bool]:
     lowest = np.int64(np.iinfo(bits.dtype).min) >> shift
     middle = least(greatest((low + half) >> shift, lowest + cells // 2), ~lowest - cells // 2 + 1)
     first = (middle - cells // 2) << shift
-    return Digit(first, first + ((cells << shift) - 1), shift, cells - 1), 3 * zeros > seen
+    return Digit(first, first + ((cells << shift) - 1), shift, cells - 1), common, 3 * matches > size
 
 
 @helper

@@ -1,18 +1,21 @@
 """The steps that sort one column. The parts of a step may run side by side; the steps run in order."""
 
+from typing import Any
+
 import numpy as np
 
 from ..jit import Array, helper, inline, routine
 from .digits import Digit, count_digits, scatter, unpack
-from .keys import FLOAT32, FLOAT64
+from .keys import SIGNED, encode
 from .layout import Columns, Request, Results, Scratch, Targets
 from .partition import plan_buckets, survey
 from .sort import sort_bucket
 
 SURVEY, COUNT, PLAN, SCATTER, SORT = range(5)
 SORT_STEPS = 5
-# In `Scratch.notes`, after the grid: whether zeros and unused cells are dropped, and the bits of a packed item.
-_COMPACT, _ITEM_BITS = 4, 5
+# In `Scratch.notes`, after the grid: the key that is not sorted, whether it and unused cells are dropped, and the
+# bits of a packed item.
+UNLISTED_KEY, _COMPACT, _ITEM_BITS = 4, 5, 6
 
 
 @inline
@@ -21,21 +24,21 @@ def share(size: int, part: int, parts: int) -> tuple[int, int]:
 
 
 @inline
-def total(counts: Array) -> int:
-    result = 0
+def total(counts: Array) -> Any:
+    result = counts.dtype.type(0)
     for i in range(len(counts)):
         result += counts[i]
     return result
 
 
 @helper
-def _compact(bits: Array, rows: Array, items: Array, magnitude: int, kept_items: Array) -> int:
-    """Drop zeros and unused cells from `bits` in place, collect the items of the rest, and count them."""
+def _compact(keys: Array, rows: Array, items: Array, common: int, kept_items: Array) -> int:
+    """Drop the common key and unused cells from `keys` in place, collect the items of the rest, and count them."""
     unused, kept = np.iinfo(items.dtype).max, np.uint64(0)
-    for i in range(len(bits)):
-        value, item = bits[i], items[rows[i]] if len(rows) else items[i]
-        bits[kept], kept_items[kept] = value, item
-        kept += np.uint64(((value & magnitude) != 0) & (item != unused))
+    for i in range(len(keys)):
+        key, item = keys[i], items[rows[i]] if len(rows) else items[i]
+        keys[kept], kept_items[kept] = key, item
+        kept += np.uint64((key != common) & (item != unused))
     return int(np.int64(kept))
 
 
@@ -48,17 +51,17 @@ def sort_step(step: int, column: int, slot: int, part: int, columns: Columns, ta
     start, stop = share(len(bits), part, parts)
     grid = Digit(notes[0], notes[1], notes[2], notes[3])
     if step == SURVEY and part == 0:
-        grid, many_zeros = survey(bits, columns.kind)
+        grid, notes[UNLISTED_KEY], abounds = survey(bits, columns.kind, len(columns.rows) > 0 or request.signs == 2)
         notes[0], notes[1], notes[2], notes[3] = grid
-        notes[_COMPACT] = many_zeros or len(columns.rows) > 0 or targets.used < len(targets.items)
+        notes[_COMPACT] = abounds or len(columns.rows) > 0 or targets.used < len(targets.items)
     elif step == COUNT:
         kept[part] = stop - start
         if notes[_COMPACT]:
             rows = columns.rows[first + start : first + stop]
-            magnitude = np.iinfo(bits.dtype).max if columns.kind in (FLOAT32, FLOAT64) else -1
+            encode(bits[start:stop], columns.kind)
             source = targets.items[0 if len(rows) else start :]
-            kept[part] = _compact(bits[start:stop], rows, source, magnitude, spare_items[start:])
-        count_digits(bits[start : start + kept[part]], columns.kind, grid, scratch.histograms[slot, part, : grid.mask + 1])
+            kept[part] = _compact(bits[start:stop], rows, source, notes[UNLISTED_KEY], spare_items[start:])
+        count_digits(bits[start : start + kept[part]], SIGNED if notes[_COMPACT] else columns.kind, grid, scratch.histograms[slot, part, : grid.mask + 1])
     elif step == PLAN and part == 0:
         free_bits, cursors = 8 * bits.itemsize - 1 - targets.item_bits, scratch.bucket_cursors[slot]
         fits = plan_buckets(scratch.histograms[slot], grid, total(kept), free_bits, scratch.bucket_of[slot], cursors, bounds, regions)

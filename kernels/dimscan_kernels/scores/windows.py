@@ -11,15 +11,15 @@ from ..intrinsics import element_address, intrinsic
 
 WINDOW = 32
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-_REGISTER = 8  # 32-bit lanes that a scan takes at a time
+REGISTER = 8  # 32-bit lanes in a register
 
 
-def _window(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    """The address of WINDOW elements of a contiguous array, as a vector."""
+def _window(context: Any, builder: Any, array_type: Any, array: Any, index: Any, size: int = WINDOW) -> Any:
+    """The address of `size` elements of a contiguous array, as a vector."""
     if context.enable_boundscheck:
-        size = context.make_array(array_type)(context, builder, array).nitems
-        cgutils.do_boundscheck(context, builder, builder.add(index, _INT64(WINDOW - 1)), size)
-    vector = ir.VectorType(context.get_data_type(array_type.dtype), WINDOW)
+        length = context.make_array(array_type)(context, builder, array).nitems
+        cgutils.do_boundscheck(context, builder, builder.add(index, _INT64(size - 1)), length)
+    vector = ir.VectorType(context.get_data_type(array_type.dtype), size)
     return builder.bitcast(element_address(context, builder, array_type, array, index), vector.as_pointer())
 
 
@@ -30,7 +30,7 @@ def _with_next(context: Any, builder: Any, array_type: Any, array: Any, index: A
 
 def _repeat(builder: Any, vector: Any, value: Any) -> Any:
     first = builder.insert_element(vector(None), builder.trunc(value, vector.element), _INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, WINDOW)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
 
 
 def _mask(builder: Any, flags: Any) -> Any:
@@ -97,38 +97,37 @@ def sums_before(typing_context: Any, counts: Any, index: Any, carry: Any) -> Any
     """Replace each uint32 in the window by `carry` plus those before it, and return the carry for the next window."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        register, lanes = ir.VectorType(_INT32, _REGISTER), range(_REGISTER)
+        register, lanes = ir.VectorType(_INT32, REGISTER), range(REGISTER)
 
         def pick(vector: Any, sources: list[int]) -> Any:
-            """Lane `_REGISTER` is 0."""
+            """Lane `REGISTER` is 0."""
             return builder.shuffle_vector(vector, register(None), register(sources))
 
         first = builder.bitcast(_window(context, builder, counts, *args[:2]), register.as_pointer())
-        carried = pick(builder.insert_element(register(None), args[2], _INT32(0)), [0] * _REGISTER)
-        for part in range(WINDOW // _REGISTER):
+        carried = pick(builder.insert_element(register(None), args[2], _INT32(0)), [0] * REGISTER)
+        for part in range(WINDOW // REGISTER):
             address = builder.gep(first, [_INT64(part)])
             own = running = builder.load(address, align=1)
             for step in (1, 2):
-                running = builder.add(running, pick(running, [i - step if i % 4 >= step else _REGISTER for i in lanes]))
-            running = builder.add(running, pick(running, [3 if i > 3 else _REGISTER for i in lanes]))
+                running = builder.add(running, pick(running, [i - step if i % 4 >= step else REGISTER for i in lanes]))
+            running = builder.add(running, pick(running, [3 if i > 3 else REGISTER for i in lanes]))
             builder.store(builder.add(builder.sub(running, own), carried), address, align=1)
-            carried = builder.add(carried, pick(running, [_REGISTER - 1] * _REGISTER))
+            carried = builder.add(carried, pick(running, [REGISTER - 1] * REGISTER))
         return builder.extract_element(carried, _INT32(0))
 
     return types.uint32(counts, types.int64, types.uint32), generate
 
 
 @intrinsic
-def neighbour_masks(typing_context: Any, members: Any, index: Any, reach: Any) -> Any:
-    """For a window of a member list, each entry with the next: how many pairs are untied neighbours, and a bit for
-    each pair that has a tie in it and lies at most `reach` apart."""
+def copy_register(typing_context: Any, source: Any, index: Any, target: Any, place: Any) -> Any:
+    """Copy REGISTER uint32 from an index of an array, or as many of one value, to a place in the target."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        these, following = _with_next(context, builder, members, *args[:2])
-        vector, gaps = these.type, builder.sub(following, these)
-        tied = builder.icmp_unsigned("!=", builder.and_(builder.or_(these, following), vector([1] * WINDOW)), vector(None))
-        plain = builder.and_(builder.icmp_unsigned("==", gaps, vector([2] * WINDOW)), builder.not_(tied))
-        near = builder.and_(builder.icmp_unsigned("<=", gaps, _repeat(builder, vector, args[2])), tied)
-        return context.make_tuple(builder, signature.return_type, [builder.ctpop(_mask(builder, plain)), _mask(builder, near)])
+        if isinstance(source, types.Array):
+            values = builder.load(_window(context, builder, source, *args[:2], REGISTER), align=1)
+        else:
+            values = _repeat(builder, ir.VectorType(_INT32, REGISTER), args[0])
+        builder.store(values, _window(context, builder, target, *args[2:], REGISTER), align=1)
+        return context.get_dummy_value()
 
-    return types.UniTuple(types.int64, 2)(members, types.int64, types.int64), generate
+    return types.none(source, types.int64, target, types.int64), generate

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dimscan_kernels.scores.layout import Targets
-from dimscan_kernels.scores.members import ROW_PADDING
+from dimscan_kernels.scores.membership import ROW_PADDING
 
 from .._inputs.target import Target
 
@@ -19,6 +19,7 @@ def share_a_sort(targets: Sequence[Target]) -> list[list[int]]:
 def pack(targets: Sequence[Target]) -> Targets:
     first = targets[0]
     items, codes, used = first.codes, np.zeros((1, 0), np.uint16), first.n_cells
+    n_items = len(items) if len(targets) > 1 else len(first.sizes) if first.membership is None else first.membership.shape[0]
     row_starts, row_classes = np.zeros(0, np.int64), np.zeros(0, np.uint32)
     if len(targets) > 1:
         codes = np.empty((len(targets), len(items)), np.result_type(*(target.codes for target in targets)))
@@ -42,5 +43,5 @@ def pack(targets: Sequence[Target]) -> Targets:
         sizes=np.concatenate([target.sizes for target in targets], dtype=np.int64),
         list_starts=np.concatenate([target.sizes.cumsum() - target.sizes for target in targets], dtype=np.int64),
         used=used,
-        item_bits=(len(first.sizes) - 1 if len(targets) == 1 and first.membership is None else len(items)).bit_length(),
+        item_bits=(n_items - 1).bit_length(),
     )

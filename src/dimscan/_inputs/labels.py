@@ -40,7 +40,7 @@ def as_labels(labels: Any, *, one_hot: bool | None = None) -> Labels:
         labels = labels.compute()
     if isinstance(labels, list | tuple | range):
         nested = len(labels) and isinstance(labels[0], list | np.ndarray)
-        labels = np.array(labels) if nested else pd.Series(labels).array
+        labels = np.array(labels) if nested else pd.Series(np.fromiter(labels, object, len(labels))).infer_objects().array
     if not hasattr(labels, "shape") or len(labels.shape) not in (1, 2):
         raise ValueError(f"labels must be one value per cell or a 0/1 matrix, not {getattr(labels, 'shape', None) or type(labels).__name__}")
     index = labels.index if isinstance(labels, pd.Series | pd.DataFrame) else None
@@ -68,6 +68,10 @@ def _from_column(labels: Any, index: pd.Index | None) -> Labels:
         low, high = int(values.min()), int(values.max())
         if high - low < min(_DIRECT_RANGE, len(values) // 2) and abs(low) < 2**62:
             return Labels(pd.Index(np.arange(low, high + 1)), index, values, low, declared=False)
+    if isinstance(labels, np.ndarray) and labels.dtype.kind == "U":
+        import pyarrow as pa
+
+        labels = pd.arrays.ArrowStringArray(pa.array(labels.astype(labels.dtype.newbyteorder("="), copy=False)))  # spares making a Python string of each
     codes, found = pd.factorize(labels, sort=True)
     classes = pd.Index(np.asarray(found, object).tolist(), tupleize_cols=False)
     _refuse_continuous(classes, int((codes >= 0).sum()))

@@ -37,8 +37,8 @@ class Target:
 
     def members(self, code: int) -> Array:
         """Which of the scored cells are in a class."""
-        member = self.codes == code if self.membership is None else self.membership[:, [code]].toarray()[:, 0] != 0
-        return np.asarray(member[self.scored])
+        codes = self.codes[self.scored]
+        return np.asarray(codes == code if self.membership is None else self.membership[:, [code]].toarray()[codes, 0] != 0)
 
 
 def is_among(classes: pd.Index, labels: Sequence[Hashable]) -> Array:
@@ -61,6 +61,10 @@ def make_target(labels: Labels, rows: Array | None, mask: Array | None, selectio
     return _exclusive(labels, labels.codes if rows is None else labels.codes[rows], ignored, mask, selection, threads)
 
 
+def _code_type(count: int) -> np.dtype:
+    return np.dtype(np.uint16 if count <= np.iinfo(np.uint16).max else np.uint32)
+
+
 def _reported(labels: Labels, sizes: Array, n_cells: int, selection: Selection) -> Array:
     if not n_cells:
         raise ValueError("no cells are left to score: all are unlabelled, ignored or masked out")
@@ -78,7 +82,7 @@ def _exclusive(labels: Labels, codes: Array, ignored: Array, mask: Array | None,
     n_cells = int(sizes.sum() + counts[-1])
     reported = _reported(labels, sizes, n_cells, selection)
     rest = int(reported.sum())
-    dtype = np.dtype(np.uint16 if rest < np.iinfo(np.uint16).max else np.uint32)
+    dtype = _code_type(rest + 1)
     left_out = np.iinfo(dtype).max
     table = np.where(ignored, left_out, np.where(reported, reported.cumsum() - 1, rest))
     codes = renumber(codes, labels.first - 1, np.concatenate([[left_out], table, [rest]]).astype(dtype), threads)
@@ -96,7 +100,17 @@ def _overlapping(labels: Labels, membership: Any, ignored: Array, mask: Array | 
     n_cells = int(scored.sum())
     sizes = np.bincount((membership if scored.all() else membership[scored]).indices, minlength=len(labels.classes))
     reported = _reported(labels, sizes, n_cells, selection)
-    codes = np.arange(len(scored), dtype=np.uint32)
-    codes[~scored] = np.iinfo(np.uint32).max
-    membership = membership if reported.all() else membership[:, reported]
+    codes, membership = _distinct_rows(membership if reported.all() else membership[:, reported])
+    codes = codes.astype(_code_type(membership.shape[0]))
+    codes[~scored] = np.iinfo(codes.dtype).max
     return Target(labels.classes[reported], np.append(sizes[reported], 0), codes, n_cells, chosen - n_cells, membership)
+
+
+def _distinct_rows(membership: Any) -> tuple[Array, Any]:
+    """Each cell's row in a matrix without repeats, which stays in cache. Rows are told apart by their bits."""
+    if membership.shape[1] > 64:
+        return np.arange(membership.shape[0]), membership
+    codes, patterns = pd.factorize(membership.astype(np.uint64) @ (1 << np.arange(membership.shape[1], dtype=np.uint64)))
+    examples = np.empty(len(patterns), np.intp)
+    examples[codes] = np.arange(len(codes))
+    return codes, membership[examples]

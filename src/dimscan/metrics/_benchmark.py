@@ -79,8 +79,10 @@ class DiscreteDisentanglementBenchmark:
     def one_hot_target(self) -> pd.DataFrame:
         """Cells x classes, in the order of `embed`; a cell with no label has a row of zeros."""
         target = self._target
-        members = target.codes[:, None] == np.arange(len(self._classes)) if target.membership is None else target.membership.toarray()
-        return pd.DataFrame(members.astype(np.float64), columns=self._classes)
+        members = np.zeros((len(target.codes), len(self._classes)))
+        for code in range(len(self._classes)):
+            members[target.scored, code] = target.members(code)
+        return pd.DataFrame(members, columns=self._classes)
 
     @cached_property
     def _fingerprint(self) -> str:
