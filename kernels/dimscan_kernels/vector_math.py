@@ -13,18 +13,10 @@ _TWO_52 = 2.0**52
 _TWO_52_BITS = int(np.float64(_TWO_52).view(np.int64))
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 _BIAS = 1023
-_UNDERFLOW = -1020.0
-# Chebyshev fit of (2^r - 1) / r on [-1/2, 1/2], highest power first.
-_C = (
-    1.325080551750225e-06,
-    1.5303700711365693e-05,
-    0.00015403475186530786,
-    0.0013333478473685416,
-    0.00961812913523614,
-    0.055504109063258665,
-    0.24022650695888503,
-    0.6931471805568324,
-)
+LEAST_OCTAVES = -1020.0
+# Chebyshev fits to 2^r on [-1/2, 1/2], highest power first: of degree 8, and of degree 7 over its leading coefficient.
+_C = (1.3255224878668817e-06, 1.5310079402249296e-05, 0.00015403455852453838, 0.0013333450568000645, 0.009618129159402558, 0.05550410941205933, 0.2402265069581299, 0.6931471805459335, 1.0)
+_M = (10.108489120301012, 87.12584442913837, 628.477111171872, 3626.8422984799413, 15697.282419837864, 45292.78202899306, 65343.67201894412)
 
 
 @inline
@@ -44,18 +36,25 @@ def log_ratio(top: Lanes, bottom: Lanes) -> Lanes:
 
 
 @inline
-def exp2(x: Lanes) -> Lanes:
-    """2^x for |x| <= 1020, within 3e-12 of it."""
+def _split(x: Lanes) -> tuple[Lanes, Lanes]:
+    """x less its nearest integer, and that integer where a float's exponent is."""
     rounded = x + _ROUNDER
-    r = x - (rounded - _ROUNDER)
-    p = multiply_add(multiply_add(multiply_add(_C[0], r, _C[1]), r, _C[2]), r, _C[3])
-    p = multiply_add(multiply_add(multiply_add(p, r, _C[4]), r, _C[5]), r, _C[6])
-    p = multiply_add(multiply_add(p, r, _C[7]), r, 1.0)
-    return reinterpret(reinterpret(p) + (reinterpret(rounded) << 52))
+    return x - (rounded - _ROUNDER), reinterpret(rounded) << 52
 
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """e^x for x <= 700; exactly 0 where it would underflow."""
+    """e^x for x <= 700, within 2e-12 of it; exactly 0 where it would underflow."""
     octaves = x * (1 / LN2)
-    return where_less(octaves, _UNDERFLOW, 0.0, exp2(maximum(octaves, _UNDERFLOW)))
+    r, exponent = _split(octaves)
+    p = multiply_add(multiply_add(multiply_add(multiply_add(_C[0], r, _C[1]), r, _C[2]), r, _C[3]), r, _C[4])
+    p = multiply_add(multiply_add(multiply_add(multiply_add(p, r, _C[5]), r, _C[6]), r, _C[7]), r, _C[8])
+    return where_less(octaves, LEAST_OCTAVES, 0.0, reinterpret(reinterpret(p) + exponent))
+
+
+@inline
+def scaled_exp2(x: Lanes) -> Lanes:
+    """A constant near 2^16 times 2^x, within 6e-11, for LEAST_OCTAVES <= x <= 1000. Quicker, where only ratios count."""
+    r, exponent = _split(x)
+    p = multiply_add(multiply_add(multiply_add(r + _M[0], r, _M[1]), r, _M[2]), r, _M[3])
+    return reinterpret(reinterpret(multiply_add(multiply_add(multiply_add(p, r, _M[4]), r, _M[5]), r, _M[6])) + exponent)

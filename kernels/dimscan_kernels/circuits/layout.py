@@ -14,8 +14,9 @@ TABLE, EQUALS, DIFFERS, POISSON, BINOMIAL, NEGATIVE_BINOMIAL, HYPERGEOMETRIC = r
 COMPLEMENT = 13  # one minus the probability of the leaf before it
 LEAF_PARAMETERS = 4
 
-# A row takes the fast route if all its leaves' log-likelihoods lie in this range.
-FAST_LOW, FAST_HIGH = -600.0, 60.0
+# A row takes the fast route if all its leaves' log-likelihoods lie in this range, in which subtracting one from a sum
+# of them loses no more than 1e-10, and if leaving out no column raises its likelihood by more than FAST_GAIN.
+FAST_LOW, FAST_HIGH, FAST_GAIN = -1e5, 60.0, 600.0
 
 # Operations: ADD out n inputs...; MIX out n_out n_left n_right weights left... right...
 ADD, MIX = range(2)
@@ -25,6 +26,7 @@ class Program(NamedTuple):
     leaf_starts: Array  # leaves by column of the evidence, then those of Y
     kinds: Array
     parameters: Array  # (leaves, LEAF_PARAMETERS)
+    inverses: Array  # for normal leaves, the parameters that give log2 of one over the density
     tables: Array
     factors: Array  # per leaf; factor f is value f, and each leaf of Y is a factor of its own
     fast_ranges: Array  # (columns, 2) where a column's leaves are all normal: the values that may go fast; else NaN
@@ -59,4 +61,5 @@ class Work(NamedTuple):
     leaves: Array
     before: Array  # careful route: per leaf, the product of the leaves before it in its factor
     flows: Array
+    sums: Array  # fast route: per column, the two roots without it
     inputs: Array

@@ -26,7 +26,7 @@ from .layout import (
 
 
 @inline
-def log_normal_density(x: Lanes, mean: float, curvature: float, peak: float) -> Lanes:
+def log_normal_density(x: Lanes, mean: float, curvature: float, peak: Lanes) -> Lanes:
     distance = x - mean
     return multiply_add(distance * distance, curvature, peak)
 
@@ -71,7 +71,7 @@ def _shared_term(kind: int, x: float, a: float, b: float, c: float, tables: Arra
 @helper
 def evaluate_leaves(column: Array, kinds: Array, parameters: Array, tables: Array, out: Array) -> None:
     """Write each leaf's log-likelihood of a column's lanes; 0 where the value is NaN."""
-    x, shared = load(column, 0), local_array(WIDTH, np.float64)
+    x, shared, entries = load(column, 0), local_array(WIDTH, np.float64), local_array(WIDTH, np.uint32)
     known = (-1, 0.0, 0.0, 0.0)
     for leaf in range(len(kinds)):
         kind = kinds[leaf]
@@ -98,10 +98,12 @@ def evaluate_leaves(column: Array, kinds: Array, parameters: Array, tables: Arra
                 known = needed
                 for lane in range(WIDTH):
                     shared[lane] = _shared_term(kind, column[lane], a, b, c, tables)
+                    entries[lane] = shared[lane] if kind in (TABLE, HISTOGRAM) and shared[lane] >= 0 else 0.0
             term = load(shared, 0)
             if kind in (TABLE, HISTOGRAM):  # values from c
+                table, own = tables[np.uint64(c) :], out[leaf]
                 for lane in range(WIDTH):
-                    out[leaf, lane] = tables[np.uint64(c + shared[lane] if shared[lane] >= 0 else c)]
+                    own[lane] = table[entries[lane]]
                 value = load(out, leaf)
             elif kind == LOG_NORMAL:
                 value = log_normal_density(term, a, b, c) - term

@@ -8,14 +8,17 @@ stays in logarithms and never subtracts a leaf, so that it holds in the far tail
 
 import numpy as np
 
+from ..intrinsics import least, local_array
 from ..jit import Array, helper, inline, routine
 from ..lanes import WIDTH, Lanes, lanes_less, load, maximum, minimum, multiply_add, repeat, store, where_less
-from ..vector_math import LN2, LOWEST, exp, exp2, log_ratio
-from .layout import FAST_HIGH, FAST_LOW, Correction, Program, Work
+from ..vector_math import LEAST_OCTAVES, LN2, LOWEST, exp, log_ratio, scaled_exp2
+from .layout import FAST_GAIN, FAST_HIGH, FAST_LOW, Correction, Program, Work
 from .leaves import evaluate_leaves, log_normal_density
 from .tape import log_sum, run_tape
 
 LOG_ODDS, CORRECTED, NEEDS_CARE = range(3)
+_TERMS = 64
+_TERM_VALUES = _TERMS * WIDTH
 _EVERY_LANE = (1 << WIDTH) - 1
 
 
@@ -30,8 +33,10 @@ def _corrected(yes: Lanes, no: Lanes, correction: Correction) -> Lanes:
 
 @inline
 def _shares(yes: Lanes, no: Lanes) -> tuple[Lanes, Lanes]:
+    """Numbers in proportion to the two exponentials, of which the greater is 1; both 0 if both are -inf."""
     top = maximum(maximum(yes, no), LOWEST)
-    return exp(yes - top), exp(no - top)
+    lesser, greater = exp(minimum(yes, no) - top), where_less(LOWEST, top, 1.0, 0.0)
+    return where_less(yes, no, lesser, greater), where_less(yes, no, greater, lesser)
 
 
 @helper
@@ -78,37 +83,50 @@ def _multiply_leaves(program: Program, work: Work, careful: bool) -> None:
 
 @helper
 def _leave_out_fast(program: Program, correction: Correction, work: Work) -> None:
-    values, flows, parameters, factors = work.values, work.flows, program.parameters, program.factors
-    roots = load(values, program.roots[0]), load(values, program.roots[1])
-    for side in range(2):
-        root = maximum(load(values, program.roots[side]), LOWEST)
-        for factor in range(len(program.derivatives)):
-            flow = load(values, program.derivatives[factor, side]) + load(values, factor) - root
-            store(flows, 2 * factor + side, exp(flow))
-    share_yes, share_no = _shares(roots[0], roots[1])
+    values, flows, parameters, factors = work.values, work.flows, program.inverses, program.factors
+    root_yes, root_no = load(values, program.roots[0]), load(values, program.roots[1])
+    share_yes, share_no = _shares(root_yes, root_no)
+    root_yes, root_no = maximum(root_yes, LOWEST), maximum(root_no, LOWEST)
+    for factor in range(len(program.derivatives)):
+        # The factor's share of each root: the greater in octaves, then both relative to that.
+        yes = load(values, program.derivatives[factor, 0]) + load(values, factor) - root_yes
+        no = load(values, program.derivatives[factor, 1]) + load(values, factor) - root_no
+        store(flows, 3 * factor, maximum(yes, no) * (1 / LN2))
+        yes, no = _shares(yes, no)
+        store(flows, 3 * factor + 1, yes)
+        store(flows, 3 * factor + 2, no)
+    gain, terms = repeat(0.0), local_array(_TERM_VALUES, np.float64)
     for j in range(len(program.fast_ranges)):
-        x, low, high = load(work.evidence, j), program.fast_ranges[j, 0], program.fast_ranges[j, 1]
+        x, low = load(work.evidence, j), program.fast_ranges[j, 0]
         yes, no = repeat(0.0), repeat(0.0)
-        start, stop = np.uint64(program.leaf_starts[j]), np.uint64(program.leaf_starts[j + 1])
-        if np.isnan(low):
-            for leaf in range(start, stop):
-                inverse = exp(0.0 - maximum(load(work.leaves, leaf), FAST_LOW))
-                yes = multiply_add(inverse, load(flows, 2 * factors[leaf]), yes)
-                no = multiply_add(inverse, load(flows, 2 * factors[leaf] + 1), no)
-        else:
-            held = minimum(maximum(x, low), high)
-            for leaf in range(start, stop):
-                mean, curvature, peak = parameters[leaf, 0], parameters[leaf, 1], parameters[leaf, 2]
-                inverse = exp2(log_normal_density(held, mean, curvature * (-1 / LN2), peak * (-1 / LN2)))
-                yes = multiply_add(inverse, load(flows, 2 * factors[leaf]), yes)
-                no = multiply_add(inverse, load(flows, 2 * factors[leaf] + 1), no)
-        if start == stop:
+        start, stop = program.leaf_starts[j], program.leaf_starts[j + 1]
+        # Three short loops, which keep their operands in registers: a third faster than one long one.
+        for first in range(start, stop, _TERMS):
+            own, shapes = factors[first : least(first + _TERMS, stop)], parameters[first:]
+            for i in range(len(own)):
+                if np.isnan(low):
+                    octaves = multiply_add(load(work.leaves, first + i), -1 / LN2, load(flows, 3 * own[i]))
+                else:
+                    octaves = log_normal_density(x, shapes[i, 0], shapes[i, 1], load(flows, 3 * own[i]) + shapes[i, 2])
+                gain = maximum(octaves, gain)
+                store(terms, i, maximum(octaves, LEAST_OCTAVES))
+            for i in range(len(own)):
+                store(terms, i, scaled_exp2(load(terms, i)))
+            for i in range(len(own)):
+                yes = multiply_add(load(terms, i), load(flows, 3 * own[i] + 1), yes)
+                no = multiply_add(load(terms, i), load(flows, 3 * own[i] + 2), no)
+        store(work.sums, 2 * j, yes)
+        store(work.sums, 2 * j + 1, no)
+    for j in range(len(program.fast_ranges)):
+        x, yes, no = load(work.evidence, j), load(work.sums, 2 * j), load(work.sums, 2 * j + 1)
+        if program.leaf_starts[j] == program.leaf_starts[j + 1]:
             weight = repeat(0.0)
         elif correction.n:
             weight = load(work.odds, CORRECTED) - _corrected(yes * share_yes, no * share_no, correction)
         else:
             weight = log_ratio(no, yes)
         store(work.evidence, j, where_less(x, np.inf, weight, np.nan))
+    store(work.odds, NEEDS_CARE, where_less(FAST_GAIN / LN2, gain, 1.0, load(work.odds, NEEDS_CARE)))
 
 
 @helper

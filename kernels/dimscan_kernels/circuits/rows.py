@@ -5,13 +5,14 @@ from numba import boolean, typeof
 
 from ..intrinsics import call_at, claim, least, local_array
 from ..jit import Array, helper, kernel, prange
-from ..lanes import WIDTH
+from ..lanes import WIDTH, lanes_less, load, maximum, repeat
 from .layout import Correction, Program, Work
 from .passes import CORRECTED, LOG_ODDS, NEEDS_CARE, run_block
 
-_TASK_ROWS = 512
-_NEXT_TASK, _ADDRESS, _TASK_SIZE = range(3)
+_TASK_ROWS = 256
+_NEXT_TASK, _ADDRESS, _TASK_SIZE, _INFINITE = range(4)
 _ALIGNMENT = 64
+_HUGE = 1e300
 
 
 @helper
@@ -25,7 +26,8 @@ def _run_rows(
         memory[bounds[3] : bounds[4]],
         memory[bounds[4] : bounds[5]],
         memory[bounds[5] : bounds[6]],
-        memory[bounds[6] :],
+        memory[bounds[6] : bounds[7]],
+        memory[bounds[7] :],
     )
     rows, columns = local_array(_TASK_ROWS, np.uint64), evidence.shape[1]
     lanes, summary = work.evidence, work.odds
@@ -45,6 +47,11 @@ def _run_rows(
                     for j in range(columns):
                         lanes[j, lane] = evidence[row, j]
                     lanes[columns, lane] = y[row]
+                largest = repeat(0.0)
+                for j in range(columns):
+                    largest = maximum(load(lanes, j) * load(lanes, j), largest)
+                if lanes_less(_HUGE, largest):
+                    job[_INFINITE] = 1
                 call_at(job[_ADDRESS], (program, correction, work, route == 1, len(weights) > 0))
                 for lane in range(least(WIDTH, count - first)):
                     row = rows[first + lane]
@@ -83,24 +90,20 @@ class Evaluator:
     @staticmethod
     def _rows(program: Program) -> list[int]:
         """The length of each field of `Work`."""
-        leaves, factors = len(program.kinds), len(program.derivatives)
-        return [len(program.leaf_starts) - 1, 3, program.n_values, leaves, leaves, 2 * factors, program.widest + 2]
+        columns, leaves, factors = len(program.fast_ranges), len(program.kinds), len(program.derivatives)
+        return [columns + 1, 3, program.n_values, leaves, leaves, 3 * factors, 2 * columns, program.widest + 2]
 
-    @classmethod
-    def memory_per_worker(cls, program: Program) -> int:
-        return sum(cls._rows(program)) * WIDTH * 8
-
-    def run(self, evidence: Array, y: Array, weights: Array | None) -> Array:
+    def run(self, evidence: Array, y: Array, weights: Array | None) -> tuple[Array, Array, bool]:
         """Return each row's log-odds of Y = y, plain and corrected, and fill in its leave-one-out `weights`.
 
-        `evidence` is float32 or float64, finite or NaN wherever the program has leaves.
+        `evidence` is float32 or float64. The last result is whether it may hold infinity, which makes the others void.
         """
         evidence = np.ascontiguousarray(evidence).view()
         evidence.flags.writeable = False
         odds = np.empty((2, len(evidence)))
         task_size = min(_TASK_ROWS, WIDTH * (len(evidence) // (4 * self._workers * WIDTH) + 1))
-        job = np.array([0, self._address, task_size], np.int64)
+        job = np.array([0, self._address, task_size, 0], np.int64)
         weights = np.empty((0, 0), evidence.dtype) if weights is None else weights
         arrays = self._memory, self._bounds, evidence, np.array(y, np.float64), odds, weights
         _run(self._workers, job, self._program, self._correction, *arrays)
-        return odds
+        return odds[0], odds[1], bool(job[_INFINITE])

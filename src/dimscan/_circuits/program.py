@@ -50,6 +50,7 @@ def build_program(graph: Graph, y_variable: int, columns: int, roots: Array) -> 
         leaf_starts=np.append(starts, len(plain) + len(y_kinds)).astype(np.int64),
         kinds=np.concatenate([graph.kinds[plain], y_kinds]),
         parameters=np.concatenate([graph.parameters[plain], y_parameters]),
+        inverses=graph.parameters[plain, :3] * [1, -1 / np.log(2), -1 / np.log(2)],
         tables=tables,
         factors=np.concatenate([np.array(factors, np.int64)[order], n_plain + np.arange(len(y_kinds))]),
         fast_ranges=_fast_ranges(graph.kinds[plain], graph.parameters[plain], starts),

@@ -16,7 +16,7 @@ from .._progress import bar, compile_notice, wanted
 from ._query import Domain, Measure, Query, invalid, is_tensor, refuse_infinite
 
 _FORMAT_VERSION = 1
-_BATCH_VALUES = 1 << 20
+_BATCH_VALUES = 1 << 21
 _BATCH_LEAVES = 1 << 28  # a fraction of a second, so that Ctrl-C is heard
 
 
@@ -70,8 +70,9 @@ class CompiledRoute:
             for start in range(0, count, batch):
                 own = slice(start, start + batch)
                 rows = np.asarray(from_tensor(evidence[own]) if is_tensor(evidence) else evidence[own], dtype)
-                refuse_infinite(rows, start, query.y_index)
-                log_odds, corrected = evaluator.run(rows, query.y[own], result[own] if result.ndim == 2 else None)
+                log_odds, corrected, suspect = evaluator.run(rows, query.y[own], result[own] if result.ndim == 2 else None)
+                if suspect:
+                    refuse_infinite(rows, start, query.y_index)
                 if measure is Measure.LEAVE_ONE_OUT:
                     result[own, query.y_index] = result[own][np.isnan(log_odds)] = np.nan
                 else:
