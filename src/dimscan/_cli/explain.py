@@ -39,7 +39,7 @@ def _print(explanation: Explanation, top: int) -> None:
 
 def _write(explanation: Explanation, folder: Path) -> None:
     write_table(explanation.by_class(), folder / "by_class.csv", "dim")
-    cells = pd.DataFrame({"label": explanation.labels, "log_odds": explanation.log_odds}, explanation.cell_names)
+    cells = pd.DataFrame({"label": explanation.labels, "log_odds": explanation.log_odds}, explanation.stored_names)
     write_table(cells, folder / "cells.csv", "cell")
     if explanation.values.size <= _MOST_CSV_VALUES:
         write_table(explanation.to_frame(), folder / "values.csv", "cell")

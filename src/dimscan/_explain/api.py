@@ -121,7 +121,7 @@ def explain(
         values=values if out is None else np.load(Path(out).expanduser(), mmap_mode="r"),
         log_odds=log_odds,
         labels=_categorical(labelled),
-        cell_names=pd.RangeIndex(n_cells) if names is None else names,
+        stored_names=pd.RangeIndex(n_cells) if names is None else names,
         dims=dims,
         target=None if code is None else labelled.classes.tolist()[code],
         class_means=totals[:k] / sizes[:k, None],

@@ -1,6 +1,7 @@
 """The result of `dimscan.explain`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,15 @@ class Explanation:
     values: Array  # cells x dimensions, nats: how much the log-odds fall when the dimension is left out
     log_odds: Array  # per cell
     labels: pd.Categorical
-    cell_names: pd.Index
+    stored_names: pd.Index  # of the cells, maybe in the compact form that they were read in
     dims: pd.Index
     target: Any  # None where each cell's own label is explained
     class_means: Array
     model: ClassModel
+
+    @cached_property
+    def cell_names(self) -> pd.Index:
+        return self.stored_names.astype(str) if self.stored_names.dtype == "string" else self.stored_names
 
     @property
     def classes(self) -> pd.Index:
@@ -46,7 +51,7 @@ class Explanation:
             "dim": self.dims[values.argmin(axis=1)],
             "evidence": np.min(values, axis=1),
         }
-        return pd.DataFrame(columns, self.cell_names[rows])
+        return pd.DataFrame(columns, self.stored_names[rows].tolist())
 
     def to_spflow(self) -> Any:
         """The fitted circuit, in float64. The last variable is the label's position in `classes`."""

@@ -1,0 +1,79 @@
+"""Time and peak memory of each feature. `setup` makes one call, so that compilation is not measured."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import dimscan
+
+from . import workloads
+
+
+class _Measured(ABC):
+    timeout = 300
+    call: Callable[[], Any]
+
+    @abstractmethod
+    def make(self, name: str) -> Callable[[], Any]: ...
+
+    def setup(self, name: str) -> None:
+        self.call = self.make(name)
+        self.call()
+
+    def time_call(self, _: str) -> None:
+        self.call()
+
+    def peakmem_call(self, _: str) -> None:
+        self.call()
+
+
+class Score(_Measured):
+    params = (*workloads.DENSE, "sparse")
+
+    def make(self, name: str) -> Callable[[], Any]:
+        return partial(dimscan.score, *workloads.DENSE.get(name, workloads.sparse_counts)())
+
+    def track_lms_smi(self, _: str) -> float:
+        return float(self.call().summary()["LMS-SMI"])
+
+
+class Interfaces(_Measured):
+    params = ("SMI alone", "ASC alone", "benchmark class", "five label columns", "700 cells", "explain")
+
+    def make(self, name: str) -> Callable[[], Any]:
+        x, labels = workloads.latent(700, 50, 10) if name == "700 cells" else workloads.latent()
+        columns = {shift: np.roll(labels.cat.codes, shift) for shift in range(5)}
+        return {
+            "SMI alone": lambda: dimscan.metrics.discrete_scaled_mutual_info_score(x, labels),
+            "ASC alone": lambda: dimscan.metrics.spearman_correlation_score(x, labels),
+            "benchmark class": lambda: dimscan.metrics.DiscreteDisentanglementBenchmark(x, labels).evaluate(),
+            "five label columns": lambda: dimscan.compare(x, columns),
+            "700 cells": lambda: dimscan.score(x, labels),
+            "explain": lambda: dimscan.explain(x, labels),
+        }[name]
+
+
+class OutOfCore(_Measured):
+    params = ("100MB", "1GB")
+
+    def make(self, name: str) -> Callable[[], Any]:
+        x, labels = workloads.latent()
+        self.folder = tempfile.TemporaryDirectory()
+        np.save(path := Path(self.folder.name, "latent.npy"), x)
+        return partial(dimscan.score, path, labels, max_memory=name)
+
+    def teardown(self, _: str) -> None:
+        self.folder.cleanup()
+
+
+class LeaveOneOut(_Measured):
+    params = workloads.CIRCUITS
+
+    def make(self, name: str) -> Callable[[], Any]:
+        model, rows = workloads.circuit(name)
+        return partial(dimscan.evidence.weight_of_evidence_leave_one_out, model, y_index=64, y_value=0, x_instance=rows, n=1000)
