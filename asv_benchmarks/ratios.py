@@ -91,7 +91,9 @@ def _write_h5ad(path: Path, cells: int, dims: int) -> None:
         del file["X"], file["obs/_index"]
         file["obs/_index"] = np.arange(cells).astype("S9")
         file["obs"].attrs["column-order"] = ["type"]
-        anndata.io.write_elem(file["obs"], "type", pd.Categorical.from_codes(np.tile(labels.cat.codes, repeats), labels.cat.categories))
+        anndata.io.write_elem(
+            file["obs"], "type", pd.Categorical.from_codes(np.tile(labels.cat.codes, repeats), labels.cat.categories)
+        )
         stored = file.create_dataset("X", (cells, dims), np.float32)
         for start in range(0, cells, len(x)):
             stored[start : start + len(x)] = x + rng.standard_normal(x.shape, np.float32) / 10

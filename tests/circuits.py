@@ -27,9 +27,14 @@ def mixture(*parts):
 def gaussian_classes(means, scales=None, weights=None, certainty=5.0):
     """Class c has the means in column c; the label is the last variable. In float64."""
     means = torch.tensor(means, dtype=torch.float64)
-    (dims, k), scales = means.shape, torch.ones_like(means) if scales is None else torch.tensor(scales, dtype=torch.float64)
+    (dims, k), scales = (
+        means.shape,
+        torch.ones_like(means) if scales is None else torch.tensor(scales, dtype=torch.float64),
+    )
     features = leaves.Normal(Scope(list(range(dims))), loc=means[..., None], scale=scales[..., None])
-    model = mixture(features, leaves.Categorical(Scope([dims]), K=k, logits=certainty * torch.eye(k).reshape(1, k, 1, k))).double()
+    model = mixture(
+        features, leaves.Categorical(Scope([dims]), K=k, logits=certainty * torch.eye(k).reshape(1, k, 1, k))
+    ).double()
     model.logits.data = torch.tensor([0.0] * k if weights is None else weights, dtype=torch.float64).reshape(1, k, 1, 1)
     return model
 
@@ -42,5 +47,7 @@ def rows_for(columns, count=20, missing=0.15):
 
 def spflow_leave_one_out(model, rows, **keywords):
     with torch.no_grad():
-        weights = measures.weight_of_evidence_leave_one_out(copy.deepcopy(model).double(), x_instance=torch.tensor(rows), **keywords)
+        weights = measures.weight_of_evidence_leave_one_out(
+            copy.deepcopy(model).double(), x_instance=torch.tensor(rows), **keywords
+        )
     return np.where(np.isnan(rows), np.nan, weights.numpy())

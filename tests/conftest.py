@@ -15,7 +15,9 @@ from hypothesis import HealthCheck, settings
 import dimscan
 
 matplotlib.use("agg")
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 

@@ -45,7 +45,10 @@ def matches_reference(scores, x, labels=None, one_hot=None):
     for (j, c), threshold in np.ndenumerate(scores.thresholds.to_numpy()[:3, :3]):
         if not np.isnan(scores["BMMI"].iloc[j, c]):
             above = x[:, j] > (threshold if isinstance(threshold, int) else float(threshold))
-            close(reference.binary_maximum_mutual_information_score(above, labels, one_hot)[0, c], scores["BMMI"].iloc[j, c])
+            close(
+                reference.binary_maximum_mutual_information_score(above, labels, one_hot)[0, c],
+                scores["BMMI"].iloc[j, c],
+            )
 
 
 def identical(actual, expected):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.text import Text
-from support import close
 
 import dimscan
 from dimscan import pl
+from support import close
 
 NAMES = ["CD4+/CD25 T Reg", "$x^2$", "$\\bad{$", "_hidden"]
 
@@ -25,7 +25,10 @@ def test_heatmap_has_the_matching_on_its_diagonal(data):
     scores, given = dimscan.score(*data), pyplot.subplots()[1]
     assert pl.heatmap(scores, "BMMI", ax=given) is given
     assert all(name in drawn_text(given) for name in NAMES)
-    close(np.diag(given.images[0].get_array()), scores.matches("BMMI", one_to_one=True)["score"].sort_values(ascending=False))
+    close(
+        np.diag(given.images[0].get_array()),
+        scores.matches("BMMI", one_to_one=True)["score"].sort_values(ascending=False),
+    )
 
 
 def test_heatmap_of_many_classes_and_dimensions():

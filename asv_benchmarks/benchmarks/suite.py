@@ -76,4 +76,6 @@ class LeaveOneOut(_Measured):
 
     def make(self, name: str) -> Callable[[], Any]:
         model, rows = workloads.circuit(name)
-        return partial(dimscan.evidence.weight_of_evidence_leave_one_out, model, y_index=64, y_value=0, x_instance=rows, n=1000)
+        return partial(
+            dimscan.evidence.weight_of_evidence_leave_one_out, model, y_index=64, y_value=0, x_instance=rows, n=1000
+        )

@@ -29,7 +29,9 @@ def _values(change: Callable[[np.ndarray], Any]) -> Callable[[], Workload]:
 
 def _noise(cells: int, dims: int, classes: int) -> Workload:
     rng = np.random.default_rng(0)
-    return rng.standard_normal((cells // SHRINK, dims), np.float32), rng.integers(max(classes // SHRINK, 2), size=cells // SHRINK)
+    return rng.standard_normal((cells // SHRINK, dims), np.float32), rng.integers(
+        max(classes // SHRINK, 2), size=cells // SHRINK
+    )
 
 
 def _overlapping() -> Workload:
@@ -45,7 +47,9 @@ def _text_labels() -> Workload:
 def sparse_counts() -> Workload:
     _, labels = latent(400_000, 1)
     rng = np.random.default_rng(0)
-    return sparse.random_array((len(labels), 3_000), density=0.01, format="csr", dtype=np.float32, random_state=rng), labels
+    return sparse.random_array(
+        (len(labels), 3_000), density=0.01, format="csr", dtype=np.float32, random_state=rng
+    ), labels
 
 
 DENSE: dict[str, Callable[[], Workload]] = {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .jit import Array, helper, kernel, prange, workers_for
+from .jit import Array, helper, kernel, prange, read_only, workers_for
 
 _PADDING = 16
 _COPIES = 4  # consecutive cells of one class would wait on one counter
@@ -31,22 +31,16 @@ def _visit(workers: int, codes: Array, low: int, counts: Array, table: Array, ou
             _count_part(codes[start:stop], low, counts[part])
 
 
-def _read_only(codes: Array) -> Array:
-    view = np.ascontiguousarray(codes).view()
-    view.flags.writeable = False
-    return view
-
-
 def count_codes(codes: Array, low: int, size: int, threads: int) -> Array:
     """How often each of low, low + 1, ... low + size - 1 occurs. No other code may."""
     workers = workers_for(len(codes) // 32, min(threads, len(codes) // (8 * size) + 1))
     counts, nothing = np.zeros((workers, _COPIES, size + _PADDING), np.uint32), np.zeros(0, np.uint16)
-    _visit(workers, _read_only(codes), low, counts, nothing, nothing)
+    _visit(workers, read_only(codes), low, counts, nothing, nothing)
     return np.asarray(counts.sum(axis=(0, 1), dtype=np.int64)[:size])
 
 
 def renumber(codes: Array, low: int, table: Array, threads: int) -> Array:
     """`table[codes - low]`, without the temporary indices."""
     out = np.empty(len(codes), table.dtype)
-    _visit(workers_for(len(codes) // 32, threads), _read_only(codes), low, np.zeros((0, 0, 0), np.uint32), table, out)
+    _visit(workers_for(len(codes) // 32, threads), read_only(codes), low, np.zeros((0, 0, 0), np.uint32), table, out)
     return out

@@ -88,7 +88,9 @@ def claim(typing_context: Any, counter: Any) -> Any:
     """Atomically take the next task number from a one-element int64 array."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", element_address(context, builder, counter, args[0], _INT64(0)), _INT64(1), "monotonic")
+        return builder.atomic_rmw(
+            "add", element_address(context, builder, counter, args[0], _INT64(0)), _INT64(1), "monotonic"
+        )
 
     return types.int64(counter), generate
 
@@ -121,9 +123,17 @@ def call_at(typing_context: Any, address: Any, arguments: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         convention, kinds = context.call_conv, tuple(arguments)
         function = builder.inttoptr(args[0], convention.get_function_type(types.none, kinds).as_pointer())
-        status, _ = convention.call_function(builder, function, types.none, kinds, cgutils.unpack_tuple(builder, args[1]))
+        status, _ = convention.call_function(
+            builder, function, types.none, kinds, cgutils.unpack_tuple(builder, args[1])
+        )
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)
         return context.get_dummy_value()
 
     return types.none(types.int64, arguments), generate
+
+
+@intrinsic
+def wide(typing_context: Any, value: Any) -> Any:
+    """An integer as a plain int64. A helper is compiled anew for each narrower type, and for each literal."""
+    return types.int64(types.int64), lambda context, builder, signature, args: args[0]

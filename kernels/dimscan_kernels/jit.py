@@ -13,6 +13,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numpy.typing import NDArray
 
@@ -21,7 +22,18 @@ if TYPE_CHECKING:
 else:
     from numba import prange
 
-__all__ = ["Array", "helper", "inline", "kernel", "on_compile", "prange", "routine", "thread_count", "workers_for"]
+__all__ = [
+    "Array",
+    "helper",
+    "inline",
+    "kernel",
+    "on_compile",
+    "prange",
+    "read_only",
+    "routine",
+    "thread_count",
+    "workers_for",
+]
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -101,6 +113,13 @@ def inline(function: Function) -> Function:
 def workers_for(values: int, threads: int) -> int:
     """Small jobs stay on the calling thread: waking the pool would cost more than it saves."""
     return threads if values >= _WORTH_THREADS else 1
+
+
+def read_only(array: Array) -> Array:
+    """A contiguous view. Numba would compile writable and read-only input apart."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
 
 
 class routine:

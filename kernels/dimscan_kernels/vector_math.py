@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .jit import inline
-from .lanes import Lanes, maximum, multiply_add, reinterpret, where_less
+from .lanes import Lanes, multiply_add, reinterpret, where_less
 
 LN2 = math.log(2)
 LOWEST = -1e300  # stands in for a maximum of -inf, which cannot be subtracted
@@ -15,8 +15,26 @@ _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bi
 _BIAS = 1023
 LEAST_OCTAVES = -1020.0
 # Chebyshev fits to 2^r on [-1/2, 1/2], highest power first: of degree 8, and of degree 7 over its leading coefficient.
-_C = (1.3255224878668817e-06, 1.5310079402249296e-05, 0.00015403455852453838, 0.0013333450568000645, 0.009618129159402558, 0.05550410941205933, 0.2402265069581299, 0.6931471805459335, 1.0)
-_M = (10.108489120301012, 87.12584442913837, 628.477111171872, 3626.8422984799413, 15697.282419837864, 45292.78202899306, 65343.67201894412)
+_C = (
+    1.3255224878668817e-06,
+    1.5310079402249296e-05,
+    0.00015403455852453838,
+    0.0013333450568000645,
+    0.009618129159402558,
+    0.05550410941205933,
+    0.2402265069581299,
+    0.6931471805459335,
+    1.0,
+)
+_M = (
+    10.108489120301012,
+    87.12584442913837,
+    628.477111171872,
+    3626.8422984799413,
+    15697.282419837864,
+    45292.78202899306,
+    65343.67201894412,
+)
 
 
 @inline
@@ -54,7 +72,9 @@ def exp(x: Lanes) -> Lanes:
 
 @inline
 def scaled_exp2(x: Lanes) -> Lanes:
-    """A constant near 2^16 times 2^x, within 6e-11, for LEAST_OCTAVES <= x <= 1000. Quicker, where only ratios count."""
+    """A constant near 2^16 times 2^x, within 6e-11, for LEAST_OCTAVES <= x <= 1000. Quicker, for use in ratios."""
     r, exponent = _split(x)
     p = multiply_add(multiply_add(multiply_add(r + _M[0], r, _M[1]), r, _M[2]), r, _M[3])
-    return reinterpret(reinterpret(multiply_add(multiply_add(multiply_add(p, r, _M[4]), r, _M[5]), r, _M[6])) + exponent)
+    return reinterpret(
+        reinterpret(multiply_add(multiply_add(multiply_add(p, r, _M[4]), r, _M[5]), r, _M[6])) + exponent
+    )

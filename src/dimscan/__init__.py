@@ -14,7 +14,20 @@ if TYPE_CHECKING:
     from ._score import score
 
 __version__ = "0.1.0"
-__all__ = ["Comparison", "Explanation", "Scores", "compare", "datasets", "evidence", "explain", "load", "metrics", "pl", "reference", "score"]
+__all__ = [
+    "Comparison",
+    "Explanation",
+    "Scores",
+    "compare",
+    "datasets",
+    "evidence",
+    "explain",
+    "load",
+    "metrics",
+    "pl",
+    "reference",
+    "score",
+]
 
 _HOMES = {
     "Comparison": "._results.comparison",
@@ -31,7 +44,9 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that nobody waits for a library they do not call."""
     if name not in __all__:
         raise AttributeError(f"module 'dimscan' has no attribute {name!r}")
-    found = getattr(import_module(_HOMES[name], __name__), name) if name in _HOMES else import_module(f".{name}", __name__)
+    found = (
+        getattr(import_module(_HOMES[name], __name__), name) if name in _HOMES else import_module(f".{name}", __name__)
+    )
     globals()[name] = found
     return found
 

@@ -29,7 +29,9 @@ def _label_columns(labels: Any) -> dict[Hashable, Any]:
         if keys or any(isinstance(item, pd.Series | pd.Categorical | np.ndarray) for item in labels[:100]):
             columns = {name: column for item in labels for name, column in one_column(item).items()}
             if len(columns) < len(labels):
-                raise ValueError("several label columns have the same name, or none: pass a mapping from name to labels")
+                raise ValueError(
+                    "several label columns have the same name, or none: pass a mapping from name to labels"
+                )
             return columns
     return one_column(labels)
 
@@ -80,7 +82,14 @@ def compare(
     method = Method.checked(metrics, n_bins, binning, split_signs)
     resources = Resources.checked(n_threads, max_memory, progress)
     columns = _label_columns(labels)
-    request = LabelRequest(columns, metadata=metadata, cells=cells, ignore_labels=ignore_labels, min_cells=min_cells, max_memory=resources.max_memory)
+    request = LabelRequest(
+        columns,
+        metadata=metadata,
+        cells=cells,
+        ignore_labels=ignore_labels,
+        min_cells=min_cells,
+        max_memory=resources.max_memory,
+    )
     if embeddings is not None and embedding is not None:
         raise ValueError("give embeddings or embedding, not both")
     given = embedding if embeddings is None else embeddings

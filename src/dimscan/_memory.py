@@ -75,5 +75,7 @@ def budget(max_memory: int | None, least: int, most: int, job: str) -> int:
         )
     free = free_memory()
     if least > free:
-        raise ValueError(f"{job} needs at least {format_size(least)} of memory, but the limit is the {format_size(free)} that is free")
+        raise ValueError(
+            f"{job} needs at least {format_size(least)} of memory, but the limit is the free {format_size(free)}"
+        )
     return max(least, min(int(_SHARE_OF_FREE * free), max_memory or free))

@@ -80,7 +80,14 @@ def score(
     method = Method.checked(metrics, n_bins, binning, split_signs)
     resources = Resources.checked(n_threads, max_memory, progress)
     columns = one_column(labels)
-    request = LabelRequest(columns, metadata=metadata, cells=cells, ignore_labels=ignore_labels, min_cells=min_cells, max_memory=resources.max_memory)
+    request = LabelRequest(
+        columns,
+        metadata=metadata,
+        cells=cells,
+        ignore_labels=ignore_labels,
+        min_cells=min_cells,
+        max_memory=resources.max_memory,
+    )
     source = request.open(data)
     matrix = request.matrix(source, embedding, layer)
     if client is None and matrix.dask_array is not None and "distributed" in sys.modules:

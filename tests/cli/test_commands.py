@@ -8,10 +8,10 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from support import close
 
 import dimscan
 from dimscan._cli import main
+from support import close
 
 NAMES = ["CD4+/CD25 T Reg", "$x^2$ $\\bad{$", "=1+1", "\x1b[31m[bold]red"]
 
@@ -39,7 +39,8 @@ def test_summary(run, h5ad):
 def test_json_has_the_tables_columns_and_null_for_nan(run, adata, tmp_path):
     np.save(tmp_path / "x.npy", adata.obsm["X_pca"][:, 0])
     adata.obs.to_csv(tmp_path / "cells.csv")
-    flags = "--labels cell_type --labels batch --metrics SMI,auroc --n-bins 4 --binning quantile --ignore-labels type_3 --json"
+    flags = "--labels cell_type --labels batch --metrics SMI,auroc --n-bins 4 --binning quantile"
+    flags += " --ignore-labels type_3 --json"
     status, out, _ = run("score", tmp_path / "x.npy", "--metadata", tmp_path / "cells.csv", *flags.split())
     keywords = {"metrics": ["SMI", "AUROC"], "n_bins": 4, "binning": "quantile", "ignore_labels": "type_3"}
     table = dimscan.compare(adata.obsm["X_pca"][:, 0], adata.obs, **keywords).table
@@ -64,7 +65,11 @@ def test_a_rerun_skips_only_what_is_unchanged(run, adata, h5ad, tmp_path, monkey
     command = ["score", h5ad, twin, "--labels", "batch", "--embedding", "X_umap", "--json", "--out", tmp_path / "out"]
     _, first, err = run(*command)
     assert "skipped" not in err
-    assert len(list((tmp_path / "out").glob("*/scores.npz"))) == len(pd.read_csv(tmp_path / "out" / "leaderboard.csv")) == 2
+    assert (
+        len(list((tmp_path / "out").glob("*/scores.npz")))
+        == len(pd.read_csv(tmp_path / "out" / "leaderboard.csv"))
+        == 2
+    )
     _, second, err = run(*command)
     assert (second, err.count("skipped")) == (first, 2)
     adata.obsm["X_umap"][:50] = 0
@@ -80,7 +85,9 @@ def test_a_rerun_skips_only_what_is_unchanged(run, adata, h5ad, tmp_path, monkey
 
 def test_names_stay_text(run, adata, tmp_path):
     adata.obs["../up"] = adata.obs["cell_type"].cat.rename_categories(NAMES)
-    frame = pd.DataFrame(adata.obsm["X_pca"], columns=["@a", "b", "c", "d", "e"]).assign(**{"../up": adata.obs["../up"].array})
+    frame = pd.DataFrame(adata.obsm["X_pca"], columns=["@a", "b", "c", "d", "e"]).assign(
+        **{"../up": adata.obs["../up"].array}
+    )
     frame.to_parquet(tmp_path / "t.parquet")
     for command, table in (("score", "*/SMI.csv"), ("explain", "by_class.csv")):
         status, out, _ = run(command, tmp_path / "t.parquet", "--labels", "../up", "--out", tmp_path / command)
@@ -102,7 +109,9 @@ def test_explain(run, h5ad, tmp_path):
 
 def test_explain_does_not_overwrite_its_input(run, adata, h5ad, tmp_path):
     adata.obs.to_csv(tmp_path / "cells.csv")
-    status, _, err = run("explain", h5ad, "--labels", "cell_type", "--metadata", tmp_path / "cells.csv", "--out", tmp_path)
+    status, _, err = run(
+        "explain", h5ad, "--labels", "cell_type", "--metadata", tmp_path / "cells.csv", "--out", tmp_path
+    )
     assert (status, "would overwrite" in err, "batch" in pd.read_csv(tmp_path / "cells.csv")) == (1, True, True)
 
 
@@ -113,7 +122,9 @@ def test_progress_and_ctrl_c(tmp_path):
     for i in range(1, 300):
         (tmp_path / f"{i}.h5ad").hardlink_to(tmp_path / "0.h5ad")
     command = [sys.executable, "-m", "dimscan", "score", *tmp_path.iterdir(), "--labels", "cell_type", "--progress"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
         shown = b""
         while b" 2%|" not in shown and process.poll() is None:
             shown += process.stderr.read1()

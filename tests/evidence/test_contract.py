@@ -7,7 +7,6 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from circuits import gaussian_classes, label, mixture, normal, rows_for, spflow_leave_one_out
 from spflow import measures
 from spflow.exceptions import InvalidParameterError
 from spflow.meta import Scope
@@ -17,9 +16,10 @@ from spflow.modules.sos import SOCS
 from spflow.modules.sums import Sum
 from spflow.zoo.einet import Einet
 from spflow.zoo.rat import RatSPN
-from support import FIXTURES, close, peak_memory, run_python
 
+from circuits import gaussian_classes, label, mixture, normal, rows_for, spflow_leave_one_out
 from dimscan import evidence
+from support import FIXTURES, close, peak_memory, run_python
 
 USUAL = {"y_index": 3, "y_value": 1, "n": 500}
 
@@ -45,7 +45,10 @@ def any_route(request, model):
 
 @pytest.mark.parametrize("name", ["conditional_probability", "weight_of_evidence", "weight_of_evidence_leave_one_out"])
 def test_signatures(name):
-    ours, theirs = ([(p.name, p.default, p.kind) for p in inspect.signature(getattr(module, name)).parameters.values()] for module in (evidence, measures))
+    ours, theirs = (
+        [(p.name, p.default, p.kind) for p in inspect.signature(getattr(module, name)).parameters.values()]
+        for module in (evidence, measures)
+    )
     assert ours == theirs
 
 
@@ -87,7 +90,9 @@ def test_results_have_the_evidences_type(any_route):
 
 def test_the_targets_column_is_ignored(any_route):
     rows = rows_for(4)
-    close(leave_one_out(any_route, np.column_stack([rows[:, :3], np.full(20, np.inf)])), leave_one_out(any_route, rows), 0)
+    close(
+        leave_one_out(any_route, np.column_stack([rows[:, :3], np.full(20, np.inf)])), leave_one_out(any_route, rows), 0
+    )
 
 
 @pytest.mark.parametrize("build", [lambda parts: RatSPN(parts, 1, 2, 1, 1), lambda parts: Einet(parts, 1, 2, 3, 1, 1)])
@@ -147,7 +152,8 @@ def test_a_snapshot_runs_without_torch(model, tmp_path):
     import pickle, sys
     sys.modules["torch"] = sys.modules["spflow"] = None
     import dimscan
-    print(dimscan.evidence.conditional_probability(pickle.load(open(sys.argv[1], "rb")), y_index=3, y_value=1, evidence=[[0.5] * 4])[0])
+    circuit = pickle.load(open(sys.argv[1], "rb"))
+    print(dimscan.evidence.conditional_probability(circuit, y_index=3, y_value=1, evidence=[[0.5] * 4])[0])
     explanation = dimscan.explain(*dimscan.datasets.simulate(100))
     for call in (explanation.to_spflow, lambda: dimscan.evidence.compile_circuit(object())):
         try:
@@ -207,9 +213,17 @@ class TestOwnLikelihood:
             leave_one_out(SOCS([mixture(normal(range(3)), label(3))]), rows_for(4))
 
     def test_a_conditional_leaf_needs_its_parents(self):
-        child = leaves.Normal(Scope([0], [1]), out_channels=3, parameter_fn=lambda parent: {"loc": parent[:, :, None, None] * torch.arange(3.0)[:, None], "scale": 1.0})
+        child = leaves.Normal(
+            Scope([0], [1]),
+            out_channels=3,
+            parameter_fn=lambda parent: {"loc": parent[:, :, None, None] * torch.arange(3.0)[:, None], "scale": 1.0},
+        )
         model, rows = Sum(Product([child, label(3)])), torch.tensor(rows_for(4, missing=0))
         keywords = {"y_index": 3, "y_value": 1, "evidence": rows}
-        close(evidence.conditional_probability(model, **keywords), measures.conditional_probability(copy.deepcopy(model).double(), **keywords).detach(), 1e-9)
+        close(
+            evidence.conditional_probability(model, **keywords),
+            measures.conditional_probability(copy.deepcopy(model).double(), **keywords).detach(),
+            1e-9,
+        )
         with pytest.raises(ValueError, match="conditional leaf Normal"):
             leave_one_out(model, rows)

@@ -4,9 +4,9 @@ import pytest
 import torch
 from scipy import sparse, special, stats
 from sklearn.metrics import roc_auc_score
-from support import close
 
 import dimscan
+from support import close
 
 
 def brute_force(model, x, codes):
@@ -16,7 +16,9 @@ def brute_force(model, x, codes):
 
     def log_odds(kept):
         joint = terms[:, :, kept].sum(axis=2) + np.log(model.weights)
-        return special.logsumexp(np.where(own, joint, -np.inf), axis=1) - special.logsumexp(np.where(own, -np.inf, joint), axis=1)
+        return special.logsumexp(np.where(own, joint, -np.inf), axis=1) - special.logsumexp(
+            np.where(own, -np.inf, joint), axis=1
+        )
 
     dims = np.arange(x.shape[1])
     return log_odds(dims), np.column_stack([log_odds(dims) - log_odds(dims != j) for j in dims])
@@ -100,9 +102,14 @@ def test_to_spflow(latent):
     x, labels = latent
     explanation = dimscan.explain(x, labels, n_components=2)
     with torch.no_grad():
-        joint = [explanation.to_spflow().log_likelihood(torch.tensor(np.column_stack([x, np.full(300, float(c))]))).ravel() for c in range(4)]
+        joint = [
+            explanation.to_spflow().log_likelihood(torch.tensor(np.column_stack([x, np.full(300, float(c))]))).ravel()
+            for c in range(4)
+        ]
     own = np.eye(4, dtype=bool)[labels.cat.codes].T
-    close(np.array(joint).T[own.T] - special.logsumexp(np.where(own, -np.inf, joint), axis=0), explanation.log_odds, 1e-9)
+    close(
+        np.array(joint).T[own.T] - special.logsumexp(np.where(own, -np.inf, joint), axis=0), explanation.log_odds, 1e-9
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import copy
 import numpy as np
 import pytest
 import torch
-from circuits import label, mixture, normal, rows_for, spflow_leave_one_out
 from spflow import dsl, measures
 from spflow.learn import learn_spn
 from spflow.meta import Scope
@@ -19,9 +18,10 @@ from spflow.zoo.einet import Einet
 from spflow.zoo.hclt import learn_hclt_categorical
 from spflow.zoo.pic.weighted_sum import WeightedSum
 from spflow.zoo.rat import RatSPN
-from support import close
 
+from circuits import label, mixture, normal, rows_for, spflow_leave_one_out
 from dimscan import evidence
+from support import close
 
 
 def both(channels=3, repetitions=1):
@@ -72,7 +72,11 @@ MODELS = {
 def agrees(model, rows, **keywords):
     keywords = {"y_index": 3, "y_value": 1, "n": 500, "k": 3} | keywords
     compiled = evidence.compile_circuit(model)
-    close(evidence.weight_of_evidence_leave_one_out(compiled, x_instance=rows, **keywords), spflow_leave_one_out(model, rows, **keywords), 1e-9)
+    close(
+        evidence.weight_of_evidence_leave_one_out(compiled, x_instance=rows, **keywords),
+        spflow_leave_one_out(model, rows, **keywords),
+        1e-9,
+    )
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -87,10 +91,22 @@ def test_structures(name):
 def test_all_three_measures_under_each_aggregation(channel_agg, repetition_agg):
     model, full = Sum(Product(both(3, 2)), out_channels=2, num_repetitions=2), torch.tensor(rows_for(4))
     reduced, double = torch.tensor(rows_for(4, missing=0.5)), copy.deepcopy(model).double()
-    keywords = {"y_index": 3, "y_value": torch.arange(20) % 3, "channel_agg": channel_agg, "repetition_agg": repetition_agg}
+    keywords = {
+        "y_index": 3,
+        "y_value": torch.arange(20) % 3,
+        "channel_agg": channel_agg,
+        "repetition_agg": repetition_agg,
+    }
     agrees(model, full.numpy(), eps=0.2, **keywords)
-    for name, arguments in (("conditional_probability", {"evidence": full}), ("weight_of_evidence", {"evidence_full": full, "evidence_reduced": reduced, "n": 9})):
-        close(getattr(evidence, name)(model, **arguments, **keywords), getattr(measures, name)(double, **arguments, **keywords).detach(), 1e-10)
+    for name, arguments in (
+        ("conditional_probability", {"evidence": full}),
+        ("weight_of_evidence", {"evidence_full": full, "evidence_reduced": reduced, "n": 9}),
+    ):
+        close(
+            getattr(evidence, name)(model, **arguments, **keywords),
+            getattr(measures, name)(double, **arguments, **keywords).detach(),
+            1e-10,
+        )
 
 
 def positive():
@@ -119,7 +135,9 @@ DISCRETE = {
     "Poisson": lambda: {"rate": positive()},
     "Geometric": lambda: {"probs": share()},
     "NegativeBinomial": lambda: {"total_count": whole(1), "probs": share()},
-    "Hypergeometric": lambda: {name: torch.full((3, 3, 1), float(low)) for name, low in {"K": 5, "N": 14, "n": 3}.items()},
+    "Hypergeometric": lambda: {
+        name: torch.full((3, 3, 1), float(low)) for name, low in {"K": 5, "N": 14, "n": 3}.items()
+    },
 }
 
 
@@ -149,12 +167,19 @@ def test_histogram_leaves():
 def test_learned_structure():
     y = torch.randint(2, (400, 1))
     data = torch.column_stack([torch.randn(400, 3) + 2 * y, y])
-    agrees(learn_spn(data, [leaves.Normal(Scope([0, 1, 2])), leaves.Bernoulli(Scope([3]))], min_instances_slice=60), rows_for(4), k=2)
+    agrees(
+        learn_spn(data, [leaves.Normal(Scope([0, 1, 2])), leaves.Bernoulli(Scope([3]))], min_instances_slice=60),
+        rows_for(4),
+        k=2,
+    )
 
 
 def test_hidden_chow_liu_tree():
     data = torch.randint(3, (100, 4)).float()
-    agrees(learn_hclt_categorical(data, num_hidden_cats=3, num_trees=2, init="random"), np.floor(np.minimum(abs(rows_for(4)) * 2, 2)))
+    agrees(
+        learn_hclt_categorical(data, num_hidden_cats=3, num_trees=2, init="random"),
+        np.floor(np.minimum(abs(rows_for(4)) * 2, 2)),
+    )
 
 
 def test_a_column_outside_the_scope_carries_no_evidence():

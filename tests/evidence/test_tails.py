@@ -4,12 +4,12 @@ import mpmath as mp
 import numpy as np
 import pytest
 import torch
-from circuits import gaussian_classes, label, mixture, spflow_leave_one_out
 from spflow.meta import Scope
 from spflow.modules import leaves
-from support import close
 
+from circuits import gaussian_classes, label, mixture, spflow_leave_one_out
 from dimscan import evidence
+from support import close
 
 MEANS = [[0.0, 1.0, -1.0], [2.0, 0.0, 0.5], [0.3, 0.3, 0.3]]
 CASES = {
@@ -45,17 +45,28 @@ def test_exact(name, n, eps):
     model, rows = gaussian_classes(MEANS, **options), np.array(rows, float)
     with mp.workdps(80):
         expected = [
-            [float(exact_log_odds(model, row, 1, n, eps) - exact_log_odds(model, np.where(np.arange(3) == j, np.nan, row), 1, n, eps)) for j in range(3)]
+            [
+                float(
+                    exact_log_odds(model, row, 1, n, eps)
+                    - exact_log_odds(model, np.where(np.arange(3) == j, np.nan, row), 1, n, eps)
+                )
+                for j in range(3)
+            ]
             for row in rows
         ]
-    weights = evidence.weight_of_evidence_leave_one_out(model, y_index=3, y_value=1, x_instance=np.pad(rows, ((0, 0), (0, 1))), n=n, eps=eps)
+    weights = evidence.weight_of_evidence_leave_one_out(
+        model, y_index=3, y_value=1, x_instance=np.pad(rows, ((0, 0), (0, 1))), n=n, eps=eps
+    )
     close(weights[:, :3], expected, 1e-9)
 
 
 def test_leaves_of_probability_zero():
     low = torch.tensor([[0.0, 1, 2], [0, 0, 1]])[..., None]
     model = mixture(leaves.Uniform(Scope([0, 1]), low=low, high=low + 2, validate_args=False), label(2))
-    rows, keywords = np.array([[0.5, 0.5, 0], [1.5, 1.5, 0], [2.5, 2.5, 0], [0.5, 2.5, 0], [9, 1, 0]]), {"y_index": 2, "y_value": 0, "n": 50, "k": 3}
+    rows, keywords = (
+        np.array([[0.5, 0.5, 0], [1.5, 1.5, 0], [2.5, 2.5, 0], [0.5, 2.5, 0], [9, 1, 0]]),
+        {"y_index": 2, "y_value": 0, "n": 50, "k": 3},
+    )
     with pytest.warns(RuntimeWarning, match="2 of 5 rows have evidence of probability zero") as caught:
         weights = evidence.weight_of_evidence_leave_one_out(model, x_instance=rows, **keywords)
     assert len(caught) == 1

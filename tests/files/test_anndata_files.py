@@ -3,9 +3,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from support import close, same_scores
 
 import dimscan
+from support import close, same_scores
 
 
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
@@ -19,14 +19,19 @@ def test_every_element(suffix, adata, tmp_path):
         for labels in ("batch", "nullable", adata.obs["cell_type"][::-1]):
             scores, expected = dimscan.score(path, labels, **element), dimscan.score(adata, labels, **element)
             same_scores(scores, expected)
-            assert (scores.dims.tolist(), scores.classes.tolist()) == (expected.dims.tolist(), expected.classes.tolist())
+            assert (scores.dims.tolist(), scores.classes.tolist()) == (
+                expected.dims.tolist(),
+                expected.classes.tolist(),
+            )
 
 
 @pytest.mark.parametrize("convert", [np.array, sparse.csr_matrix])
 def test_backed(convert, adata, tmp_path):
     adata.X = convert(adata.X)
     adata.write_h5ad(tmp_path / "x.h5ad")
-    same_scores(dimscan.score(anndata.read_h5ad(tmp_path / "x.h5ad", backed="r"), "batch"), dimscan.score(adata, "batch"))
+    same_scores(
+        dimscan.score(anndata.read_h5ad(tmp_path / "x.h5ad", backed="r"), "batch"), dimscan.score(adata, "batch")
+    )
 
 
 def test_without_x(adata, tmp_path):
@@ -37,7 +42,20 @@ def test_without_x(adata, tmp_path):
 
 def test_published_values(real_data):
     summary = dimscan.score(real_data / "pbmc68k_reduced.h5ad", "bulk_labels", embedding="X_pca").summary()
-    by_drvi = [0.447239, 0.502011, 0.114005, 0.464478, 0.497156, 0.146617, 0.393570, 0.440747, 0.161983, 0.318455, 0.358736, 0.063670]
+    by_drvi = [
+        0.447239,
+        0.502011,
+        0.114005,
+        0.464478,
+        0.497156,
+        0.146617,
+        0.393570,
+        0.440747,
+        0.161983,
+        0.318455,
+        0.358736,
+        0.063670,
+    ]
     close(summary, by_drvi, 5e-7)
 
 
@@ -56,7 +74,10 @@ def test_old_layouts_read_as_anndata_reads_them(name, labels, embeddings, real_d
     expected = dimscan.compare(anndata.read_h5ad(path), labels, embeddings=embeddings)
     for key, scores in dimscan.compare(path, labels, embeddings=embeddings).items():
         same_scores(scores, expected[key])
-        assert (scores.dims.tolist(), scores.classes.tolist()) == (expected[key].dims.tolist(), expected[key].classes.tolist())
+        assert (scores.dims.tolist(), scores.classes.tolist()) == (
+            expected[key].dims.tolist(),
+            expected[key].classes.tolist(),
+        )
 
 
 def test_all_genes_sparse_equal_dense(real_data):

@@ -5,9 +5,9 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from support import FIXTURES, close, identical
 
 import dimscan
+from support import FIXTURES, close, identical
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,9 @@ import dimscan
 )
 def test_names_order_and_parameters_survive(names, latent, tmp_path):
     x, labels = latent
-    scores = dimscan.score(x, labels.cat.rename_categories(names), n_bins=[2, 3, 4, 5, 6], split_signs=True, min_cells=2)
+    scores = dimscan.score(
+        x, labels.cat.rename_categories(names), n_bins=[2, 3, 4, 5, 6], split_signs=True, min_cells=2
+    )
     scores.save(tmp_path / "any name")
     identical(dimscan.load(tmp_path / "any name"), scores)
 
@@ -43,7 +45,12 @@ def test_comparison(adata, tmp_path):
 
 def test_format_version_1():
     scores = dimscan.load(FIXTURES / "scores_v1.npz")
-    assert (scores.dims.tolist(), scores.classes.tolist(), scores.n_cells, scores.n_unlabelled) == (["up", "dead"], ["B", "A"], 5, 1)
+    assert (scores.dims.tolist(), scores.classes.tolist(), scores.n_cells, scores.n_unlabelled) == (
+        ["up", "dead"],
+        ["B", "A"],
+        5,
+        1,
+    )
     close(scores["BMMI"], [[1, 1], [0, 0]])
     close(scores.thresholds, [[2.5, 2.5], [np.nan, np.nan]])
     assert scores.matches()["direction"].tolist() == ["+", "-"]

@@ -4,9 +4,9 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from support import same_scores
 
 import dimscan
+from support import same_scores
 
 
 @pytest.fixture
@@ -85,11 +85,17 @@ def test_metadata_is_matched_by_name(suffix, names_as_column, table, tmp_path):
 
 def test_a_list_of_labels_with_spaces(table, tmp_path):
     table["cell_type"].to_csv(tmp_path / "labels.csv", index=False)
-    same_scores(dimscan.score(table.iloc[:, :3], "cell_type", metadata=tmp_path / "labels.csv"), dimscan.score(table, "cell_type"))
+    same_scores(
+        dimscan.score(table.iloc[:, :3], "cell_type", metadata=tmp_path / "labels.csv"),
+        dimscan.score(table, "cell_type"),
+    )
 
 
 def test_labels_and_names_are_text(tmp_path):
-    (tmp_path / "x.csv").write_text(",a\n" + "".join(f"{name},{i}.5\n" for i, name in enumerate("1.1 1.10 007 7 None nan e f".split())))
+    (tmp_path / "x.csv").write_text(
+        ",a\n"
+        + "".join(f"{name},{i}.5\n" for i, name in enumerate(["1.1", "1.10", "007", "7", "None", "nan", "e", "f"]))
+    )
     (tmp_path / "m.csv").write_text('cell,k\n7,None\n007,None\n1.10,1.10\n1.1,1.1\nNone,"NA"\nnan,nan\ne,NA\nf,\n')
     scores = dimscan.score(tmp_path / "x.csv", "k", metadata=tmp_path / "m.csv")
     assert scores.classes.tolist() == ["1.1", "1.10", "NA", "None", "nan"]

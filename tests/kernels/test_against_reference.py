@@ -7,13 +7,26 @@ from hypothesis.extra import numpy as hnp
 from scipy import sparse, stats
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import KBinsDiscretizer
-from support import close, matches_reference, same_scores
 
 import dimscan
 from dimscan import metrics, reference
 from dimscan._engine import options
+from support import close, matches_reference, same_scores
 
-DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float32", "float64"]
+DTYPES = [
+    "bool",
+    "int8",
+    "uint8",
+    "int16",
+    "uint16",
+    "int32",
+    "uint32",
+    "int64",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+]
 LAYOUTS = [
     np.ascontiguousarray,
     np.asfortranarray,
@@ -39,7 +52,9 @@ def matrices(draw, dtypes=DTYPES):
     values = hnp.from_dtype(dtype, allow_nan=False, allow_infinity=False)
     if draw(st.booleans()):
         values = st.sampled_from([*draw(st.lists(values, min_size=1, max_size=4)), dtype.type(-0.0), dtype.type(0)])
-    return draw(hnp.arrays(dtype, (draw(st.integers(2, 60)), draw(st.integers(1, 3))), elements=values, fill=st.nothing()))
+    return draw(
+        hnp.arrays(dtype, (draw(st.integers(2, 60)), draw(st.integers(1, 3))), elements=values, fill=st.nothing())
+    )
 
 
 def labels_for(data, x, missing=True):
@@ -71,13 +86,25 @@ def test_overlapping_classes(x, data):
     matches_reference(dimscan.score(x, target), x, one_hot=target)
 
 
-@given(matrices([name for name in DTYPES if name != "float16"]), st.sampled_from(["csr", "csc", "coo"]), st.booleans(), st.sampled_from(["uniform", "quantile"]), st.data())
+@given(
+    matrices([name for name in DTYPES if name != "float16"]),
+    st.sampled_from(["csr", "csc", "coo"]),
+    st.booleans(),
+    st.sampled_from(["uniform", "quantile"]),
+    st.data(),
+)
 def test_sparse_equals_dense(x, layout, split_signs, binning, data):
     labels, keywords = labels_for(data, x), {"split_signs": split_signs, "binning": binning}
-    same_scores(dimscan.score(sparse.coo_array(x).asformat(layout), labels, **keywords), dimscan.score(x, labels, **keywords))
+    same_scores(
+        dimscan.score(sparse.coo_array(x).asformat(layout), labels, **keywords), dimscan.score(x, labels, **keywords)
+    )
 
 
-@given(matrices(["int8", "int32", "uint16", "float16", "float32", "float64"]), st.sampled_from(["uniform", "quantile"]), st.data())
+@given(
+    matrices(["int8", "int32", "uint16", "float16", "float32", "float64"]),
+    st.sampled_from(["uniform", "quantile"]),
+    st.data(),
+)
 def test_split_signs_equals_splitting_by_hand(x, binning, data):
     labels, wide = labels_for(data, x), x if x.dtype.kind == "f" else x.astype(np.int64)
     by_hand = np.maximum(np.stack([wide, -wide], axis=2), 0).reshape(len(x), -1)
@@ -85,9 +112,10 @@ def test_split_signs_equals_splitting_by_hand(x, binning, data):
     same_scores(dimscan.score(x, labels, split_signs=True, **keywords), dimscan.score(by_hand, labels, **keywords))
 
 
-@given(matrices(), st.booleans(), st.data())
-def test_label_columns_share_a_sort(x, split_signs, data):
-    columns = {name: labels_for(data, x, missing=name != "full") for name in ("full", "some", "more")}
+@given(matrices(), st.booleans(), st.sampled_from([2, 8, 17]), st.data())
+def test_label_columns_share_a_sort(x, split_signs, count, data):
+    # These counts take 16-bit fields, 32-bit fields, and a table by row.
+    columns = {name: labels_for(data, x, missing=name > 0) for name in range(count)}
     together = dimscan.compare(x, columns, split_signs=split_signs)
     for name, labels in columns.items():
         same_scores(together["X", name], dimscan.score(x, labels, split_signs=split_signs))
@@ -120,7 +148,11 @@ def test_long_columns(name, dtype):
 def test_thread_count_does_not_matter(name, monkeypatch):
     x, labels = shaped(name, "float32", 120_000)
     rng = np.random.default_rng(1)
-    columns = {"full": labels, "some": np.where(rng.random(len(x)) < 0.3, np.nan, labels), "overlapping": rng.random((len(x), 3)) < 0.4}
+    columns = {
+        "full": labels,
+        "some": np.where(rng.random(len(x)) < 0.3, np.nan, labels),
+        "overlapping": rng.random((len(x), 3)) < 0.4,
+    }
     for split_signs in (False, True):
         expected = dimscan.compare(x, columns, n_threads=1, split_signs=split_signs)
         for threads in (2, 7):

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import run_python
 
 import dimscan_kernels
+from support import run_python
 
 SETUP = """
 import dimscan
@@ -44,13 +44,20 @@ def test_kernels_never_import_the_api():
 
 @pytest.mark.parametrize("layer", ["default", "workqueue"])
 def test_python_threads(layer):
-    code = "from concurrent.futures import ThreadPoolExecutor as Pool\nprint(list(Pool(4).map(job, range(40))) == [job()] * 40)"
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+print(list(ThreadPoolExecutor(4).map(job, range(40))) == [job()] * 40)
+"""
     assert run_python(SETUP + code, NUMBA_THREADING_LAYER=layer) == "True"
 
 
 @needs_fork
 def test_fork_after_a_parallel_call():
-    code = "import multiprocessing as mp\nfirst = job()\nprint(mp.get_context('fork').Pool(2).map_async(job, range(4)).get(120) == [first] * 4)"
+    code = """
+import multiprocessing
+first = job()
+print(multiprocessing.get_context("fork").Pool(2).map_async(job, range(4)).get(120) == [first] * 4)
+"""
     assert run_python(SETUP + code) == "True"
 
 
@@ -82,7 +89,11 @@ print(torch.get_num_threads(), numba.get_num_threads())
 
 @pytest.fixture
 def installed(tmp_path):
-    shutil.copytree(Path(dimscan_kernels.__file__).parent, tmp_path / "dimscan_kernels", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        Path(dimscan_kernels.__file__).parent,
+        tmp_path / "dimscan_kernels",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
     return tmp_path
 
 
@@ -98,7 +109,12 @@ def test_read_only_install(installed):
     # Files where the cache folders would go stop root too, which permissions do not.
     blocked = installed / "dimscan_kernels" / "__pycache__"
     blocked.touch()
-    environment = {"PYTHONPATH": str(installed), "HOME": str(blocked), "XDG_CACHE_HOME": str(blocked), "NUMBA_CACHE_DIR": ""}
+    environment = {
+        "PYTHONPATH": str(installed),
+        "HOME": str(blocked),
+        "XDG_CACHE_HOME": str(blocked),
+        "NUMBA_CACHE_DIR": "",
+    }
     assert [run_python(PROBE, **environment) for _ in range(2)] == ["6 True"] * 2
 
 
@@ -106,5 +122,11 @@ def test_with_bounds_checks():
     tests = Path(__file__).parents[1]
     chosen = [tests / "kernels" / "test_against_reference.py", tests / "evidence" / "test_tails.py"]
     # One thread, since an error inside a parallel loop is not reliably raised; the tests still split columns in parts.
-    report = run_python("import sys, pytest; sys.exit(pytest.main(['-qx', *sys.argv[1:]]))", *chosen, timeout=600, NUMBA_BOUNDSCHECK="1", NUMBA_NUM_THREADS="1")
+    report = run_python(
+        "import sys, pytest; sys.exit(pytest.main(['-qx', *sys.argv[1:]]))",
+        *chosen,
+        timeout=600,
+        NUMBA_BOUNDSCHECK="1",
+        NUMBA_NUM_THREADS="1",
+    )
     assert " passed" in report

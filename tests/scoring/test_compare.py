@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
-from support import same_scores
 
 import dimscan
 from dimscan._engine import run
+from support import same_scores
 
 
 def test_each_embedding_is_scanned_once(adata, monkeypatch):
@@ -19,7 +19,15 @@ def test_each_embedding_is_scanned_once(adata, monkeypatch):
 def test_table(adata):
     table = dimscan.compare(adata, ["cell_type", "batch"], embeddings=["X_umap"], metrics="SMI").table
     assert table.index.names == ["embedding", "labels"]
-    assert table.columns[:7].tolist() == ["LMS-SMI", "MSAS-SMI", "MSGS-SMI", "n_cells", "n_unlabelled", "n_dims", "n_classes"]
+    assert table.columns[:7].tolist() == [
+        "LMS-SMI",
+        "MSAS-SMI",
+        "MSGS-SMI",
+        "n_cells",
+        "n_unlabelled",
+        "n_dims",
+        "n_classes",
+    ]
     assert table["n_unlabelled"].tolist() == [0, adata.obs["batch"].isna().sum()]
     assert table["lms_capped"].tolist() == [True, False]
 
@@ -37,7 +45,9 @@ def test_files_and_matrices_together(adata, h5ad):
     same_scores(comparison["file", "cell_type"], comparison["matrix", "cell_type"])
     assert not comparison.table["different_cells"].any()
     assert list(dimscan.compare({"m": adata.X}, list(labels))) == [("m", "labels")]
-    assert list(dimscan.compare([h5ad], "batch", embeddings=["X", "X_pca"])) == [(f"{h5ad}:{e}", "batch") for e in ("X", "X_pca")]
+    assert list(dimscan.compare([h5ad], "batch", embeddings=["X", "X_pca"])) == [
+        (f"{h5ad}:{e}", "batch") for e in ("X", "X_pca")
+    ]
 
 
 def test_errors_name_the_embedding(latent):

@@ -9,16 +9,19 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from scipy import sparse
-from support import close, same_scores
 
 import dimscan
 from dimscan._cli import main
+from support import close, same_scores
 
 
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options, scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"}) as cluster, Client(cluster, set_as_default=False) as client:
+    with (
+        LocalCluster(**options, scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"}) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
         yield client
 
 
@@ -58,8 +61,26 @@ def test_a_bad_value_is_named_by_its_place_in_the_whole_matrix(latent, client):
 
 
 def test_command_line(h5ad, client, capsys):
-    assert main(["score", str(h5ad), "--labels", "batch", "--embedding", "X_pca", "--json", "--scheduler", client.scheduler.address]) == 0
-    close(json.loads(capsys.readouterr().out)[0]["LMS-SPN"], dimscan.score(h5ad, "batch", embedding="X_pca").summary()["LMS-SPN"])
+    assert (
+        main(
+            [
+                "score",
+                str(h5ad),
+                "--labels",
+                "batch",
+                "--embedding",
+                "X_pca",
+                "--json",
+                "--scheduler",
+                client.scheduler.address,
+            ]
+        )
+        == 0
+    )
+    close(
+        json.loads(capsys.readouterr().out)[0]["LMS-SPN"],
+        dimscan.score(h5ad, "batch", embedding="X_pca").summary()["LMS-SPN"],
+    )
 
 
 def test_losing_a_worker(latent, client, tmp_path):

@@ -5,10 +5,10 @@ from math import log2, sqrt
 import numpy as np
 import pandas as pd
 import pytest
-from support import FUNCTIONS, close
 
 import dimscan
 from dimscan import metrics, reference
+from support import FUNCTIONS, close
 
 NAN, RAMP = np.nan, [0, 1, 2, 3, 4, 5]
 
@@ -67,7 +67,9 @@ class TestPairwise:
 
     def test_soft_targets(self, module):
         with pytest.raises(ValueError, match="must be 0 or 1"):
-            module.binary_maximum_mutual_information_score(np.array(RAMP), gt_one_hot=np.repeat([[0.9, 0.1], [0.1, 0.9]], 3, 0))
+            module.binary_maximum_mutual_information_score(
+                np.array(RAMP), gt_one_hot=np.repeat([[0.9, 0.1], [0.1, 0.9]], 3, 0)
+            )
 
     @pytest.mark.parametrize("targets", [{}, {"gt_cat_series": [0, 1], "gt_one_hot": np.eye(2)}])
     def test_exactly_one_target(self, module, targets):

@@ -6,10 +6,10 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from support import FIXTURES, FUNCTIONS, close
 
 from dimscan import metrics
 from dimscan.metrics import DiscreteDisentanglementBenchmark as Benchmark
+from support import FIXTURES, FUNCTIONS, close
 
 ALL = {"metrics": ("ASC", "SPN", "SMI", "BMMI"), "additional_metric_params": {"SMI": {"n_bins": 7}}}
 
@@ -42,14 +42,22 @@ def test_benchmark(drvi, latent, one_hot, tmp_path):
     assert not ours.is_complete()
     ours.evaluate()
     theirs.evaluate()
-    assert (ours.version, ours.dim_titles, list(ours.get_results())) == (theirs.version, theirs.dim_titles, list(theirs.get_results()))
+    assert (ours.version, ours.dim_titles, list(ours.get_results())) == (
+        theirs.version,
+        theirs.dim_titles,
+        list(theirs.get_results()),
+    )
     assert ours.get_results() == pytest.approx(theirs.get_results(), abs=1e-9)
     for metric, frame in theirs.get_results_details().items():
         pd.testing.assert_frame_equal(ours.get_results_details()[metric], frame, rtol=0, atol=1e-9)
     pd.testing.assert_series_equal(ours.one_hot_target.sum(), theirs.one_hot_target.sum())
 
     ours.save(tmp_path / "ours.pkl")
-    assert Theirs.load(tmp_path / "ours.pkl", x, **target).get_results() == Theirs.load_results(tmp_path / "ours.pkl") == ours.get_results()
+    assert (
+        Theirs.load(tmp_path / "ours.pkl", x, **target).get_results()
+        == Theirs.load_results(tmp_path / "ours.pkl")
+        == ours.get_results()
+    )
     assert Theirs.load_results_details(tmp_path / "ours.pkl")["SMI"].equals(ours.results["SMI"])
 
     theirs.save(tmp_path / "theirs.pkl")
@@ -90,7 +98,9 @@ def test_files_keep_any_class_names(kind, latent, tmp_path):
     codes = latent[1].cat.codes
     special = {"intervals": pd.cut(codes, 2), "dates": pd.to_datetime(codes, unit="D")}
     labels = special[kind] if kind in special else codes.astype(kind)
-    benchmark = Benchmark(latent[0], one_hot_target=pd.get_dummies(labels), dim_titles=pd.Index(list("abcde"), dtype="string[pyarrow]"))
+    benchmark = Benchmark(
+        latent[0], one_hot_target=pd.get_dummies(labels), dim_titles=pd.Index(list("abcde"), dtype="string[pyarrow]")
+    )
     expected = benchmark.get_results_details()["SMI"]
     benchmark.save(tmp_path / "result.pkl")
     pd.testing.assert_frame_equal(Benchmark.load_results_details(tmp_path / "result.pkl")["SMI"], expected)
@@ -119,7 +129,10 @@ def test_a_truncated_file(tmp_path):
         Benchmark.load_results(tmp_path / "result.pkl")
 
 
-@pytest.mark.parametrize("options", [{"metrics": ["MIG"]}, {"aggregation_methods": ["mean"]}, {"additional_metric_params": {"SMI": {"bins": 3}}}])
+@pytest.mark.parametrize(
+    "options",
+    [{"metrics": ["MIG"]}, {"aggregation_methods": ["mean"]}, {"additional_metric_params": {"SMI": {"bins": 3}}}],
+)
 def test_unknown_names_list_the_valid_ones(options, latent):
     with pytest.raises(ValueError, match="available: '"):
         Benchmark(*latent, **options)

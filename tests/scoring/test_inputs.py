@@ -5,9 +5,9 @@ import pytest
 import torch
 import zarr
 from scipy import sparse
-from support import close, same_scores
 
 import dimscan
+from support import close, same_scores
 
 
 def read_only(x):
@@ -105,7 +105,10 @@ def test_unlabelled_cells_are_left_out_whatever_they_hold(missing, latent):
     close(dimscan.metrics.discrete_scaled_mutual_info_score(x, labels), scores["SMI"])
 
 
-@pytest.mark.parametrize("form", [lambda labels: labels, pd.get_dummies, lambda labels: pd.get_dummies(labels).assign(first=np.arange(300) < 100)])
+@pytest.mark.parametrize(
+    "form",
+    [lambda labels: labels, pd.get_dummies, lambda labels: pd.get_dummies(labels).assign(first=np.arange(300) < 100)],
+)
 def test_selecting_cells_and_classes(form, latent):
     x, labels = latent
     target, mask, kept = form(labels), x[:, 4] > -1, (labels != "type_1").to_numpy()
@@ -124,13 +127,20 @@ def test_a_misspelt_ignored_label_warns(latent):
 
 
 def test_split_signs_names(latent):
-    assert dimscan.score(latent[0][:, :2], latent[1], split_signs=True, dim_names=["a", "b"]).dims.tolist() == ["a+", "a-", "b+", "b-"]
+    assert dimscan.score(latent[0][:, :2], latent[1], split_signs=True, dim_names=["a", "b"]).dims.tolist() == [
+        "a+",
+        "a-",
+        "b+",
+        "b-",
+    ]
 
 
 def test_anndata(adata):
     labels = adata.obs["cell_type"]
     same_scores(dimscan.score(adata, "cell_type", embedding="X_pca"), dimscan.score(adata.obsm["X_pca"], labels))
-    same_scores(dimscan.score(adata[::2], labels, layer="noisy"), dimscan.score(adata.layers["noisy"][::2], labels[::2]))
+    same_scores(
+        dimscan.score(adata[::2], labels, layer="noisy"), dimscan.score(adata.layers["noisy"][::2], labels[::2])
+    )
     assert dimscan.score(adata, "cell_type").dims.equals(adata.var_names)
     with pytest.raises(ValueError, match="unknown embedding 'X_scVI'; available: 'X_pca', 'X_umap'"):
         dimscan.score(adata, "cell_type", embedding="X_scVI")
@@ -183,7 +193,10 @@ class TestCellNames:
         ({"data": np.ma.masked_less(np.arange(300), 1)}, "NaN, first in row 0"),
         ({"data": sparse.csr_array(([np.inf], ([17], [2])), (300, 3))}, "'dim_2'.*infinity, first in row 17"),
         ({"data": np.broadcast_to(np.float32(0), (2**31, 1))}, "limit is 2,147,483,647"),
-        ({"data": np.broadcast_to(np.float32(0), (10**6, 10**6)), "labels": np.arange(10**6) % 50_000}, "needs at least.*limit"),
+        (
+            {"data": np.broadcast_to(np.float32(0), (10**6, 10**6)), "labels": np.arange(10**6) % 50_000},
+            "needs at least.*limit",
+        ),
         ({"labels": np.linspace(0, 1, 300)}, "continuous"),
         ({"labels": np.arange(300)}, "continuous"),
         ({"labels": [None] * 300}, "no cells are left"),

@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 import zarr
 from scipy import sparse
-from support import close, peak_memory, same_scores
 
 import dimscan
 from dimscan._engine import local, options
-from dimscan._inputs import dense
+from dimscan._inputs.stored import Hdf5Array
 from dimscan._memory import container_room, parse_size
+from support import close, peak_memory, same_scores
 
 MB = 10**6
 
@@ -67,17 +67,20 @@ def test_sparse_keeps_to_the_budget(layout, suffix, large, tmp_path):
 def test_sparse_is_never_made_dense():
     x = sparse.random_array((200_000, 3_000), density=1e-4, format="csr", random_state=np.random.default_rng(0))
     scores, peak = peak_memory(lambda: dimscan.score(x, np.arange(200_000) % 3))
-    same_scores(dimscan.score(x[:, :4], np.arange(200_000) % 3), dimscan.score(x[:, :4].toarray(), np.arange(200_000) % 3))
+    same_scores(
+        dimscan.score(x[:, :4], np.arange(200_000) % 3), dimscan.score(x[:, :4].toarray(), np.arange(200_000) % 3)
+    )
     assert scores.n_dims == 3_000
     assert peak < 60 * MB
 
 
-def test_a_row_major_file_is_read_once(large, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("budget", "passes"), [("10MB", 1), ("30MB", 2), ("1GB", 1)])
+def test_a_row_major_file_is_read_once_or_a_few_times(budget, passes, large, tmp_path, monkeypatch):
     x, labels, _ = large
-    path, read, values = stored("h5ad", x, tmp_path), dense.DenseMatrix._read, []
-    monkeypatch.setattr(dense.DenseMatrix, "_read", lambda *arguments: values.append(read(*arguments)) or values[-1])
-    dimscan.score(path, labels, max_memory="10MB")
-    assert sum(piece.size for piece in values) == x.size
+    path, read, values = stored("h5ad", x, tmp_path), Hdf5Array.__getitem__, []
+    monkeypatch.setattr(Hdf5Array, "__getitem__", lambda *arguments: values.append(read(*arguments)) or values[-1])
+    dimscan.score(path, labels, max_memory=budget, n_threads=1)
+    assert sum(piece.size for piece in values) == passes * x.size
 
 
 def test_the_budget_that_an_error_asks_for_is_enough(large, tmp_path):
@@ -97,7 +100,9 @@ def test_scratch_files_go_away(failure, large, tmp_path, monkeypatch):
     path, opened, make = stored("h5ad", x, tmp_path), [], tempfile.TemporaryFile
     (scratch := tmp_path / "scratch").mkdir()
     dimscan.score(path, labels)
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **keywords: opened.append(make(dir=scratch, **keywords)) or opened[-1])
+    monkeypatch.setattr(
+        tempfile, "TemporaryFile", lambda **keywords: opened.append(make(dir=scratch, **keywords)) or opened[-1]
+    )
     if failure:
         monkeypatch.setattr(local, "thresholds", lambda *_: (_ for _ in ()).throw(failure))
         with pytest.raises(failure):
@@ -126,7 +131,10 @@ def test_other_elements_of_a_file_are_not_read(large, tmp_path):
     x, labels, _ = large
     obs = pd.DataFrame({"type": labels.array}, labels.index.astype(str))
     anndata.AnnData(x, obs, obsm={"small": x[:, :2], "big": x}, layers={"copy": x}).write_h5ad(tmp_path / "x.h5ad")
-    assert peak_memory(lambda: dimscan.score(tmp_path / "x.h5ad", "type", embedding="small", n_threads=1))[1] < x.nbytes / 5
+    assert (
+        peak_memory(lambda: dimscan.score(tmp_path / "x.h5ad", "type", embedding="small", n_threads=1))[1]
+        < x.nbytes / 5
+    )
 
 
 def test_explain_streams_to_disk(large, tmp_path):
@@ -146,11 +154,20 @@ def test_sizes():
 
 @pytest.mark.parametrize(
     ("folder", "limit", "usage", "cache"),
-    [("", "memory.max", "memory.current", "inactive_file"), ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")],
+    [
+        ("", "memory.max", "memory.current", "inactive_file"),
+        ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    ],
 )
 def test_the_limit_of_an_enclosing_control_group_counts(folder, limit, usage, cache, tmp_path):
     job = f"sys/fs/cgroup/{folder}/job"
-    files = {"proc/self/cgroup": "0::/job/step\n", f"{job}/{limit}": "1000\n", f"{job}/{usage}": "700\n", f"{job}/memory.stat": f"{cache} 200\n", f"{job}/step/{limit}": "max\n"}
+    files = {
+        "proc/self/cgroup": "0::/job/step\n",
+        f"{job}/{limit}": "1000\n",
+        f"{job}/{usage}": "700\n",
+        f"{job}/memory.stat": f"{cache} 200\n",
+        f"{job}/step/{limit}": "max\n",
+    }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)

@@ -42,7 +42,7 @@ class Program(NamedTuple):
 
 
 class Correction(NamedTuple):
-    """Laplace's correction of a probability p to (p n + 1) / (n + k). With n = 0, leave-one-out weights are uncorrected."""
+    """Laplace's correction of p to (p n + 1) / (n + k). With n = 0, leave-one-out weights are uncorrected."""
 
     n: float
     k: float

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..intrinsics import local_array
+from ..intrinsics import local_array, wide
 from ..jit import Array, helper, inline
 from ..lanes import WIDTH, Lanes, load, maximum, multiply_add, store, where_less
 from .layout import (
@@ -72,7 +72,7 @@ def _shared_term(kind: int, x: float, a: float, b: float, c: float, tables: Arra
 def evaluate_leaves(column: Array, kinds: Array, parameters: Array, tables: Array, out: Array) -> None:
     """Write each leaf's log-likelihood of a column's lanes; 0 where the value is NaN."""
     x, shared, entries = load(column, 0), local_array(WIDTH, np.float64), local_array(WIDTH, np.uint32)
-    known = (-1, 0.0, 0.0, 0.0)
+    known = (wide(-1), 0.0, 0.0, 0.0)
     for leaf in range(len(kinds)):
         kind = kinds[leaf]
         a, b, c, d = parameters[leaf, 0], parameters[leaf, 1], parameters[leaf, 2], parameters[leaf, 3]
@@ -93,7 +93,12 @@ def evaluate_leaves(column: Array, kinds: Array, parameters: Array, tables: Arra
         else:
             sized = kind in (HISTOGRAM, TABLE, BINOMIAL, NEGATIVE_BINOMIAL, HYPERGEOMETRIC)
             drawn = kind == HYPERGEOMETRIC
-            needed = (np.int64(kind), a if sized else 0.0, b if drawn or kind == HISTOGRAM else 0.0, c if drawn else 0.0)
+            needed = (
+                kind,
+                a if sized else 0.0,
+                b if drawn or kind == HISTOGRAM else 0.0,
+                c if drawn else 0.0,
+            )
             if needed != known:
                 known = needed
                 for lane in range(WIDTH):

@@ -40,7 +40,9 @@ def _shares(yes: Lanes, no: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @helper
-def _add_normal_leaves(column: Array, low: float, high: float, parameters: Array, factors: Array, values: Array) -> None:
+def _add_normal_leaves(
+    column: Array, low: float, high: float, parameters: Array, factors: Array, values: Array
+) -> None:
     x = load(column, 0)
     present = where_less(x, np.inf, 1.0, 0.0)
     x = minimum(maximum(x, low), high)

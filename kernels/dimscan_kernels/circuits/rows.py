@@ -4,7 +4,7 @@ import numpy as np
 from numba import boolean, typeof
 
 from ..intrinsics import call_at, claim, least, local_array
-from ..jit import Array, helper, kernel, prange
+from ..jit import Array, helper, kernel, prange, read_only
 from ..lanes import WIDTH, lanes_less, load, maximum, repeat
 from .layout import Correction, Program, Work
 from .passes import CORRECTED, LOG_ODDS, NEEDS_CARE, run_block
@@ -17,7 +17,15 @@ _HUGE = 1e300
 
 @helper
 def _run_rows(
-    job: Array, program: Program, correction: Correction, memory: Array, bounds: Array, evidence: Array, y: Array, odds: Array, weights: Array
+    job: Array,
+    program: Program,
+    correction: Correction,
+    memory: Array,
+    bounds: Array,
+    evidence: Array,
+    y: Array,
+    odds: Array,
+    weights: Array,
 ) -> None:
     work = Work(
         memory[: bounds[1]],
@@ -68,7 +76,16 @@ def _run_rows(
 
 @kernel
 def _run(
-    workers: int, job: Array, program: Program, correction: Correction, memory: Array, bounds: Array, evidence: Array, y: Array, odds: Array, weights: Array
+    workers: int,
+    job: Array,
+    program: Program,
+    correction: Correction,
+    memory: Array,
+    bounds: Array,
+    evidence: Array,
+    y: Array,
+    odds: Array,
+    weights: Array,
 ) -> None:
     for worker in prange(workers):
         _run_rows(job, program, correction, memory[worker], bounds, evidence, y, odds, weights)
@@ -98,12 +115,10 @@ class Evaluator:
 
         `evidence` is float32 or float64. The last result is whether it may hold infinity, which makes the others void.
         """
-        evidence = np.ascontiguousarray(evidence).view()
-        evidence.flags.writeable = False
         odds = np.empty((2, len(evidence)))
         task_size = min(_TASK_ROWS, WIDTH * (len(evidence) // (4 * self._workers * WIDTH) + 1))
         job = np.array([0, self._address, task_size, 0], np.int64)
         weights = np.empty((0, 0), evidence.dtype) if weights is None else weights
-        arrays = self._memory, self._bounds, evidence, np.array(y, np.float64), odds, weights
+        arrays = self._memory, self._bounds, read_only(evidence), np.array(y, np.float64), odds, weights
         _run(self._workers, job, self._program, self._correction, *arrays)
         return odds[0], odds[1], bool(job[_INFINITE])

@@ -44,7 +44,9 @@ def _mix_in_logs(values: Array, out: int, left: Array, right: Array, log_weights
 
 
 @helper
-def _mix(values: Array, out: int, n_out: int, left: Array, right: Array, weights: Array, log_weights: Array, scaled: Array) -> None:
+def _mix(
+    values: Array, out: int, n_out: int, left: Array, right: Array, weights: Array, log_weights: Array, scaled: Array
+) -> None:
     """out[o] = log sum over a and b of weight[o, a, b] exp(left[a] + right[b]); `right` may be empty."""
     if len(left) == 1 and not len(right):
         for o in range(n_out):
@@ -85,5 +87,14 @@ def run_tape(tape: Array, weights: Array, log_weights: Array, values: Array, sca
             tape = tape[3 + tape[2] :]
         else:
             middle, end = 6 + tape[3], 6 + tape[3] + tape[4]
-            _mix(values, tape[1], tape[2], tape[6:middle], tape[middle:end], weights[tape[5] :], log_weights[tape[5] :], scaled)
+            _mix(
+                values,
+                tape[1],
+                tape[2],
+                tape[6:middle],
+                tape[middle:end],
+                weights[tape[5] :],
+                log_weights[tape[5] :],
+                scaled,
+            )
             tape = tape[end:]

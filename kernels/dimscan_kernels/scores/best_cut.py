@@ -9,7 +9,7 @@ batches, so that their logarithms are vectorised, and dropped once their corner 
 
 import numpy as np
 
-from ..intrinsics import local_array
+from ..intrinsics import local_array, wide
 from ..jit import Array, helper, inline
 from .entropy import explained, mixing
 from .keys import count_below, run_end
@@ -24,8 +24,10 @@ _EQUAL = 2e-15  # cuts this close, as a share of the whole entropy, differ by ro
 
 
 @inline
-def _put(inside: Array, outside: Array, slot: int, members: int, at_cut: int, at_corner: int, size: int, rest: int) -> None:
-    """Store both sides of a stretch's cut and of its corner, from the members and others on the side with the excess."""
+def _put(
+    inside: Array, outside: Array, slot: int, members: int, at_cut: int, at_corner: int, size: int, rest: int
+) -> None:
+    """Store both sides of a stretch's cut and corner, from the members and others on the side with the excess."""
     place = np.uint64(4 * slot)
     inside, outside = inside[place:], outside[place:]
     inside[0] = inside[2] = members
@@ -77,7 +79,7 @@ def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tupl
             pending -= 1
             if pending_bounds[pending] > best + slack:
                 continue
-            low, stop = np.int64(pending_firsts[pending]), np.int64(pending_seconds[pending])
+            low, stop = wide(pending_firsts[pending]), wide(pending_seconds[pending])
             mirrored = low > stop
             low, stop = (stop, low) if mirrored else (low, stop)
             step = (stop - low + _BRANCHES - 1) // _BRANCHES
@@ -106,7 +108,11 @@ def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tupl
                 best, cut = left, cuts[slot]
         for slot in range(batch):
             bound = inside[4 * slot + 2] + inside[4 * slot + 3]
-            pending_firsts[pending], pending_seconds[pending], pending_bounds[pending] = firsts[slot], seconds[slot], bound
+            pending_firsts[pending], pending_seconds[pending], pending_bounds[pending] = (
+                firsts[slot],
+                seconds[slot],
+                bound,
+            )
             pending += (bound <= best + slack) & (firsts[slot] != seconds[slot])
         batch = 0
     return explained(best, whole), cut

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..intrinsics import local_array
+from ..intrinsics import local_array, wide
 from ..jit import Array, helper
 from .entropy import explained, mixing
 from .keys import FLOAT32, count_below, run_end, value_of
@@ -33,7 +33,9 @@ def key_at(column: Column, zero_key: int, position: int) -> int:
     """The key at a sorted position, counting the unlisted zeros."""
     if position < column.zero_start:
         return int(column.keys[position])
-    return zero_key if position < column.zero_end else int(column.keys[position - (column.zero_end - column.zero_start)])
+    return (
+        zero_key if position < column.zero_end else int(column.keys[position - (column.zero_end - column.zero_start)])
+    )
 
 
 @helper
@@ -63,7 +65,7 @@ def _quantile_cut(column: Column, index: int, n_bins: int) -> int:
 @helper
 def place_bins(column: Column, zero_key: int, kind: int, flip: int, n_bins: int, quantile: bool, ends: Array) -> None:
     """Write the end position of each bin that holds cells; the last is the number of cells."""
-    low = value_of(key_at(column, zero_key, np.int64(0)), kind, flip)
+    low = value_of(key_at(column, zero_key, wide(0)), kind, flip)
     high = value_of(key_at(column, zero_key, column.cells - 1), kind, flip)
     filled, previous = 0, 0
     for index in range(1, n_bins):

@@ -10,34 +10,35 @@ from .best_cut import best_cut
 from .bins import binned_score, key_at, place_bins
 from .entropy import whole_entropy
 from .keys import bits_of, count_below, run_end, value_of
-from .layout import ASC, AUROC, BMMI, COUNTS, CURSORS, ENDS, EXCESS, PAIRS, SEEN, SHARES, TALLIES, SMI, SPN, Columns, Request, Results, Scratch, Targets
+from .layout import (
+    ASC,
+    AUROC,
+    BMMI,
+    COUNTS,
+    CURSORS,
+    ENDS,
+    EXCESS,
+    PAIRS,
+    SEEN,
+    SHARES,
+    SMI,
+    SPN,
+    TALLIES,
+    Columns,
+    Request,
+    Results,
+    Scratch,
+    Targets,
+)
 from .members import Column, Zeros, list_members, tie_spread
 from .membership import Membership, tally
-from .ties import Ties
 from .rank_scores import neighbour_score, rank_sum_scores
 from .sort_steps import UNLISTED_KEY, share, total
+from .ties import Ties
+from .views import look_up, select
 
 MEASURE, SELECT, TALLY, LIST, SCORE = range(5)
 CLASS_STEPS = 5
-
-
-@helper
-def _select(keys: Array, items: Array, codes: Array, flip: int, to_keys: Array, to_codes: Array) -> int:
-    """Count the labelled cells and copy as many as there is room for; backwards and complemented if `flip` is -1."""
-    unlabelled, size, kept = np.iinfo(codes.dtype).max, len(keys), 0
-    for step in range(size):
-        i = np.uint64(size - 1 - step if flip else step)
-        code = codes[items[i]] if len(codes) else items[i]
-        if kept < len(to_keys):
-            to_keys[np.uint64(kept)], to_codes[np.uint64(kept)] = keys[i] ^ flip, code
-        kept += (code != unlabelled) | (len(codes) == 0)
-    return kept
-
-
-@helper
-def _look_up(items: Array, codes: Array, to_codes: Array) -> None:
-    for i in range(len(items)):
-        to_codes[i] = codes[items[i]] if len(codes) else items[i]
 
 
 @helper
@@ -48,10 +49,21 @@ def _whole_groups(keys: Array, part: int, parts: int) -> tuple[int, int]:
 
 
 @helper
-def _list_part(ordered: Column, codes: Array, part: int, list_starts: Array, membership: Membership, integers: Array, reals: Array, members: Array) -> float:
+def _list_part(
+    ordered: Column,
+    codes: Array,
+    part: int,
+    list_starts: Array,
+    membership: Membership,
+    integers: Array,
+    reals: Array,
+    members: Array,
+) -> float:
     """`integers` and `reals` have the rows of all parts."""
     keys, below, unlisted, own = ordered.keys, ordered.zero_start, ordered.zero_end - ordered.zero_start, integers[part]
-    ties = Ties(reals[part, PAIRS], own[EXCESS], reals[part, SHARES], own[ENDS], own[COUNTS, : len(list_starts)], own[SEEN])
+    ties = Ties(
+        reals[part, PAIRS], own[EXCESS], reals[part, SHARES], own[ENDS], own[COUNTS, : len(list_starts)], own[SEEN]
+    )
     for c in range(len(list_starts)):
         own[CURSORS, c] = list_starts[c] + total(integers[:part, TALLIES, c])
         ties.pairs[c], ties.excess[c], ties.shares[c], ties.ends[c], ties.counts[c] = 0.0, 0, 0.0, 0, 0
@@ -60,13 +72,23 @@ def _list_part(ordered: Column, codes: Array, part: int, list_starts: Array, mem
     for first, last, offset in ((0, gap, 0), (gap, len(keys), gap + unlisted)):  # either side of the unlisted zeros
         low, high = greatest(start, first) - first, least(stop, last) - first
         if low < high:
-            spread += list_members(keys[first:last], codes[first:last], low, high, offset, membership, ties, own[CURSORS], members)
+            spread += list_members(
+                keys[first:last], codes[first:last], low, high, offset, membership, ties, own[CURSORS], members
+            )
     return spread
 
 
 @routine
 def class_step(
-    step: int, column: int, slot: int, part: int, columns: Columns, targets: Targets, request: Request, scratch: Scratch, results: Results
+    step: int,
+    column: int,
+    slot: int,
+    part: int,
+    columns: Columns,
+    targets: Targets,
+    request: Request,
+    scratch: Scratch,
+    results: Results,
 ) -> None:
     view, step = step // CLASS_STEPS, step % CLASS_STEPS
     target, sign = view // request.signs, view % request.signs
@@ -88,32 +110,47 @@ def class_step(
                 selected[part] = high - low
             else:
                 start = total(selected[:part]) if step == SELECT else 0
-                room, lookup = view_keys[start : start + (selected[part] if step == SELECT else 0)], targets.codes[target]
+                room = view_keys[start : start + (selected[part] if step == SELECT else 0)]
+                lookup, field = targets.codes[target], targets.fields[target]
                 if copied:
-                    selected[part] = _select(keys[low:high], codes[low:high], lookup, flip, room, view_codes[start:])
+                    selected[part] = select(
+                        keys[low:high], codes[low:high], lookup, field, flip, room, view_codes[start:]
+                    )
                 else:
-                    _look_up(codes[low:high], lookup, view_codes[start:])
+                    look_up(codes[low:high], lookup, field, view_codes[start:])
             return
         keys, codes = view_keys[: total(selected)] if copied else keys, view_codes[: total(selected)]
     if step <= SELECT:
         return
-    if len(keys) and not (math.isfinite(value_of(keys[0], kind, flip)) and math.isfinite(value_of(keys[-1], kind, flip))):
+    if len(keys) and not (
+        math.isfinite(value_of(keys[0], kind, flip)) and math.isfinite(value_of(keys[-1], kind, flip))
+    ):
         results.not_finite[column, target] = True
         return
 
     zero_key ^= flip
     below, unlisted = count_below(keys, zero_key), cells - len(keys)
-    ordered, membership = Column(keys, below, below + unlisted, cells), Membership(targets.row_starts, targets.row_classes)
+    ordered, membership = (
+        Column(keys, below, below + unlisted, cells),
+        Membership(targets.row_starts, targets.row_classes),
+    )
     first_class, last_class = targets.class_starts[target], targets.class_starts[target + 1]
     list_starts, sizes = targets.list_starts[first_class:last_class], targets.sizes[first_class:last_class]
-    members, bin_ends, integers, reals = scratch.members[slot], scratch.bin_ends[slot], scratch.class_integers[slot], scratch.class_reals[slot]
+    members, bin_ends, integers, reals = (
+        scratch.members[slot],
+        scratch.bin_ends[slot],
+        scratch.class_integers[slot],
+        scratch.class_reals[slot],
+    )
     if step == TALLY and part + 1 < parts:
         for c in range(len(sizes)):
             integers[part, TALLIES, c] = 0
         start, stop = _whole_groups(keys, part, parts)
         tally(codes[start:stop], membership, integers[part, TALLIES])
     elif step == LIST:
-        scratch.spreads[slot, part] = _list_part(ordered, codes, part, list_starts, membership, integers, reals, members)
+        scratch.spreads[slot, part] = _list_part(
+            ordered, codes, part, list_starts, membership, integers, reals, members
+        )
         if request.smi and part + 1 == parts:
             place_bins(ordered, zero_key, kind, flip, columns.n_bins[column], request.quantile, bin_ends)
     elif step == SCORE:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..dealing import deal
 from ..intrinsics import greatest, least, local_array, prefetch
 from ..jit import Array, helper
-from .dealing import deal
 from .keys import SIGNED, encode
 from .windows import shift_left, shift_right
 
@@ -58,7 +58,14 @@ def count_digits(keys: Array, kind: int, digit: Digit, counts: Array) -> None:
 
 @helper
 def scatter(
-    keys: Array, items: Array, digit: Digit, bucket_of: Array, cursors: Array, item_bits: int, to_keys: Array, to_items: Array
+    keys: Array,
+    items: Array,
+    digit: Digit,
+    bucket_of: Array,
+    cursors: Array,
+    item_bits: int,
+    to_keys: Array,
+    to_items: Array,
 ) -> None:
     """Move each key and its item to its bucket's cursor, as one word if `item_bits` is not 0.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..intrinsics import greatest, least, local_array
+from ..intrinsics import greatest, least, local_array, wide
 from ..jit import Array, helper, inline
 from ..lanes import WIDTH, load, maximum, store
 from ..vector_math import log_ratio
@@ -28,7 +28,7 @@ def mixing(members: Array, others: Array, count: int) -> None:
 def whole_entropy(size: int, cells: int) -> float:
     members, others = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
     members[0], others[0] = size, cells - size
-    mixing(members, others, np.int64(1))
+    mixing(members, others, wide(1))
     return float(members[0])
 
 

@@ -65,7 +65,15 @@ def _count(keys: Array, codes: Array, low: int, high: int, kind: int, n_bins: in
 
 @routine
 def histogram_step(
-    step: int, column: int, slot: int, part: int, columns: Columns, targets: Targets, request: Request, scratch: Scratch, results: Results
+    step: int,
+    column: int,
+    slot: int,
+    part: int,
+    columns: Columns,
+    targets: Targets,
+    request: Request,
+    scratch: Scratch,
+    results: Results,
 ) -> None:
     bits, kind = columns.bits[columns.starts[column] : columns.starts[column + 1]], columns.kind
     lows, highs, tables = scratch.kept[slot], scratch.selected[slot], scratch.histograms[slot]
@@ -100,4 +108,6 @@ def histogram_step(
                 left = 0.0
                 for b in range(n_bins):
                     left += inside[b]
-                results.scores[SMI, column, c] = explained(left, whole_entropy(targets.sizes[c], cells)) if filled > 1 else 0.0
+                results.scores[SMI, column, c] = (
+                    explained(left, whole_entropy(targets.sizes[c], cells)) if filled > 1 else 0.0
+                )

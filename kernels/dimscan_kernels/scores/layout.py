@@ -30,8 +30,9 @@ class Columns(NamedTuple):
 class Targets(NamedTuple):
     """One or more label columns. The largest value of `items` or `codes` means that a cell is left out."""
 
-    items: Array  # per cell, what travels with its key: its class, or its row
-    codes: Array  # (label columns, cells) classes by row; no columns where `items` needs no look-up
+    items: Array  # per cell, what travels with its key: its classes as bit fields, or its row
+    codes: Array  # (label columns, cells) classes by row; no columns where the items are fields
+    fields: Array  # per label column, (shift, mask); a field of all ones means that the cell is left out
     row_starts: Array  # a 0/1 matrix in CSR form; empty for labels
     row_classes: Array
     cells: Array  # per label column, the cells scored

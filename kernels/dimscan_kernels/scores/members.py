@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..intrinsics import least, local_array
+from ..dealing import deal
+from ..intrinsics import greatest, least, local_array
 from ..jit import Array, helper, inline
-from .dealing import deal
 from .keys import count_below, run_end
 from .membership import BLOCK, Membership, deal_rows
 from .ties import Ties, add_group, count_group, find_ties, recall_group
+from .windows import REGISTER, copy_register
 
-_EDGES = BLOCK + 4
+_ROOM = BLOCK + REGISTER
 
 
 class Column(NamedTuple):
@@ -64,13 +65,21 @@ def _untied_spread(start: float, end: float) -> float:
 
 @helper
 def list_members(
-    keys: Array, codes: Array, start: int, stop: int, offset: int, membership: Membership, ties: Ties, cursors: Array, members: Array
+    keys: Array,
+    codes: Array,
+    start: int,
+    stop: int,
+    offset: int,
+    membership: Membership,
+    ties: Ties,
+    cursors: Array,
+    members: Array,
 ) -> float:
     """Append the sorted cells start:stop to their lists, and return their share of N^3 - sum(m^3).
 
     They are whole tie groups, at positions `offset` further on.
     """
-    entries, edges = local_array(BLOCK, np.uint32), local_array(_EDGES, np.uint32)
+    entries, edges = local_array(_ROOM, np.uint32), local_array(_ROOM, np.uint32)
     if 1 < start < stop and keys[start - 1] == keys[start - 2]:
         recall_group(codes[count_below(keys, np.int64(keys[start - 1])) : start], start + offset, membership, ties)
     spread, untied_from = 0.0, start
@@ -96,10 +105,11 @@ def list_members(
                         own[j] = entry
                     cursors[c] += len(own)
             else:
-                i = first - start
-                while i < last - start:
-                    entries[np.uint64(i)] = entry
-                    i += 1
+                for i in range(first - start, last - start - REGISTER, REGISTER):
+                    copy_register(entry, 0, entries, i)
+                tail = entries[np.uint64(greatest(first, last - REGISTER) - start) :]
+                for i in range(REGISTER):  # of fixed length, so that small groups take no branch
+                    tail[np.uint64(least(i, last - first - 1))] = entry
             add_group(keys, codes, first, last, offset, found, membership, ties)
             spread += _untied_spread(float(untied_from + offset), float(first + offset))
             spread += tie_spread(float(first + offset), float(last + offset))

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..dealing import deal
 from ..intrinsics import least, local_array, prefetch
 from ..jit import Array, helper, inline
-from .dealing import deal
 from .windows import REGISTER, copy_register
 
 ROW_PADDING = REGISTER  # entries that may be read past the end of a 0/1 matrix's class indices

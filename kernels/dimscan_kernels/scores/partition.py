@@ -55,7 +55,14 @@ def _count_between(histograms: Array, part: int, first: int, last: int) -> int:
 
 @helper
 def plan_buckets(
-    histograms: Array, grid: Digit, size: int, free_bits: int, bucket_of: Array, cursors: Array, bounds: Array, regions: Array
+    histograms: Array,
+    grid: Digit,
+    size: int,
+    free_bits: int,
+    bucket_of: Array,
+    cursors: Array,
+    bounds: Array,
+    regions: Array,
 ) -> bool:
     """Merge cells into buckets of even size, and give each part of the column its place in each bucket.
 

@@ -14,7 +14,9 @@ from .members import Column, Zeros, end_of, start_of
 def _share(members: Array, index: int, column: Column) -> float:
     """The class's share of the tie group of one of its members."""
     entry = members[index]
-    return float((run_end(members, index) - count_below(members, np.int64(entry))) / (end_of(entry, column) - start_of(entry)))
+    return float(
+        (run_end(members, index) - count_below(members, np.int64(entry))) / (end_of(entry, column) - start_of(entry))
+    )
 
 
 @helper
@@ -35,7 +37,9 @@ def neighbour_score(members: Array, zeros: Zeros, column: Column, tied_pairs: fl
 
 
 @helper
-def rank_sum_scores(members: Array, zeros: Zeros, column: Column, tie_excess: int, spread: float) -> tuple[float, float]:
+def rank_sum_scores(
+    members: Array, zeros: Zeros, column: Column, tie_excess: int, spread: float
+) -> tuple[float, float]:
     """ASC and AUROC. `spread` is N^3 - sum(m^3), and is positive."""
     size, cells = len(members) + zeros.members, column.cells
     # 2 R - n (N + 1), exactly: twice a member's rank, less one, is its group's start plus its end.

@@ -21,7 +21,14 @@ _addresses: dict[object, list[int]] = {}
 
 @kernel
 def _run(
-    workers: int, job: Array, steps: Array, columns: Columns, targets: Targets, request: Request, scratch: Scratch, results: Results
+    workers: int,
+    job: Array,
+    steps: Array,
+    columns: Columns,
+    targets: Targets,
+    request: Request,
+    scratch: Scratch,
+    results: Results,
 ) -> None:
     """Each row of `steps` is the address of a routine and the step that it is to take."""
     parts = scratch.kept.shape[1]
@@ -68,7 +75,11 @@ class Scanner:
     def _steps(self, columns: Columns, results: Results) -> Array:
         targets, request = self._scan.targets, self._scan.request
         views = len(targets.cells) * request.signs
-        stages = {sort_step: SORT_STEPS, class_step: CLASS_STEPS * views} if request.sort else {histogram_step: HISTOGRAM_STEPS}
+        stages = (
+            {sort_step: SORT_STEPS, class_step: CLASS_STEPS * views}
+            if request.sort
+            else {histogram_step: HISTOGRAM_STEPS}
+        )
         # Nothing else about the arguments' types ever differs, and asking Numba for them is slow.
         variant = (request.sort, columns.bits.dtype, targets.items.dtype, targets.codes.dtype)
         if variant not in _addresses:

@@ -50,8 +50,12 @@ def screen(members: Array, zeros: Zeros, cells: int, survivors: Array) -> int:
         for array in (below, others, untied):
             store(array, rows - 1, np.nan)
     for i in range(len(members)):
-        before = np.int32(i + (zeros.members if i >= zeros.place else 0))
-        below[i], others[i], untied[i] = before, np.int32(start_of(members[i]) - before), np.int32(1 - (members[i] & 1))
+        earlier = np.int32(i + (zeros.members if i >= zeros.place else 0))
+        below[i], others[i], untied[i] = (
+            earlier,
+            np.int32(start_of(members[i]) - earlier),
+            np.int32(1 - (members[i] & 1)),
+        )
     assured = repeat(0.0)
     for row in range(rows):
         # For a tied member these overstate the cut after its group, and understate none, but assure nothing.

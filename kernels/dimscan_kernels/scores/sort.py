@@ -64,7 +64,9 @@ def _find_starts(keys: Array, digit: Digit, starts: Array) -> int:
 
 
 @helper
-def _sort_by_prefix(keys: Array, items: Array, spare_keys: Array, spare_items: Array, item_bits: int) -> tuple[int, int]:
+def _sort_by_prefix(
+    keys: Array, items: Array, spare_keys: Array, spare_items: Array, item_bits: int
+) -> tuple[int, int]:
     """Order by `(key - base) >> shift` and return (base, shift); a shift of 0 means fully sorted."""
     size = len(keys)
     base, top = key_range(keys)
@@ -74,7 +76,9 @@ def _sort_by_prefix(keys: Array, items: Array, spare_keys: Array, spare_items: A
         return base, 0
     starts, low_starts = local_array(_COUNTERS, np.uint32), local_array(_LOW_COUNTERS, np.uint32)
     spare_keys, spare_items, direct = spare_keys[:size], spare_items[: len(items)], local_array(1, np.uint16)[:0]
-    bits = least(width, least(bit_length(size), _DIGIT_BITS) if size <= _IN_CACHE else _SPLIT_BITS)
+    bits = least(
+        width, least(bit_length(size), _DIGIT_BITS) if size <= _IN_CACHE else least(bit_length(size >> 11), _SPLIT_BITS)
+    )
     shift = width - bits + item_bits
     high = Digit(base, top, shift, (1 << bits) - 1)
     crowded = _find_starts(keys, high, starts) >= _CROWDED
@@ -135,6 +139,8 @@ def sort_bucket(keys: Array, items: Array, spare_keys: Array, spare_items: Array
             prefix = _prefix(keys[start], base, shift)
             while start > resume and _prefix(keys[start - 1], base, shift) == prefix:
                 start -= 1
+            while stop + WINDOW < end and _prefix(keys[stop + WINDOW], base, shift) == prefix:
+                stop += WINDOW
             while stop < end and _prefix(keys[stop], base, shift) == prefix:
                 stop += 1
             frames[top - 4] = stop

@@ -43,7 +43,17 @@ def _compact(keys: Array, rows: Array, items: Array, common: int, kept_items: Ar
 
 
 @routine
-def sort_step(step: int, column: int, slot: int, part: int, columns: Columns, targets: Targets, request: Request, scratch: Scratch, results: Results) -> None:
+def sort_step(
+    step: int,
+    column: int,
+    slot: int,
+    part: int,
+    columns: Columns,
+    targets: Targets,
+    request: Request,
+    scratch: Scratch,
+    results: Results,
+) -> None:
     first, last = columns.starts[column], columns.starts[column + 1]
     bits, notes, kept = columns.bits[first:last], scratch.notes[slot], scratch.kept[slot]
     keys, items, spare_items = scratch.keys[slot], scratch.items[slot], scratch.spare_items[slot]
@@ -61,14 +71,33 @@ def sort_step(step: int, column: int, slot: int, part: int, columns: Columns, ta
             encode(bits[start:stop], columns.kind)
             source = targets.items[0 if len(rows) else start :]
             kept[part] = _compact(bits[start:stop], rows, source, notes[UNLISTED_KEY], spare_items[start:])
-        count_digits(bits[start : start + kept[part]], SIGNED if notes[_COMPACT] else columns.kind, grid, scratch.histograms[slot, part, : grid.mask + 1])
+        count_digits(
+            bits[start : start + kept[part]],
+            SIGNED if notes[_COMPACT] else columns.kind,
+            grid,
+            scratch.histograms[slot, part, : grid.mask + 1],
+        )
     elif step == PLAN and part == 0:
         free_bits, cursors = 8 * bits.itemsize - 1 - targets.item_bits, scratch.bucket_cursors[slot]
-        fits = plan_buckets(scratch.histograms[slot], grid, total(kept), free_bits, scratch.bucket_of[slot], cursors, bounds, regions)
+        fits = plan_buckets(
+            scratch.histograms[slot], grid, total(kept), free_bits, scratch.bucket_of[slot], cursors, bounds, regions
+        )
         notes[_ITEM_BITS] = targets.item_bits if fits else 0
     elif step == SCATTER:
-        own, source = bits[start : start + kept[part]], spare_items[start:] if notes[_COMPACT] else targets.items[start:]
-        scatter(own, source, grid, scratch.bucket_of[slot], scratch.bucket_cursors[slot, part], notes[_ITEM_BITS], keys, items)
+        own, source = (
+            bits[start : start + kept[part]],
+            spare_items[start:] if notes[_COMPACT] else targets.items[start:],
+        )
+        scatter(
+            own,
+            source,
+            grid,
+            scratch.bucket_of[slot],
+            scratch.bucket_cursors[slot, part],
+            notes[_ITEM_BITS],
+            keys,
+            items,
+        )
     elif step == SORT:
         start, stop = share(total(kept), part, parts)
         spare, item_bits = -1, notes[_ITEM_BITS]

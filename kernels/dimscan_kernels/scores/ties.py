@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..intrinsics import bit_length
+from ..intrinsics import bit_length, greatest, least, wide
 from ..jit import Array, helper, inline
 from .membership import Membership, class_of, links_of, tally
 from .windows import WINDOW, equals_next
@@ -58,16 +58,21 @@ def count_group(codes: Array, start: int, end: int, membership: Membership, ties
                 own = seen[found] = class_of(link, membership)
                 found += np.uint64(counts[own] == 0)
                 counts[own] += 1
-    return int(np.int64(found))
+    return int(wide(found))
 
 
 @inline
-def add_group(keys: Array, codes: Array, start: int, end: int, offset: int, found: int, membership: Membership, ties: Ties) -> None:
+def add_group(
+    keys: Array, codes: Array, start: int, end: int, offset: int, found: int, membership: Membership, ties: Ties
+) -> None:
     """Account for the counted group keys[start:end], whose cells lie at positions `offset` further on."""
     pairs, excess, shares, ends, counts, seen = ties
-    if start == 1 or (start and keys[np.uint64(start - 1)] != keys[np.uint64(start - 2)]):
+    # A neighbour that is itself tied has its own turn. Arithmetic in place of branches, which would be mispredicted.
+    if start:
+        alone = (start == 1) | (keys[np.uint64(start - 1)] != keys[np.uint64(greatest(start - 2, 0))])
         for link in links_of(codes[np.uint64(start - 1)], membership):
-            shares[class_of(link, membership)], ends[class_of(link, membership)] = 1.0, start + offset
+            c = class_of(link, membership)
+            shares[c], ends[c] = greatest(shares[c], 1.0 * alone), start + offset
     each = 1.0 / (end - start)
     for i in range(found):
         c = np.uint64(seen[i])
@@ -75,15 +80,16 @@ def add_group(keys: Array, codes: Array, start: int, end: int, offset: int, foun
         pairs[c] += share * (counts[c] - 1 + shares[c] * (ends[c] == start + offset))
         excess[c] += counts[c] * (end - start - 1)
         shares[c], ends[c], counts[c] = share, end + offset, 0
-    if end + 1 == len(keys) or (end < len(keys) and keys[np.uint64(end)] != keys[np.uint64(end + 1)]):
+    if end < len(keys):
+        alone = (end + 1 == len(keys)) | (keys[np.uint64(end)] != keys[np.uint64(least(end + 1, len(keys) - 1))])
         for link in links_of(codes[np.uint64(end)], membership):
             c = class_of(link, membership)
-            pairs[c] += shares[c] * (ends[c] == end + offset)
+            pairs[c] += shares[c] * (alone & (ends[c] == end + offset))
 
 
 @helper
 def recall_group(codes: Array, end: int, membership: Membership, ties: Ties) -> None:
     """Note the shares of a group that another thread accounts for, and that ends at position `end`."""
-    for i in range(count_group(codes, np.int64(0), len(codes), membership, ties)):
+    for i in range(count_group(codes, wide(0), len(codes), membership, ties)):
         c = ties.seen[i]
         ties.shares[c], ties.ends[c], ties.counts[c] = ties.counts[c] * (1.0 / len(codes)), end, 0

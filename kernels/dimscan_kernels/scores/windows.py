@@ -25,7 +25,10 @@ def _window(context: Any, builder: Any, array_type: Any, array: Any, index: Any,
 
 def _with_next(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> list[Any]:
     """The window at an index, and the window one element on."""
-    return [builder.load(_window(context, builder, array_type, array, builder.add(index, _INT64(step))), align=1) for step in (0, 1)]
+    return [
+        builder.load(_window(context, builder, array_type, array, builder.add(index, _INT64(step))), align=1)
+        for step in (0, 1)
+    ]
 
 
 def _repeat(builder: Any, vector: Any, value: Any) -> Any:
@@ -42,7 +45,9 @@ def _against_next(comparison: str) -> Callable[..., Any]:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             these, following = _with_next(context, builder, keys, *args[:2])
             shift = _repeat(builder, these.type, args[2])
-            return _mask(builder, builder.icmp_signed(comparison, builder.ashr(these, shift), builder.ashr(following, shift)))
+            return _mask(
+                builder, builder.icmp_signed(comparison, builder.ashr(these, shift), builder.ashr(following, shift))
+            )
 
         return types.int64(keys, types.int64, types.int64), generate
 
@@ -124,10 +129,10 @@ def copy_register(typing_context: Any, source: Any, index: Any, target: Any, pla
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if isinstance(source, types.Array):
-            values = builder.load(_window(context, builder, source, *args[:2], REGISTER), align=1)
+            values = builder.load(_window(context, builder, source, args[0], args[1], REGISTER), align=1)
         else:
             values = _repeat(builder, ir.VectorType(_INT32, REGISTER), args[0])
-        builder.store(values, _window(context, builder, target, *args[2:], REGISTER), align=1)
+        builder.store(values, _window(context, builder, target, args[2], args[3], REGISTER), align=1)
         return context.get_dummy_value()
 
     return types.none(source, types.int64, target, types.int64), generate

@@ -64,7 +64,9 @@ class Graph:
             scope = 0
             for part in parts:
                 if scope & part:
-                    raise NotFactorised(f"{operation.origin} multiplies children that share a variable, so the circuit is not decomposable")
+                    raise NotFactorised(
+                        f"{operation.origin} multiplies children that share a variable, so it is not decomposable"
+                    )
                 scope |= part
             for node in range(operation.out, operation.out + count):
                 scopes[node] = scope
@@ -117,7 +119,9 @@ class GraphBuilder:
         shape, count, first = left.shape[:-1], log_weights.shape[-2], self._n_nodes
         lefts = left.reshape(-1, left.shape[-1]).tolist()
         rights = [()] * len(lefts) if right is None else right.reshape(len(lefts), -1).tolist()
-        weights = np.broadcast_to(log_weights, (*shape, *log_weights.shape[-2:])).reshape(len(lefts), count, left.shape[-1], -1)
+        weights = np.broadcast_to(log_weights, (*shape, *log_weights.shape[-2:])).reshape(
+            len(lefts), count, left.shape[-1], -1
+        )
         for i, (own_left, own_right) in enumerate(zip(lefts, rights, strict=True)):
             self._operations.append(Sums(self._n_nodes, tuple(own_left), tuple(own_right), weights[i], origin))
             self._n_nodes += count

@@ -83,7 +83,9 @@ def _reachable(operations: Operations, roots: list[int]) -> Operations:
     return kept[::-1]
 
 
-def _fuse(operations: Operations, roots: list[int], is_y: list[bool]) -> tuple[Operations, dict[int, int], list[int], list[int]]:
+def _fuse(
+    operations: Operations, roots: list[int], is_y: list[bool]
+) -> tuple[Operations, dict[int, int], list[int], list[int]]:
     """Keep one of the leaves that belong to a product alone, to stand for them all as a factor.
 
     Returns the operations, the factor of each leaf node left in them (-1 for Y's), and each other leaf with its factor.
@@ -117,7 +119,9 @@ def _upward(tape: Tape, operations: Operations, values: dict[int, int], roots: l
             values[operation.out] = tape.product([values[node] for node in operation.children])
         else:
             left, right = ([values[node] for node in side] for side in (operation.left, operation.right))
-            values.update(zip(_outputs(operation), tape.mix(left, right, operation.log_weights, operation.out), strict=True))
+            values.update(
+                zip(_outputs(operation), tape.mix(left, right, operation.log_weights, operation.out), strict=True)
+            )
     return tape.total([values[node] for node in roots])
 
 

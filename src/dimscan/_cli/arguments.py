@@ -31,9 +31,24 @@ def build_parser() -> ArgumentParser:
     add = score.add_argument
     add("files", metavar="FILE", nargs="+", help=_FORMATS)
     add("--labels", metavar="KEY", action="append", required=True, help="a label column; may be repeated")
-    add("--embedding", metavar="KEY", action="append", help="an obsm key or column prefix; may be repeated (default: X)")
-    add("--metrics", metavar="NAME", nargs="+", action="extend", help="of SMI SPN BMMI ASC AUROC (default: the first four)")
-    add("--n-bins", metavar="N", type=int, nargs="+", default=[10], help="SMI's bins, or one count per dimension (default: 10)")
+    add(
+        "--embedding", metavar="KEY", action="append", help="an obsm key or column prefix; may be repeated (default: X)"
+    )
+    add(
+        "--metrics",
+        metavar="NAME",
+        nargs="+",
+        action="extend",
+        help="of SMI SPN BMMI ASC AUROC (default: the first four)",
+    )
+    add(
+        "--n-bins",
+        metavar="N",
+        type=int,
+        nargs="+",
+        default=[10],
+        help="SMI's bins, or one count per dimension (default: 10)",
+    )
     add("--binning", choices=("uniform", "quantile"), default="uniform", help="bins of equal width or of equal size")
     add("--split-signs", action="store_true", help="score each dimension's positive and negative part apart")
     add("--json", action="store_true", help="print one JSON list, an object per file, embedding and label column")

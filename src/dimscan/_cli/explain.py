@@ -31,9 +31,15 @@ def _print(explanation: Explanation, top: int) -> None:
         for (name, means), size in zip(explanation.by_class().items(), sizes, strict=True)
     ]
     print_table(["class", "cells", "strongest dimensions"], rows)
-    print("\nCells whose labels are least supported" if explanation.target is None else f"\nCells least like {explanation.target!r}")
+    print(
+        "\nCells whose labels are least supported"
+        if explanation.target is None
+        else f"\nCells least like {explanation.target!r}"
+    )
     worst = explanation.least_supported(top)
-    rows = [[str(cell), str(label), odds, f"{dim} {value:+.2f}"] for cell, label, odds, dim, value in worst.itertuples()]
+    rows = [
+        [str(cell), str(label), odds, f"{dim} {value:+.2f}"] for cell, label, odds, dim, value in worst.itertuples()
+    ]
     print_table(["cell", "label", "log-odds", "most against"], rows, digits=2)
 
 

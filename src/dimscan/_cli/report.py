@@ -6,7 +6,6 @@ from .._results.scores import Scores
 from .terminal import print_table, printable
 
 
-
 def print_scores(title: str, scores: Scores) -> None:
     print(printable(title))
     counts = f"{scores.n_cells:,} cells, {scores.n_unlabelled:,} unlabelled"
@@ -18,7 +17,13 @@ def print_scores(title: str, scores: Scores) -> None:
         print(f"LMS is capped: {MARKS['lms_capped'][1]}")
     print()
     matches = scores.matches().fillna({"direction": ""})
-    columns = (map(str, scores.classes), scores.sizes.tolist(), map(str, matches["dim"]), matches["direction"], matches["score"])
+    columns = (
+        map(str, scores.classes),
+        scores.sizes.tolist(),
+        map(str, matches["dim"]),
+        matches["direction"],
+        matches["score"],
+    )
     print_table(["class", "cells", "best dimension", "direction", scores.metrics[0]], zip(*columns, strict=True))
 
 
@@ -27,7 +32,9 @@ def print_leaderboard(comparison: Comparison) -> None:
     shown = [f"{method}-{metric}" for method in ("LMS", "MSAS") for metric in metrics]
     for labels, rows in comparison.ranked(shown[0]).items():
         print(f"{printable(labels)}, ranked by {shown[0]}")
-        lines = [[f"{name} {signs}".strip(), *(record[key] for key in (*shown, *COUNTS))] for name, signs, record in rows]
+        lines = [
+            [f"{name} {signs}".strip(), *(record[key] for key in (*shown, *COUNTS))] for name, signs, record in rows
+        ]
         print_table(["embedding", *shown, *COUNTS.values()], lines)
         print()
     for mark, (sign, meaning) in MARKS.items():

@@ -32,10 +32,19 @@ class _Sweep:
         self.method = Method.checked(metrics, n_bins, arguments.binning, arguments.split_signs)
         self.resources = Resources.checked(arguments.n_threads, arguments.max_memory, arguments.progress)
         self.files = list(dict.fromkeys(arguments.files))
-        self.embeddings: dict[str, str | None] = {key or arguments.layer or "X": key for key in arguments.embedding or [None]}
+        self.embeddings: dict[str, str | None] = {
+            key or arguments.layer or "X": key for key in arguments.embedding or [None]
+        }
         options = {name: getattr(arguments, name) for name in ("metadata", "cells", "ignore_labels", "min_cells")}
-        self.request = LabelRequest({key: key for key in arguments.labels}, **options, max_memory=self.resources.max_memory)
-        self.jobs = [Job(file, name, key) for file in self.files for name in self.embeddings for key in dict.fromkeys(arguments.labels)]
+        self.request = LabelRequest(
+            {key: key for key in arguments.labels}, **options, max_memory=self.resources.max_memory
+        )
+        self.jobs = [
+            Job(file, name, key)
+            for file in self.files
+            for name in self.embeddings
+            for key in dict.fromkeys(arguments.labels)
+        ]
         self.out = None
         if arguments.out is not None:
             options |= {"metadata": arguments.metadata and file_stamp(arguments.metadata), "layer": arguments.layer}
@@ -49,11 +58,17 @@ class _Sweep:
         except Exception as error:  # libraries raise all sorts on a damaged file
             self.failures += 1
             cause = error if isinstance(error, USER_ERRORS) else f"{type(error).__name__}: {error}"
-            note(f"error: {cause}" if len(where) == 1 and where[0] in str(cause) else f"error: {', '.join(where)}: {cause}")
+            note(
+                f"error: {cause}"
+                if len(where) == 1 and where[0] in str(cause)
+                else f"error: {', '.join(where)}: {cause}"
+            )
 
     def run(self, client: Any) -> None:
         total = len(self.files) * len(self.embeddings)
-        runner = runner_for(client, replace(self.resources, progress=self.resources.progress if total == 1 else False), total)
+        runner = runner_for(
+            client, replace(self.resources, progress=self.resources.progress if total == 1 else False), total
+        )
         waiting = []
         with bar("files", total, self.resources.progress if total > 1 else False) as advance:
             for file in self.files:
@@ -96,7 +111,9 @@ class _Sweep:
             note(f"{', '.join(job)}: already finished, skipped")
         return bool(found)
 
-    def _start(self, batch: Batch, embedding: str | None, jobs: list[Job], stamp: str, advance: Advance) -> Callable[[], None] | None:
+    def _start(
+        self, batch: Batch, embedding: str | None, jobs: list[Job], stamp: str, advance: Advance
+    ) -> Callable[[], None] | None:
         matrix, ready = self.request.matrix(batch.source, embedding, self.arguments.layer), []
         for job in jobs:
             with self._reporting(*job):
@@ -140,7 +157,10 @@ def run(arguments: Namespace) -> int:
     comparison = Comparison(*({sweep.key(job): sweep.results[job][part] for job in done} for part in (0, 1)))  # type: ignore[arg-type]
     records = dict(zip(done, comparison.records().values(), strict=True))
     if arguments.json:
-        rows = [job._asdict() | {name: value if value == value else None for name, value in record.items()} for job, record in records.items()]
+        rows = [
+            job._asdict() | {name: value if value == value else None for name, value in record.items()}
+            for job, record in records.items()
+        ]
         print(json.dumps(rows, indent=1, allow_nan=False))
     elif len(done) == 1:
         print_scores(f"{done[0].file}: {done[0].embedding} against {done[0].labels}", sweep.results[done[0]][0])

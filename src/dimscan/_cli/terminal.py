@@ -28,5 +28,7 @@ def print_table(header: Sequence[Any], rows: Iterable[Sequence[Any]], digits: in
     lines = [[printable(name) for name in header], *([text(value) for value in row] for row in body)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        cells = (cell.rjust(n) if right else cell.ljust(n) for cell, n, right in zip(line, widths, numeric, strict=True))
+        cells = (
+            cell.rjust(n) if right else cell.ljust(n) for cell, n, right in zip(line, widths, numeric, strict=True)
+        )
         print("  ".join(cells).rstrip())

@@ -21,8 +21,16 @@ from .run import Runner, start_scoring
 
 
 class Batch:
-    def __init__(self, source: Source, request: LabelRequest, method: Method, resources: Resources, runner: Runner) -> None:
-        self.source, self._request, self._method, self._resources, self._runner = source, request, method, resources, runner
+    def __init__(
+        self, source: Source, request: LabelRequest, method: Method, resources: Resources, runner: Runner
+    ) -> None:
+        self.source, self._request, self._method, self._resources, self._runner = (
+            source,
+            request,
+            method,
+            resources,
+            runner,
+        )
         self._targets: dict[Hashable, Target] = {}
         self._cell_sets: dict[Hashable, str] = {}
 

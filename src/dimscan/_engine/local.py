@@ -34,13 +34,15 @@ def result_bytes(dims: int, targets: Targets, request: Request) -> int:
     return _RESULT_BYTES * dims * request.signs * len(targets.sizes)
 
 
-def plan(matrix: Matrix, targets: Targets, request: Request, n_bins: int, threads: int, max_memory: int | None) -> tuple[Scan, int]:
+def plan(
+    matrix: Matrix, targets: Targets, request: Request, n_bins: int, threads: int, max_memory: int | None
+) -> tuple[Scan, int]:
     """The scan, and the bytes left for reading. Each thread gets a column if their scratch memory stays modest."""
     cells, dims = matrix.shape
     parts = threads if matrix.values >= SHARED_LENGTH * dims else 1
     alone = Scan(targets, request, matrix.longest, n_bins, np.dtype(f"i{matrix.key_size}"), 1, parts)
     # The labels exist as given, encoded and packed.
-    fixed = matrix.held + result_bytes(dims, targets, request) + 3 * sum(array.nbytes for array in targets[:4])
+    fixed = matrix.held + result_bytes(dims, targets, request) + 3 * sum(array.nbytes for array in targets[:5])
     least = fixed + alone.memory + matrix.least_room()
     per_slot = alone._replace(slots=2).memory - alone.memory + matrix.longest * matrix.key_size
     job = f"scoring {cells:,} cells x {dims:,} dimensions against {len(targets.sizes) - len(targets.cells):,} classes"

@@ -25,7 +25,9 @@ class Resources:
 
     @classmethod
     def checked(cls, n_threads: int | None, max_memory: float | str | None, progress: bool | None) -> "Resources":
-        return cls(None if n_threads is None else whole_number("n_threads", n_threads), parse_size(max_memory), progress)
+        return cls(
+            None if n_threads is None else whole_number("n_threads", n_threads), parse_size(max_memory), progress
+        )
 
     @property
     def threads(self) -> int:
@@ -42,7 +44,9 @@ class Method:
     split_signs: bool
 
     @classmethod
-    def checked(cls, metrics: str | Iterable[str], n_bins: Any = 10, binning: str = "uniform", split_signs: bool = False) -> "Method":
+    def checked(
+        cls, metrics: str | Iterable[str], n_bins: Any = 10, binning: str = "uniform", split_signs: bool = False
+    ) -> "Method":
         named = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
         chosen = tuple(dict.fromkeys(choose("metric", metric, METRICS) for metric in named))
         if not chosen:
@@ -50,14 +54,23 @@ class Method:
         bins = tuple(whole_number("n_bins", count, 2) for count in (n_bins if np.ndim(n_bins) else [n_bins]))
         if max(bins, default=0) > MAX_BINS:
             raise ValueError(f"n_bins is {max(bins):,}; the limit is {MAX_BINS:,}")
-        return cls(chosen, bins if np.ndim(n_bins) else bins[0], choose("binning", binning, ("uniform", "quantile")), bool(split_signs))
+        return cls(
+            chosen,
+            bins if np.ndim(n_bins) else bins[0],
+            choose("binning", binning, ("uniform", "quantile")),
+            bool(split_signs),
+        )
 
     def bins_per_column(self, dims: int) -> Array:
         if isinstance(self.n_bins, tuple) and len(self.n_bins) != dims:
-            raise ValueError(f"n_bins must be one number or one per dimension: {len(self.n_bins)} for {dims} dimensions")
+            raise ValueError(
+                f"n_bins must be one number or one per dimension: {len(self.n_bins)} for {dims} dimensions"
+            )
         return np.full(dims, self.n_bins, np.int64)
 
     @property
     def request(self) -> Request:
         smi, spn, bmmi = (metric in self.metrics for metric in ("SMI", "SPN", "BMMI"))
-        return Request(smi, spn, bmmi, quantile=self.binning == "quantile", sort=True, signs=2 if self.split_signs else 1)
+        return Request(
+            smi, spn, bmmi, quantile=self.binning == "quantile", sort=True, signs=2 if self.split_signs else 1
+        )

@@ -12,7 +12,9 @@ _EXACT_HALVES = 2**52
 def thresholds(beside_cut: Array, precision: str, signs: int) -> Array:
     """A t for each cut such that `x > t` reproduces it: float64, or Python integers where that is too coarse."""
     values = beside_cut.view(working_type(precision))
-    exact = values.astype(object) if values.dtype.kind != "f" and abs(values.astype(float)).max() >= _EXACT_HALVES else None
+    exact = (
+        values.astype(object) if values.dtype.kind != "f" and abs(values.astype(float)).max() >= _EXACT_HALVES else None
+    )
     low, high = _signed(values.astype(np.float64), signs)
     with np.errstate(over="ignore"):
         middle = (low + high) / 2

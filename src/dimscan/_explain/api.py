@@ -66,11 +66,21 @@ def explain(
     The other arguments are those of `score`.
     """
     resources = Resources.checked(n_threads, max_memory, progress)
-    n_components, random_state = whole_number("n_components", n_components), whole_number("random_state", random_state, 0)
+    n_components, random_state = (
+        whole_number("n_components", n_components),
+        whole_number("random_state", random_state, 0),
+    )
     if out is not None and is_path(data) and Path(out).expanduser().resolve() == Path(data).expanduser().resolve():
         raise ValueError(f"out is the input file, {out}: choose another")
     ((name, _),) = (columns := one_column(labels)).items()
-    request = LabelRequest(columns, metadata=metadata, cells=cells, ignore_labels=ignore_labels, min_cells=min_cells, max_memory=resources.max_memory)
+    request = LabelRequest(
+        columns,
+        metadata=metadata,
+        cells=cells,
+        ignore_labels=ignore_labels,
+        min_cells=min_cells,
+        max_memory=resources.max_memory,
+    )
     source = request.open(data)
     matrix = request.matrix(source, embedding, layer)
     (n_cells, n_dims), dims = matrix.shape, name_dimensions(matrix, dim_names)
@@ -99,19 +109,25 @@ def explain(
                 yield own, chosen[own], rows
                 advance(share * (own.stop - start))
 
-        training = ((labelled.codes[own][chosen], rows) for own, chosen, rows in batches(labelled.scored, 1) if len(rows))
+        training = (
+            (labelled.codes[own][chosen], rows) for own, chosen, rows in batches(labelled.scored, 1) if len(rows)
+        )
         model = fit(training, sizes, n_dims, n_components, random_state)
         evaluator = Evaluator(model.program(), UNCORRECTED, workers)
         log_odds, totals = np.full(n_cells, np.nan), np.zeros((k + 1, n_dims))
         values = np.empty((n_cells if out is None else 0, n_dims))
         if out is not None:
             file = stack.enter_context(atomic_write(out))
-            np.lib.format.write_array_header_1_0(file, {"descr": values.dtype.str, "fortran_order": False, "shape": matrix.shape})
+            np.lib.format.write_array_header_1_0(
+                file, {"descr": values.dtype.str, "fortran_order": False, "shape": matrix.shape}
+            )
         for own, chosen, rows in batches(explained, 3):
             block = values[own] if out is None else np.empty((len(chosen), n_dims))
             weights, codes = block if chosen.all() else np.empty(rows.shape), labelled.codes[own][chosen]
             y = codes if code is None else np.full(len(codes), code)
-            log_odds[own][chosen] = evaluator.run(rows if rows.dtype == np.float32 else np.asarray(rows, float), y, weights)[0]
+            log_odds[own][chosen] = evaluator.run(
+                rows if rows.dtype == np.float32 else np.asarray(rows, float), y, weights
+            )[0]
             totals += sum_by_class(np.minimum(codes, k), weights, k + 1)
             if weights is not block:
                 block[chosen], block[~chosen] = weights, np.nan
@@ -135,7 +151,9 @@ def _class_code(classes: pd.Index, target: Hashable) -> int:
 
 
 def _categorical(labelled: Target) -> pd.Categorical:
-    return pd.Categorical.from_codes(np.where(labelled.codes < len(labelled.classes), labelled.codes, np.int32(-1)), labelled.classes)
+    return pd.Categorical.from_codes(
+        np.where(labelled.codes < len(labelled.classes), labelled.codes, np.int32(-1)), labelled.classes
+    )
 
 
 def _plan(matrix: Matrix, sizes: Array, n_components: int, resources: Resources, *, in_memory: bool) -> tuple[int, int]:
@@ -143,9 +161,22 @@ def _plan(matrix: Matrix, sizes: Array, n_components: int, resources: Resources,
     (n_cells, n_dims), leaves = matrix.shape, len(sizes) * n_components * (matrix.shape[1] + 8)
     sample = 24 * n_dims * int(np.minimum(sizes, MIXTURE_SAMPLE).sum()) if n_components > 1 else 0
     per_thread = leaves * _BYTES_PER_LEAF_AND_THREAD
-    least = n_cells * (_BYTES_PER_CELL + 8 * n_dims * in_memory) + leaves * _BYTES_PER_LEAF + per_thread + sample + matrix.row_room() + matrix.held + MB
-    job = f"explaining {n_cells:,} cells x {n_dims:,} dimensions" + " in memory (`out` writes the values to a file)" * in_memory
+    least = (
+        n_cells * (_BYTES_PER_CELL + 8 * n_dims * in_memory)
+        + leaves * _BYTES_PER_LEAF
+        + per_thread
+        + sample
+        + matrix.row_room()
+        + matrix.held
+        + MB
+    )
+    job = (
+        f"explaining {n_cells:,} cells x {n_dims:,} dimensions"
+        + " in memory (`out` writes the values to a file)" * in_memory
+    )
     threads = workers_for(n_cells * leaves // 8, resources.threads)
     spare = budget(resources.max_memory, least, least + threads * per_thread, job) - least + MB
-    batch = min(_BATCH_VALUES, spare // 2 // _BYTES_PER_BATCH_VALUE, max(_BATCH_LEAVES // leaves, 16 * threads) * n_dims)
+    batch = min(
+        _BATCH_VALUES, spare // 2 // _BYTES_PER_BATCH_VALUE, max(_BATCH_LEAVES // leaves, 16 * threads) * n_dims
+    )
     return batch, min(threads, 1 + spare // 2 // per_thread)

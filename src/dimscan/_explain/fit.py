@@ -19,10 +19,14 @@ _SMALLEST_VARIANCE = 1e-290
 
 
 def sum_by_class(codes: Array, rows: Array, n_classes: int) -> Array:
-    return np.asarray(sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (n_classes, len(codes))) @ rows)
+    return np.asarray(
+        sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (n_classes, len(codes))) @ rows
+    )
 
 
-def fit(batches: Iterable[tuple[Array, Array]], sizes: Array, dims: int, n_components: int, random_state: int) -> ClassModel:
+def fit(
+    batches: Iterable[tuple[Array, Array]], sizes: Array, dims: int, n_components: int, random_state: int
+) -> ClassModel:
     """`batches` are (class codes, rows) of the labelled cells."""
     sums, squares, origin = np.zeros((len(sizes), dims)), np.zeros((len(sizes), dims)), None
     rng, samples = np.random.default_rng(random_state), []

@@ -48,6 +48,8 @@ class ClassModel:
             features = Normal(Scope(list(range(dims))), loc=loc, scale=scale)
             logits = torch.tensor(np.where(self.classes[:, None] == np.arange(k), 0.0, _IMPOSSIBLE))
             label = Categorical(Scope([dims]), K=k, logits=logits.reshape(1, count, 1, k))
-            model = Sum(Product([features, label]), weights=torch.full((1, count, 1, 1), 1 / count, dtype=torch.float64)).double()
+            model = Sum(
+                Product([features, label]), weights=torch.full((1, count, 1, 1), 1 / count, dtype=torch.float64)
+            ).double()
         model.logits.data = torch.tensor(np.log(self.weights)).reshape(1, count, 1, 1)
         return model

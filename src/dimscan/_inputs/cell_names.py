@@ -37,7 +37,9 @@ def has_names(index: pd.Index | None) -> bool:
     return index is not None and not _counts_from(0, _row_numbers(index))
 
 
-def match_rows(cells: pd.Index | None, n_cells: int, rows: pd.Index | None, n_rows: int, what: str, max_memory: int | None) -> Array | None:
+def match_rows(
+    cells: pd.Index | None, n_cells: int, rows: pd.Index | None, n_rows: int, what: str, max_memory: int | None
+) -> Array | None:
     """For each cell, its row among the labels; None where they already line up."""
     if cells is not None and rows is not None and cells is not rows:
         numbers = _row_numbers(cells), _row_numbers(rows)

@@ -51,7 +51,7 @@ def from_stored(array: Any, chunks: tuple[int, ...] | None) -> DenseMatrix:
 
 def _from_array(data: Any, precision: str | None = None) -> Matrix:
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
-        data = data.astype(np.result_type(data.dtype, np.float16)).filled(np.nan)
+        data = np.where(data.mask, np.nan, data.data)
     try:
         array = np.asarray(data)
     except ValueError as error:

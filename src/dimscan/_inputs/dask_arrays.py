@@ -30,7 +30,9 @@ def from_dask(array: Any) -> Matrix:
     if is_sparse(array._meta):
         from .sparse import SparseMatrix
 
-        counts = array.map_blocks(lambda part: np.diff(part.tocsr().indptr)[:, None], chunks=(array.chunks[0], 1), meta=np.zeros((0, 0), int))
+        counts = array.map_blocks(
+            lambda part: np.diff(part.tocsr().indptr)[:, None], chunks=(array.chunks[0], 1), meta=np.zeros((0, 0), int)
+        )
         starts = np.concatenate([[0], counts.sum(axis=1).compute().cumsum()])
         matrix = SparseMatrix(_SparseRows(array, starts), True, array.shape[0], range(array.shape[1]), array.dtype)
     else:

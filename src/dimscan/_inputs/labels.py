@@ -40,9 +40,12 @@ def as_labels(labels: Any, *, one_hot: bool | None = None) -> Labels:
         labels = labels.compute()
     if isinstance(labels, list | tuple | range):
         nested = len(labels) and isinstance(labels[0], list | np.ndarray)
-        labels = np.array(labels) if nested else pd.Series(np.fromiter(labels, object, len(labels))).infer_objects().array
-    if not hasattr(labels, "shape") or len(labels.shape) not in (1, 2):
-        raise ValueError(f"labels must be one value per cell or a 0/1 matrix, not {getattr(labels, 'shape', None) or type(labels).__name__}")
+        labels = (
+            np.array(labels) if nested else pd.Series(np.fromiter(labels, object, len(labels))).infer_objects().array
+        )
+    shape = getattr(labels, "shape", ())
+    if len(shape) not in (1, 2):
+        raise ValueError(f"labels must be one value per cell or a 0/1 matrix, not {shape or type(labels).__name__}")
     index = labels.index if isinstance(labels, pd.Series | pd.DataFrame) else None
     if len(labels.shape) == 2 and labels.shape[1] == 1 and not one_hot and not is_sparse(labels):
         column = pd.DataFrame(labels).iloc[:, 0]
@@ -71,7 +74,9 @@ def _from_column(labels: Any, index: pd.Index | None) -> Labels:
     if isinstance(labels, np.ndarray) and labels.dtype.kind == "U":
         import pyarrow as pa
 
-        labels = pd.arrays.ArrowStringArray(pa.array(labels.astype(labels.dtype.newbyteorder("="), copy=False)))  # spares making a Python string of each
+        labels = pd.arrays.ArrowStringArray(
+            pa.array(labels.astype(labels.dtype.newbyteorder("="), copy=False))
+        )  # spares making a Python string of each
     codes, found = pd.factorize(labels, sort=True)
     classes = pd.Index(np.asarray(found, object).tolist(), tupleize_cols=False)
     _refuse_continuous(classes, int((codes >= 0).sum()))
@@ -111,7 +116,9 @@ def _from_matrix(target: Any, index: pd.Index | None) -> Labels:
             counts.append(np.bincount(row, minlength=len(rows)))
             columns.append(column.view(np.int32))
         indices = np.concatenate(columns)
-        membership = sparse.csr_array((np.ones(len(indices), bool), indices, np.concatenate(counts).cumsum()), matrix.shape)
+        membership = sparse.csr_array(
+            (np.ones(len(indices), bool), indices, np.concatenate(counts).cumsum()), matrix.shape
+        )
     classes = pd.RangeIndex(matrix.shape[1]) if matrix.dim_names is None else matrix.dim_names
     return Labels(classes, index, membership=membership)
 

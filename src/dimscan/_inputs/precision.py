@@ -8,7 +8,7 @@ import pandas as pd
 
 from dimscan_kernels.jit import Array
 
-_WORKING = {
+_WORKING: dict[str, np.dtype] = {
     **dict.fromkeys(("float16", "bfloat16", "float32"), np.dtype(np.float32)),
     **dict.fromkeys(("bool", "int8", "uint8", "int16", "uint16", "int32"), np.dtype(np.int32)),
     **dict.fromkeys(("uint32", "int64"), np.dtype(np.int64)),
@@ -22,7 +22,9 @@ def precision_of(dtype: Any, what: str = "the matrix") -> str:
     plain = dtype.subtype if isinstance(dtype, pd.SparseDtype) else getattr(dtype, "numpy_dtype", dtype)
     name = str(plain.name)
     if name not in _WORKING:
-        raise ValueError(f"{what} is not numeric, or not of a supported type: it holds {dtype}, not real numbers of up to 64 bits")
+        raise ValueError(
+            f"{what} is not numeric, or not of a supported type: it holds {dtype}, not real numbers of up to 64 bits"
+        )
     return name
 
 

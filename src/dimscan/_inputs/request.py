@@ -49,14 +49,14 @@ class LabelRequest:
         *,
         metadata: Any = None,
         cells: Any = None,
-        ignore_labels: Iterable[Hashable] | Hashable = (),
+        ignore_labels: Any = (),
         min_cells: int = 1,
         keep_unused: bool = False,
         max_memory: int | None = None,
     ) -> None:
         self.columns = {name: given if isinstance(given, str) else as_labels(given) for name, given in columns.items()}
         single = isinstance(ignore_labels, str) or not isinstance(ignore_labels, Iterable)
-        ignored = () if ignore_labels is None else (ignore_labels,) if single else tuple(ignore_labels)  # type: ignore[arg-type]
+        ignored = () if ignore_labels is None else (ignore_labels,) if single else tuple(ignore_labels)
         self.selection = Selection(ignored, whole_number("min_cells", min_cells), keep_unused)
         self._metadata, self._cells, self._never_seen = metadata, cells, list(ignored)
         self._keys = [given for given in (*columns.values(), cells) if isinstance(given, str)]
@@ -65,7 +65,9 @@ class LabelRequest:
 
     @cached_property
     def _table(self) -> Source | None:
-        return None if self._metadata is None else as_source(self._metadata, self._keys, self._max_memory, metadata=True)
+        return (
+            None if self._metadata is None else as_source(self._metadata, self._keys, self._max_memory, metadata=True)
+        )
 
     def open(self, data: Any) -> Source:
         return as_source(data, self._keys, self._max_memory)

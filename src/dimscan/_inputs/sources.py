@@ -80,7 +80,9 @@ class TableSource(Source):
         labels = named_columns(self._keys, self._label_keys)
         places = [j for j, key in enumerate(self._keys) if key not in labels and str(key).startswith(embedding or "")]
         if embedding and not places:
-            raise ValueError(f"unknown embedding {embedding!r}: no column starts with it; available: {listing(self._keys)}")
+            raise ValueError(
+                f"unknown embedding {embedding!r}: no column starts with it; available: {listing(self._keys)}"
+            )
         return self._dimensions(places)
 
 
@@ -159,7 +161,9 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def as_source(data: Any, label_keys: Sequence[Hashable] = (), max_memory: int | None = None, *, metadata: bool = False) -> Source:
+def as_source(
+    data: Any, label_keys: Sequence[Hashable] = (), max_memory: int | None = None, *, metadata: bool = False
+) -> Source:
     """`label_keys` are the columns that hold labels, should `data` be a table."""
     if isinstance(data, Source):
         return data

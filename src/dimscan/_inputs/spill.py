@@ -33,7 +33,9 @@ def spill(file: IO[bytes], array: Array) -> Spilled:
         file.flush()
     except OSError as error:
         advice = "set TMPDIR to a disk with room for the matrix, or raise max_memory"
-        raise OSError(error.errno, f"cannot write scratch data in {tempfile.gettempdir()} ({error.strerror}): {advice}") from None
+        raise OSError(
+            error.errno, f"cannot write scratch data in {tempfile.gettempdir()} ({error.strerror}): {advice}"
+        ) from None
     return Spilled(file, offset, array.shape, array.dtype)
 
 

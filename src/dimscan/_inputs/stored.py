@@ -31,7 +31,11 @@ class FrameArray:
 
     def __getitem__(self, key: tuple[slice, slice]) -> Array:
         part, precision = self._frame.iloc[key], self.precisions[key[1].start]
-        missing = {} if all(isinstance(dtype, np.dtype) for dtype in set(part.dtypes)) or "float" not in precision else {"na_value": np.nan}
+        missing = (
+            {}
+            if all(isinstance(dtype, np.dtype) for dtype in set(part.dtypes)) or "float" not in precision
+            else {"na_value": np.nan}
+        )
         return np.asarray(part.to_numpy(dtype=precision, **missing))
 
 

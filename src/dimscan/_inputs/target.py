@@ -38,7 +38,9 @@ class Target:
     def members(self, code: int) -> Array:
         """Which of the scored cells are in a class."""
         codes = self.codes[self.scored]
-        return np.asarray(codes == code if self.membership is None else self.membership[:, [code]].toarray()[codes, 0] != 0)
+        return np.asarray(
+            codes == code if self.membership is None else self.membership[:, [code]].toarray()[codes, 0] != 0
+        )
 
 
 def is_among(classes: pd.Index, labels: Sequence[Hashable]) -> Array:
@@ -75,7 +77,9 @@ def _reported(labels: Labels, sizes: Array, n_cells: int, selection: Selection) 
     return np.asarray(reported)
 
 
-def _exclusive(labels: Labels, codes: Array, ignored: Array, mask: Array | None, selection: Selection, threads: int) -> Target:
+def _exclusive(
+    labels: Labels, codes: Array, ignored: Array, mask: Array | None, selection: Selection, threads: int
+) -> Target:
     # Counted: the missing, each class, and the cells of a 0/1 matrix that are in no class.
     counts = count_codes(codes if mask is None else codes[mask], labels.first - 1, len(labels.classes) + 2, threads)
     sizes = np.where(ignored, 0, counts[1:-1])
@@ -110,7 +114,9 @@ def _distinct_rows(membership: Any) -> tuple[Array, Any]:
     """Each cell's row in a matrix without repeats, which stays in cache. Rows are told apart by their bits."""
     if membership.shape[1] > 64:
         return np.arange(membership.shape[0]), membership
-    codes, patterns = pd.factorize(membership.astype(np.uint64) @ (1 << np.arange(membership.shape[1], dtype=np.uint64)))
+    codes, patterns = pd.factorize(
+        membership.astype(np.uint64) @ (1 << np.arange(membership.shape[1], dtype=np.uint64))
+    )
     examples = np.empty(len(patterns), np.intp)
     examples[codes] = np.arange(len(codes))
     return codes, membership[examples]

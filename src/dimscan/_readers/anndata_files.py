@@ -129,7 +129,7 @@ class StoredAnnData(AnnDataLayout):
     def _element(self, group: str, key: str | None) -> Matrix | None:
         with self.root() as root:
             if key is None:
-                return read_matrix(root[group]) if group in root and getattr(root[group], "shape", 1) else None
+                return read_matrix(root[group]) if group in root and getattr(root[group], "shape", True) else None
             return as_matrix(root[group][key]) if _is_array(root[group]) else read_matrix(root[group][key])
 
 

@@ -33,7 +33,8 @@ def identifying_columns(
     candidates: Mapping[int, pd.Series], headers: list[str], *, beside_floats: bool, metadata: bool
 ) -> tuple[set[int], pd.Index | None]:
     """Among the columns of text or integers, by position: those that identify cells, and the cells' names."""
-    names, numbers, found = [], [], set()
+    names: list[pd.Series] = []
+    numbers, found = [], set()
     for place, column in candidates.items():
         integers, declared = _integers(column), is_name_header(headers[place])
         if integers is not None and len(column) > 2 and integers[0] in (0, 1) and (np.diff(integers) == 1).all():
@@ -43,7 +44,7 @@ def identifying_columns(
         elif declared and (place == 0 or column.is_unique):
             found.add(place)
             if integers is None:
-                names.insert(0, column) if column.is_unique else names.append(column)
+                names.insert(0 if column.is_unique else len(names), column)
             else:
                 numbers.append((False, column))
         elif integers is not None:
@@ -58,4 +59,4 @@ def identifying_columns(
             found.add(place)
             names.append(column)
     best = [*names, *(column for _, column in sorted(numbers, key=lambda entry: entry[0]))]
-    return found, pd.Index(best[0].astype(str), name=None).rename(None) if best else None
+    return found, pd.Index(best[0].astype(str)).rename(None) if best else None

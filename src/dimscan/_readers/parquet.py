@@ -56,10 +56,14 @@ class ParquetSource(TableSource):
             raise ValueError(f"cannot read {path} as Parquet: {error}") from None
         if not info.num_rows:
             raise ValueError(f"cannot read {path}: it has no cells")
-        self._dtypes = frame.dtypes.to_dict() | {name: np.dtype(float) for name in others if frame[name].dtype.kind in "iu" and frame[name].hasnans}
+        self._dtypes = frame.dtypes.to_dict() | {
+            name: np.dtype(float) for name in others if frame[name].dtype.kind in "iu" and frame[name].hasnans
+        }
         candidates = {own.index(name): frame[name] for name in others}
-        identifying, names = identifying_columns(candidates, own, beside_floats=len(others) < len(plain), metadata=metadata)
-        if names is None or any(isinstance(column, str) for column in index) and frame.index.dtype.kind not in "iu":
+        identifying, names = identifying_columns(
+            candidates, own, beside_floats=len(others) < len(plain), metadata=metadata
+        )
+        if names is None or (any(isinstance(column, str) for column in index) and frame.index.dtype.kind not in "iu"):
             names = frame.index if index else None
         super().__init__(pd.DataFrame(columns=[name for j, name in enumerate(own) if j not in identifying]), label_keys)
         self.cell_names = names
@@ -72,9 +76,16 @@ class ParquetSource(TableSource):
     def _dimensions(self, places: list[int]) -> Matrix:
         names = [str(self._keys[j]) for j in places]
         precisions = [
-            precision_of(self._dtypes[name] if name in self._dtypes else np.dtype(self._schema.field(name).type.to_pandas_dtype()), f"column {name!r}")
+            precision_of(
+                self._dtypes[name]
+                if name in self._dtypes
+                else np.dtype(self._schema.field(name).type.to_pandas_dtype()),
+                f"column {name!r}",
+            )
             for name in names
         ]
-        matrix = DenseMatrix(_Columns(self._path, names, self._group_starts), precisions, (int(np.diff(self._group_starts).max()), 1))
+        matrix = DenseMatrix(
+            _Columns(self._path, names, self._group_starts), precisions, (int(np.diff(self._group_starts).max()), 1)
+        )
         matrix.dim_names = pd.Index(names)
         return matrix

@@ -33,7 +33,9 @@ def read_text_table(path: Path, label_keys: Sequence[Hashable], max_memory: int 
             metadata or not numeric or is_name_header(header)
             for header, numeric in zip(layout.headers, layout.numeric, strict=True)
         ]
-        source = TableSource(_to_frame(_parse(path, layout, as_text, max(map(len, head))), layout, labels, metadata), label_keys)
+        source = TableSource(
+            _to_frame(_parse(path, layout, as_text, max(map(len, head))), layout, labels, metadata), label_keys
+        )
         source.held = needed // 2
         return source
     except UnicodeError:
@@ -55,7 +57,9 @@ def _parse(path: Path, layout: Layout, as_text: list[bool], line_length: int) ->
         return arrow_csv.read_csv(
             file,
             arrow_csv.ReadOptions(skip_rows=layout.skip, column_names=keys, block_size=max(1 << 22, 256 * line_length)),
-            arrow_csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged_row),
+            arrow_csv.ParseOptions(
+                delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged_row
+            ),
             arrow_csv.ConvertOptions(
                 column_types={key: pa.string() for key, text in zip(keys, as_text, strict=True) if text},
                 null_values=["", "NA"],
@@ -83,7 +87,9 @@ def _as_dimension(column: pd.Series, layout: Layout, place: int) -> pd.Series:
     wrong = pd.to_numeric(text, errors="coerce").isna() & text.notna() & (text.str.lower() != "nan")
     if wrong.any():
         row = int(wrong.argmax())
-        raise ValueError(f"column {layout.headers[place]!r} is not numeric: data row {row + 1} holds {column.iloc[row]!r}")
+        raise ValueError(
+            f"column {layout.headers[place]!r} is not numeric: data row {row + 1} holds {column.iloc[row]!r}"
+        )
     return text.astype(float)
 
 

@@ -33,18 +33,22 @@ def _split(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
     return rows
 
 
+def _heads_a_table(first: list[str], last: list[str], lines: Sequence[str]) -> bool:
+    quoted = any('" ' in line for line in lines[-2:])
+    return quoted or (len(first) > 1 and any(map(_NUMBER.fullmatch, last[1:])))
+
+
 def _best_split(lines: Sequence[str]) -> tuple[str, int, list[tuple[int, list[str]]]]:
     """The separator that cuts most rows into the same number of fields, with that number and the rows."""
-    found = []
     for separator in _SEPARATORS:
         rows = _split(lines, separator)
         widths = Counter(len(fields) for _, fields in reversed(rows))
         width, count = widths.most_common(1)[0] if rows else (1, 0)
-        if width > 1 and 2 * count >= len(rows) and abs(len(next(f for _, f in rows if len(f) > 1)) - width) <= width:
-            # A list of labels may have spaces in it; a table of numbers with spaces has numbers between them.
-            if separator != " " or '"' in lines[-1] or any(map(_NUMBER.fullmatch, rows[-1][1][1:])) and len(rows[0][1]) > 1:
-                found.append((separator, width, rows))
-    return found[0] if found else (",", 1, _split(lines, ","))
+        # A list of labels such as "cluster 1" has spaces too, but none in its header.
+        plausible = separator != " " or (rows and _heads_a_table(rows[0][1], rows[-1][1], lines))
+        if width > 1 and 2 * count >= len(rows) and plausible:
+            return separator, width, rows
+    return ",", 1, _split(lines, ",")
 
 
 def _counts_columns(fields: list[str]) -> bool:
@@ -79,7 +83,7 @@ def find_layout(lines: Sequence[str], label_keys: Sequence[Hashable]) -> Layout:
         numbers = [field for field, expected in zip(fields, numeric, strict=True) if expected and field]
         if not fields[0] or _counts_columns(numbers) or _counts_columns(numbers[1:]) or fields == ["0"] * (width == 1):
             header = first_data  # pandas numbers the columns of an unnamed matrix
-    if header is None and first_data == len(rows) or header == len(rows) - 1:
+    if (header is None and first_data == len(rows)) or header == len(rows) - 1:
         raise ValueError("it has no rows of data under a header")
     start = first_data if header is None else header + 1
     headers = [f"dim_{j}" for j in range(width)] if header is None else rows[header][1]
@@ -88,7 +92,9 @@ def find_layout(lines: Sequence[str], label_keys: Sequence[Hashable]) -> Layout:
     headers = [""] * (width - len(headers)) + [headers[0].removeprefix("# "), *headers[1:]]
     labels = named_columns(headers, label_keys)
     numeric = [expected and name not in labels for expected, name in zip(numeric, headers, strict=True)]
-    numbers = [field for _, fields in rows[start:] for field, expected in zip(fields, numeric, strict=False) if expected]
+    numbers = [
+        field for _, fields in rows[start:] for field, expected in zip(fields, numeric, strict=False) if expected
+    ]
     return Layout(separator, rows[start][0], headers, numeric, _decimal_mark(numbers), header is not None)
 
 

@@ -57,7 +57,10 @@ class Comparison(Mapping[Key, Scores]):
         for (embedding, labels), record in self.records().items():
             signs = "".join(sign for mark, (sign, _) in MARKS.items() if record[mark])
             groups.setdefault(labels, []).append((embedding, signs, record))
-        return {labels: sorted(rows, key=lambda row: np.nan_to_num(-row[2][column], nan=1)) for labels, rows in groups.items()}
+        return {
+            labels: sorted(rows, key=lambda row: np.nan_to_num(-row[2][column], nan=1))
+            for labels, rows in groups.items()
+        }
 
     @property
     def table(self) -> pd.DataFrame:

@@ -35,7 +35,12 @@ def _encode(value: Any) -> Any:
     return str(value)
 
 
-_TAGGED = {"float": float, "interval": lambda parts: pd.Interval(*parts), "timestamp": pd.Timestamp, "timedelta": pd.Timedelta}
+_TAGGED = {
+    "float": float,
+    "interval": lambda parts: pd.Interval(*parts),
+    "timestamp": pd.Timestamp,
+    "timedelta": pd.Timedelta,
+}
 
 
 def _decode(value: Any) -> Any:
@@ -92,10 +97,13 @@ def save(result: Scores | Comparison, path: PathLike) -> None:
     if isinstance(result, Scores):
         kind, entries = "scores", [_pack(result, "0", arrays)]
     else:
-        kind, entries = "comparison", [
-            _pack(scores, str(i), arrays) | {"key": _encode(key), "cell_set": result.cell_sets[key]}
-            for i, (key, scores) in enumerate(result.items())
-        ]
+        kind, entries = (
+            "comparison",
+            [
+                _pack(scores, str(i), arrays) | {"key": _encode(key), "cell_set": result.cell_sets[key]}
+                for i, (key, scores) in enumerate(result.items())
+            ],
+        )
     header = {"format": _FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "kind": kind, "results": entries}
     with atomic_write(path) as file:
         np.savez(file, **arrays)
@@ -108,13 +116,15 @@ def load(path: PathLike) -> Scores | Comparison:
     with Path(path).expanduser().open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                header = json.loads(archive["header.json"])
+                header = json.loads(bytes(archive["header.json"]))
                 if header["format"] != _FORMAT:
                     raise ValueError("its header is another program's")
                 if header["version"] <= FORMAT_VERSION:
                     return _restore(header, archive)
         except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError) as error:
-            raise ValueError(f"cannot load {path}: it is truncated, damaged or not a dimscan result ({error})") from None
+            raise ValueError(
+                f"cannot load {path}: it is truncated, damaged or not a dimscan result ({error})"
+            ) from None
     raise ValueError(
         f"cannot load {path}: it has the newer format version {header['version']}, and this dimscan reads up to "
         f"{FORMAT_VERSION}. Upgrade dimscan"

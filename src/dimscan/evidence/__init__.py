@@ -1,4 +1,4 @@
-"""Weight of evidence on probabilistic circuits, with the signatures and definitions of `spflow.measures` (SPFlow 1.1.0).
+"""Weight of evidence on probabilistic circuits, with the signatures and definitions of SPFlow 1.1.0.
 
 NaN in the evidence marginalises a variable. Results are in nats, and have the evidence's type: a tensor of the same
 float type and device, or an array.

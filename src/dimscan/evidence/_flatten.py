@@ -1,4 +1,4 @@
-"""Flatten an SPFlow model. Each rule mirrors a module's `log_likelihood` on node numbers (features, channels, repetitions)."""
+"""Flatten an SPFlow model. Each module's rule gives its node numbers, shaped (features, channels, repetitions)."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -59,7 +59,9 @@ class _Walker:
         return self._seen[id(module)]
 
     def _factors(self, product: Any) -> list[Array]:
-        return self.nodes(product.inputs[0]) if product.input_is_split else [self.nodes(part) for part in product.inputs]  # type: ignore[no-any-return]
+        return (
+            self.nodes(product.inputs[0]) if product.input_is_split else [self.nodes(part) for part in product.inputs]
+        )
 
     def _halves(self, layer: Any) -> list[Array]:
         return [self.nodes(part) for part in layer.inputs] if layer._two_inputs else self.nodes(layer.inputs)[:2]
@@ -92,7 +94,9 @@ class _Walker:
 
     def linsum(self, module: Any, name: str) -> Array:
         products = _by_group(self._multiply(self._halves(module), name))
-        return _by_group(self.graph.sums(products, None, log_softmax(to_array(module.logits)).transpose(0, 2, 1, 3), name))
+        return _by_group(
+            self.graph.sums(products, None, log_softmax(to_array(module.logits)).transpose(0, 2, 1, 3), name)
+        )
 
     def einsum(self, module: Any, name: str) -> Array:
         left, right = map(_by_group, self._halves(module))

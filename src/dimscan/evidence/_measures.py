@@ -46,12 +46,17 @@ def _needs_gradient(evidence: Any) -> bool:
 def _deliver(result: Any, impossible: int, evidence: Any) -> Any:
     """The result in the evidence's type."""
     if impossible:
-        warn(f"{impossible} of {len(result)} rows have evidence of probability zero; their results are NaN", RuntimeWarning)
+        warn(
+            f"{impossible} of {len(result)} rows have evidence of probability zero; their results are NaN",
+            RuntimeWarning,
+        )
     if not is_tensor(evidence):
         return np.asarray(result, evidence.dtype if evidence.dtype.kind == "f" else np.float64)
     import torch
 
-    return torch.as_tensor(result).to(evidence.device, evidence.dtype if evidence.is_floating_point() else torch.get_default_dtype())
+    return torch.as_tensor(result).to(
+        evidence.device, evidence.dtype if evidence.is_floating_point() else torch.get_default_dtype()
+    )
 
 
 def conditional_probability(
@@ -107,7 +112,9 @@ def weight_of_evidence(
     correction = check_correction(n, k, eps, route.domains)
     with_all, with_less = (route.evaluate(rows, correction, Measure.CORRECTED_LOG_ODDS)[0] for rows in (full, reduced))
     weight = with_all - with_less
-    return _deliver(weight, int((weight != weight).sum()), reduced if _needs_gradient(reduced) and not is_tensor(full) else full)
+    return _deliver(
+        weight, int((weight != weight).sum()), reduced if _needs_gradient(reduced) and not is_tensor(full) else full
+    )
 
 
 def weight_of_evidence_leave_one_out(

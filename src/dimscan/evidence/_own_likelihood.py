@@ -92,7 +92,10 @@ class OwnLikelihoodRoute:
             for start in range(0, count, _BATCH_ROWS):
                 own = slice(start, start + _BATCH_ROWS)
                 rows = evidence[own] if is_tensor(evidence) else torch.from_numpy(evidence[own].astype(float))
-                rows, y = (part.to(self._device, torch.float64) for part in (rows, torch.from_numpy(self._query.y[own].astype(float))))
+                rows, y = (
+                    part.to(self._device, torch.float64)
+                    for part in (rows, torch.from_numpy(self._query.y[own].astype(float)))
+                )
                 refuse_infinite(rows.numpy(force=True), start, y_index)
                 log_p[own] = full = self._log_probability(rows, y)
                 for j in range(weights.shape[1]):
@@ -102,5 +105,7 @@ class OwnLikelihoodRoute:
                         weight = corrected(full[present]) - corrected(self._log_probability(reduced, y[present]))
                         weights[start + present.nonzero()[:, 0].cpu(), j] = weight.cpu()
                 advance(len(rows))
-            result = {Measure.PROBABILITY: log_p.exp(), Measure.CORRECTED_LOG_ODDS: corrected(log_p)}.get(measure, weights)
+            result = {Measure.PROBABILITY: log_p.exp(), Measure.CORRECTED_LOG_ODDS: corrected(log_p)}.get(
+                measure, weights
+            )
         return result if self._gradient else result.numpy(), int(log_p.isnan().sum())

@@ -44,7 +44,7 @@ def is_tensor(value: Any) -> bool:
 
 def as_rows(name: str, evidence: Any) -> Any:
     """A tensor as it is, anything else as an array."""
-    rows = evidence if is_tensor(evidence) else np.asarray(evidence)
+    rows: Any = evidence if is_tensor(evidence) else np.asarray(evidence)
     if rows.ndim != 2:
         raise invalid(f"{name} must be 2-D, rows x variables, but its shape is {tuple(rows.shape)}")
     if rows.is_complex() if is_tensor(rows) else rows.dtype.kind not in "fiub":
@@ -67,7 +67,9 @@ class Query:
     repetition_agg: str
 
     @classmethod
-    def checked(cls, shape: tuple[int, int], y_index: Any, y_value: Any, channel_agg: str, repetition_agg: str) -> "Query":
+    def checked(
+        cls, shape: tuple[int, int], y_index: Any, y_value: Any, channel_agg: str, repetition_agg: str
+    ) -> "Query":
         rows, columns = shape
         for name, method in (("channel_agg", channel_agg), ("repetition_agg", repetition_agg)):
             if method not in _AGGREGATIONS:
@@ -116,4 +118,6 @@ def refuse_infinite(rows: Array, first_row: int, y_index: int) -> None:
     infinite[:, y_index] = False
     if infinite.any():
         row, column = np.argwhere(infinite)[0]
-        raise invalid(f"the evidence is infinite in row {first_row + row}, column {column}; NaN marginalises a variable")
+        raise invalid(
+            f"the evidence is infinite in row {first_row + row}, column {column}; NaN marginalises a variable"
+        )

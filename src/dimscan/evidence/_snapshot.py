@@ -35,8 +35,11 @@ class CompiledCircuit:
     def __setstate__(self, state: dict[str, Any]) -> None:
         if (version := state.pop("version")) > _FORMAT_VERSION:
             raise ValueError(f"this compiled circuit has the newer format version {version}. Upgrade dimscan")
-        operations = [(Product if len(fields) == len(Product._fields) else Sums)(*fields) for fields in state["operations"]]
-        CompiledCircuit.__init__(self, Graph(**state | {"operations": operations}))
+        operations = [
+            (Product if len(fields) == len(Product._fields) else Sums)(*fields) for fields in state["operations"]
+        ]
+        state["operations"] = operations
+        CompiledCircuit.__init__(self, Graph(**state))
 
     def __repr__(self) -> str:
         return f"<CompiledCircuit: {self._scope.bit_count()} variables, {len(self._graph.kinds):,} leaves>"
@@ -51,7 +54,10 @@ class CompiledRoute:
 
     def _program(self, columns: int) -> Program:
         query, circuit = self._query, self._circuit
-        key, last = (query.y_index, columns, query.channel_agg == "first", query.repetition_agg == "first"), circuit._last_program
+        key, last = (
+            (query.y_index, columns, query.channel_agg == "first", query.repetition_agg == "first"),
+            circuit._last_program,
+        )
         if last is None or last[0] != key:
             # A mean and a sum differ by a constant, which cancels in a conditional probability.
             roots = circuit._graph.root[: 1 if key[2] else None, : 1 if key[3] else None]
@@ -70,7 +76,9 @@ class CompiledRoute:
             for start in range(0, count, batch):
                 own = slice(start, start + batch)
                 rows = np.asarray(from_tensor(evidence[own]) if is_tensor(evidence) else evidence[own], dtype)
-                log_odds, corrected, suspect = evaluator.run(rows, query.y[own], result[own] if result.ndim == 2 else None)
+                log_odds, corrected, suspect = evaluator.run(
+                    rows, query.y[own], result[own] if result.ndim == 2 else None
+                )
                 if suspect:
                     refuse_infinite(rows, start, query.y_index)
                 if measure is Measure.LEAVE_ONE_OUT:

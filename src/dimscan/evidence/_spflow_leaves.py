@@ -73,7 +73,9 @@ def _in_double(leaf: Any) -> Any:
     """A shallow twin, so that parameters such as exp(log_scale) are derived in float64."""
     twin = object.__new__(type(leaf))
     vars(twin).update(vars(leaf))
-    vars(twin)["_parameters"] = {name: value if value is None else value.detach().double() for name, value in leaf._parameters.items()}
+    vars(twin)["_parameters"] = {
+        name: value if value is None else value.detach().double() for name, value in leaf._parameters.items()
+    }
     return twin
 
 

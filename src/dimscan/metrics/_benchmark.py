@@ -49,14 +49,18 @@ class DiscreteDisentanglementBenchmark:
         additional_metric_params: dict[str, dict[str, Any]] | None = None,
     ) -> None:
         self.embed = _snapshot(embed)
-        self._matrix, self._target = prepare(self.embed, discrete_target, one_hot_target, "discrete_target and one_hot_target")
+        self._matrix, self._target = prepare(
+            self.embed, discrete_target, one_hot_target, "discrete_target and one_hot_target"
+        )
         self._classes = self._target.classes
         if one_hot_target is not None and not isinstance(one_hot_target, pd.DataFrame):
             self._classes = pd.Index([f"process_{i}" for i in range(len(self._classes))])
         names = name_dimensions(self._matrix, dim_titles)
         self.dim_titles = names.tolist() if dim_titles is None else dim_titles
         self.metrics = (metrics,) if isinstance(metrics, str) else metrics
-        self.aggregation_methods = (aggregation_methods,) if isinstance(aggregation_methods, str) else aggregation_methods
+        self.aggregation_methods = (
+            (aggregation_methods,) if isinstance(aggregation_methods, str) else aggregation_methods
+        )
         self.additional_metric_params = {} if additional_metric_params is None else additional_metric_params
         self.results: dict[str, pd.DataFrame] = {}
         self.aggregated_results: dict[str, float] = {}

@@ -9,7 +9,15 @@ import numpy as np
 
 from .._atomic import PathLike, atomic_write
 
-_KEYS = ("version", "results", "aggregated_results", "metrics", "aggregation_methods", "dim_titles", "additional_metric_params")
+_KEYS = (
+    "version",
+    "results",
+    "aggregated_results",
+    "metrics",
+    "aggregation_methods",
+    "dim_titles",
+    "additional_metric_params",
+)
 # By top-level package: pandas and NumPy move their classes between modules from release to release.
 _ALLOWED = {
     "builtins": {"bytearray", "frozenset", "range", "set", "slice"},
@@ -38,7 +46,9 @@ class _ResultUnpickler(pickle.Unpickler):
         if package == "numpy" and name in ("ndarray", "_reconstruct"):
             return _ARRAY if name == "ndarray" else _empty_array
         if name not in _ALLOWED.get(package, ()) or module not in _MODULES:
-            raise pickle.UnpicklingError(f"it refers to {module}.{name}, which a result does not need and could run code")
+            raise pickle.UnpicklingError(
+                f"it refers to {module}.{name}, which a result does not need and could run code"
+            )
         return super().find_class(module.replace("numpy.core", "numpy._core"), name)
 
 
@@ -73,6 +83,8 @@ def write_results(path: PathLike, data: dict[str, Any]) -> None:
     try:
         _parse(content)
     except pickle.UnpicklingError as error:
-        raise ValueError(f"the result could not be loaded again, so it was not saved: {error}. Use plain names") from None
+        raise ValueError(
+            f"the result could not be loaded again, so it was not saved: {error}. Use plain names"
+        ) from None
     with atomic_write(path) as file:
         file.write(content)

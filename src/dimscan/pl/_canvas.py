@@ -50,7 +50,9 @@ def draw_grid(table: pd.DataFrame, ax: "Axes | None", legend: str, **style: Any)
     ax.set_yticks(range(0, len(rows), step), rows[::step], fontsize=points, **PLAIN)
     ax.tick_params(length=2)
     clipped = "vmax" in style and table.abs().max(axis=None) > style["vmax"]
-    bar = ax.figure.colorbar(image, ax=ax, extend="both" if clipped else "neither", shrink=min(1, 3 / height), pad=0.02, aspect=15)
+    bar = ax.figure.colorbar(
+        image, ax=ax, extend="both" if clipped else "neither", shrink=min(1, 3 / height), pad=0.02, aspect=15
+    )
     bar.set_label(legend, fontsize=9)
     bar.ax.tick_params(labelsize=8)
     return ax

@@ -23,13 +23,15 @@ def evidence_by_class(explanation: "Explanation", *, max_dims: int = 64, ax: "Ax
     return draw_grid(table.iloc[dims, classes], ax, "mean evidence (nats)", cmap="RdBu_r", vmin=-reach, vmax=reach)
 
 
-def evidence_for_cell(explanation: "Explanation", cell: Hashable, *, max_dims: int = 15, ax: "Axes | None" = None) -> "Axes":
+def evidence_for_cell(
+    explanation: "Explanation", cell: Hashable, *, max_dims: int = 15, ax: "Axes | None" = None
+) -> "Axes":
     """The dimensions that weigh most for or against one cell, given by name or position."""
     rows = np.flatnonzero(explanation.cell_names.isin([cell]))
     if not len(rows) and isinstance(cell, int | np.integer) and 0 <= cell < len(explanation.cell_names):
         rows = np.array([cell])
     if len(rows) != 1:
-        raise ValueError(f"{len(rows)} cells are named {cell!r}; give a position or a name such as {listing(explanation.cell_names, 3)}")
+        raise ValueError(f"{len(rows)} cells are named {cell!r}; names look like {listing(explanation.cell_names, 3)}")
     values, log_odds = explanation.values[rows[0]], explanation.log_odds[rows[0]]
     if np.isnan(log_odds):
         raise ValueError(f"cell {cell!r} was not explained: it is unlabelled or left out. Name a target to include it")

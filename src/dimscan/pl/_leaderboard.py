@@ -1,6 +1,7 @@
 """The leaderboard of a comparison."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,7 +32,7 @@ def leaderboard(comparison: Comparison, columns: Sequence[str] | None = None, *,
     groups = comparison.ranked(shown[0])
     notes = [f"{sign} {meaning}" for key, (sign, meaning) in MARKS.items() if any(row[key] for row in records.values())]
     metrics = [name.split("-")[1] for name in shown]
-    centres = np.arange(len(shown)) + 0.5 + _GAP * np.cumsum([0, *(a != b for a, b in zip(metrics, metrics[1:], strict=False))])
+    centres = np.arange(len(shown)) + 0.5 + _GAP * np.cumsum([0, *(a != b for a, b in pairwise(metrics))])
     count_edges = centres[-1] + 0.5 + _COUNT_WIDTH * np.arange(1, len(COUNTS) + 1)
     names = shortened([*groups, *(name for name, _ in records)])
     left = -(text_inches(names, _POINTS) + 0.35) / _COLUMN_INCHES

@@ -70,7 +70,9 @@ def dimension(
         handles.append(ax.axvline(threshold, color="black", linestyle="--", linewidth=1))
         texts.append(f"threshold {threshold:.3g}, BMMI {scores['BMMI'].iloc[0, 0]:.2f}")
     # Set afterwards, since a legend drops names that start with an underscore.
-    for shown, text in zip(ax.legend(handles, ["x"] * len(texts), frameon=False, fontsize=8).get_texts(), texts, strict=True):
+    for shown, text in zip(
+        ax.legend(handles, ["x"] * len(texts), frameon=False, fontsize=8).get_texts(), texts, strict=True
+    ):
         shown.set(text=text, **PLAIN)
     ax.set_xlabel(dim_name, **PLAIN)
     ax.set_ylabel("share of the group's cells")

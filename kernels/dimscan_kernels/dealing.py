@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ..intrinsics import element_address, emit_prefetch, intrinsic
+from .intrinsics import element_address, emit_prefetch, intrinsic
 
 _HAND = 8
 _PILE_AHEAD = 16
@@ -17,15 +17,18 @@ _INT64 = ir.IntType(64)
 def deal(typing_context: Any, digits: Any, pile_of: Any, cursors: Any, sources: Any, targets: Any, ahead: Any) -> Any:
     """For each i, with p = pile_of[digits[i]]: `target[cursors[p]] = source[i]` for each pair, then `cursors[p] += 1`.
 
-    `pile_of` may be None. For data that is not in cache, `ahead` is an array to prefetch at i; else None. Values go eight at a time, all loads
-    before all stores: in a plain loop each load of a cursor waits for the stores before it, which takes twice as long.
+    `pile_of` may be None. For data that is not in cache, `ahead` is an array to prefetch at i, and the piles are
+    prefetched too; else it is None. Values go eight at a time: in a plain loop each load of a cursor waits for the
+    stores before it, which takes twice as long.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def at(kind: Any, array: Any, offset: Any) -> Any:
             offset = builder.zext(offset, _INT64)
             if context.enable_boundscheck:
-                cgutils.do_boundscheck(context, builder, offset, context.make_array(kind)(context, builder, array).nitems)
+                cgutils.do_boundscheck(
+                    context, builder, offset, context.make_array(kind)(context, builder, array).nitems
+                )
             return element_address(context, builder, kind, array, offset)
 
         def one_hand(first: Any, size: int) -> None:
