@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
+from numba.extending import models, register_model
 from numba.np.arrayobj import populate_array
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
@@ -116,21 +117,40 @@ def local_array(typing_context: Any, size: Any, dtype: Any) -> Any:
     return array_type(size, dtype), generate
 
 
+class _FrameType(types.Type):  # type: ignore[misc]
+    def __init__(self, contents: Any) -> None:
+        self.contents = contents
+        super().__init__(f"frame{contents}")
+
+
+register_model(_FrameType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _INT64))
+
+
 @intrinsic
-def call_at(typing_context: Any, address: Any, arguments: Any) -> Any:
-    """Call the `jit.routine` at an address, which must be for the types of this tuple of arguments."""
+def frame(typing_context: Any, arguments: Any) -> Any:
+    """A tuple of arguments, left on the caller's stack. A parallel loop compiles far faster with this one word."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        convention, kinds = context.call_conv, tuple(arguments)
+        return builder.ptrtoint(cgutils.alloca_once_value(builder, args[0]), _INT64)
+
+    return _FrameType(arguments)(arguments), generate
+
+
+@intrinsic
+def call_at(typing_context: Any, address: Any, leading: Any, rest: Any) -> Any:
+    """Call the `jit.routine` at an address with a tuple of arguments, then those of a `frame`. Types must match."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        convention, kinds = context.call_conv, (*leading, *rest.contents)
+        stored = builder.load(builder.inttoptr(args[2], context.get_value_type(rest.contents).as_pointer()))
+        values = [*cgutils.unpack_tuple(builder, args[1]), *cgutils.unpack_tuple(builder, stored)]
         function = builder.inttoptr(args[0], convention.get_function_type(types.none, kinds).as_pointer())
-        status, _ = convention.call_function(
-            builder, function, types.none, kinds, cgutils.unpack_tuple(builder, args[1])
-        )
+        status, _ = convention.call_function(builder, function, types.none, kinds, values)
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)
         return context.get_dummy_value()
 
-    return types.none(types.int64, arguments), generate
+    return types.none(types.int64, leading, rest), generate
 
 
 @intrinsic

@@ -1,19 +1,20 @@
 """Copy rows of a matrix of any layout into contiguous columns."""
 
 import numpy as np
+from numba import int64, typeof
 from numpy.lib.stride_tricks import as_strided
 
-from .intrinsics import claim, least, prefetch
-from .jit import Array, helper, kernel, prange
+from .intrinsics import call_at, claim, frame, least, prefetch
+from .jit import Array, kernel, prange, routine
 
 _ROWS_IN_CACHE = 64
 _VALUES_PER_TASK = 1 << 17
 _LINE = 64
-_NEXT_TASK, _ROWS, _ROW_STEP, _COLUMN_STEP, _OFFSET, _HEIGHT = range(6)
+_NEXT_TASK, _ROWS, _ROW_STEP, _COLUMN_STEP, _OFFSET, _HEIGHT, _ADDRESS = range(7)
 
 
-@helper
-def _copy_rows(flat: Array, job: Array, decode: Array, to: Array, start: int, stop: int) -> None:
+@routine
+def _copy_rows(start: int, stop: int, flat: Array, job: Array, decode: Array, to: Array) -> None:
     row_step, column_step, offset = job[_ROW_STEP], job[_COLUMN_STEP], job[_OFFSET]
     row_major = column_step < row_step
     height = _ROWS_IN_CACHE if row_major else stop - start
@@ -37,10 +38,6 @@ def _copy_rows(flat: Array, job: Array, decode: Array, to: Array, start: int, st
                 elif row_step == 1:
                     for row in range(count):
                         copy[row] = values[row]
-                elif count == _ROWS_IN_CACHE:
-                    for rows in range(0, _ROWS_IN_CACHE, 8):  # unrolled
-                        for row in range(8):
-                            copy[rows + row] = values[np.uint64((rows + row) * row_step)]
                 else:
                     for row in range(count):
                         copy[row] = values[np.uint64(row * row_step)]
@@ -48,11 +45,11 @@ def _copy_rows(flat: Array, job: Array, decode: Array, to: Array, start: int, st
 
 @kernel
 def _transpose(workers: int, job: Array, flat: Array, decode: Array, to: Array) -> None:
-    rows, height = job[_ROWS], job[_HEIGHT]
+    rows, height, shared = job[_ROWS], job[_HEIGHT], frame((flat, job, decode, to))
     for _ in prange(workers):
         start = claim(job) * height
         while start < rows:
-            _copy_rows(flat, job, decode, to, start, least(start + height, rows))
+            call_at(job[_ADDRESS], (start, least(start + height, rows)), shared)
             start = claim(job) * height
 
 
@@ -66,5 +63,6 @@ def transpose(source: Array, decode: Array, columns: Array, offset: int, workers
     # As one flat read-only array, every layout shares one compiled kernel.
     flat = as_strided(source, ((rows - 1) * row_step + (width - 1) * column_step + 1,), (size,), writeable=False)
     height = max(_VALUES_PER_TASK // width // _ROWS_IN_CACHE, 1) * _ROWS_IN_CACHE
-    job = np.array([0, rows, row_step, column_step, offset, height], np.int64)
+    job = np.array([0, rows, row_step, column_step, offset, height, 0], np.int64)
+    job[_ADDRESS] = _copy_rows.address((int64, int64, *map(typeof, (flat, job, decode, columns))))
     _transpose(workers, job, flat, decode, columns)

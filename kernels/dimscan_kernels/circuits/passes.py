@@ -172,7 +172,7 @@ def _leave_out_carefully(program: Program, correction: Correction, work: Work) -
 
 
 @routine
-def run_block(program: Program, correction: Correction, work: Work, careful: bool, leave_one_out: bool) -> None:
+def run_block(careful: bool, leave_one_out: bool, program: Program, correction: Correction, work: Work) -> None:
     _multiply_leaves(program, work, careful)
     if lanes_less(0.0, load(work.odds, NEEDS_CARE)) == _EVERY_LANE:
         return

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import boolean, typeof
 
-from ..intrinsics import call_at, claim, least, local_array
+from ..intrinsics import call_at, claim, frame, least, local_array
 from ..jit import Array, helper, kernel, prange, read_only
 from ..lanes import WIDTH, lanes_less, load, maximum, repeat
 from .layout import Correction, Program, Work
@@ -38,7 +38,7 @@ def _run_rows(
         memory[bounds[7] :],
     )
     rows, columns = local_array(_TASK_ROWS, np.uint64), evidence.shape[1]
-    lanes, summary = work.evidence, work.odds
+    lanes, summary, shared = work.evidence, work.odds, frame((program, correction, work))
     while True:
         start = claim(job) * job[_TASK_SIZE]
         count = least(job[_TASK_SIZE], len(evidence) - start)
@@ -60,7 +60,7 @@ def _run_rows(
                     largest = maximum(load(lanes, j) * load(lanes, j), largest)
                 if lanes_less(_HUGE, largest):
                     job[_INFINITE] = 1
-                call_at(job[_ADDRESS], (program, correction, work, route == 1, len(weights) > 0))
+                call_at(job[_ADDRESS], (route == 1, len(weights) > 0), shared)
                 for lane in range(least(WIDTH, count - first)):
                     row = rows[first + lane]
                     if summary[NEEDS_CARE, lane]:
@@ -102,7 +102,7 @@ class Evaluator:
         skip = -memory.ctypes.data % _ALIGNMENT // memory.itemsize
         self._memory = memory[skip : skip + size].reshape(workers, -1, WIDTH)
         work = Work(*[self._memory[0]] * len(Work._fields))
-        self._address = run_block.address((typeof(program), typeof(correction), typeof(work), boolean, boolean))
+        self._address = run_block.address((boolean, boolean, typeof(program), typeof(correction), typeof(work)))
 
     @staticmethod
     def _rows(program: Program) -> list[int]:

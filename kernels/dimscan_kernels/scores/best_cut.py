@@ -56,7 +56,7 @@ def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tupl
     firsts, seconds, cuts = local_array(_BATCH, np.int32), local_array(_BATCH, np.int32), local_array(_BATCH, np.int64)
     pending_firsts, pending_seconds = local_array(_PENDING, np.int32), local_array(_PENDING, np.int32)
     pending_bounds = local_array(_PENDING, np.float64)
-    slack, best, cut, pending, batch = _EQUAL * whole, np.inf, cells, 0, 0
+    slack, best, cut, pending, batch = _EQUAL * whole, np.inf, cells, wide(0), wide(0)
     screened = screen(members, zeros, cells, cuts) if len(members) <= SHORT_LIST else -1
     for i in range(4 if screened < 0 else screened):
         if screened < 0:
@@ -70,8 +70,8 @@ def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tupl
         pending_bounds[i], pending = 0.0, i + 1
     if zeros.members:
         below, above = zeros.place + zeros.members, size - zeros.place
-        _put(inside, outside, 0, below, column.zero_end - below, 0, size, rest)
-        _put(inside, outside, 1, above, cells - column.zero_start - above, 0, size, rest)
+        _put(inside, outside, wide(0), below, column.zero_end - below, wide(0), size, rest)
+        _put(inside, outside, wide(1), above, cells - column.zero_start - above, wide(0), size, rest)
         firsts[0] = seconds[0] = firsts[1] = seconds[1] = 0
         cuts[0], cuts[1], batch = column.zero_end, column.zero_start, 2
     while pending:

@@ -122,18 +122,16 @@ def class_step(
         keys, codes = view_keys[: total(selected)] if copied else keys, view_codes[: total(selected)]
     if step <= SELECT:
         return
-    if len(keys) and not (
-        math.isfinite(value_of(keys[0], kind, flip)) and math.isfinite(value_of(keys[-1], kind, flip))
-    ):
-        results.not_finite[column, target] = True
-        return
-
     zero_key ^= flip
     below, unlisted = count_below(keys, zero_key), cells - len(keys)
     ordered, membership = (
         Column(keys, below, below + unlisted, cells),
         Membership(targets.row_starts, targets.row_classes),
     )
+    for end in range(2):
+        if not math.isfinite(value_of(key_at(ordered, zero_key, end * (cells - 1)), kind, flip)):
+            results.not_finite[column, target] = True
+            return
     first_class, last_class = targets.class_starts[target], targets.class_starts[target + 1]
     list_starts, sizes = targets.list_starts[first_class:last_class], targets.sizes[first_class:last_class]
     members, bin_ends, integers, reals = (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..intrinsics import bit_length, greatest, least, local_array
+from ..intrinsics import bit_length, greatest, least, local_array, wide
 from ..jit import Array, helper
 from .digits import Digit
 from .keys import MIN64, key_of
@@ -70,7 +70,7 @@ def plan_buckets(
     """
     target, parts = greatest(BUCKET_SIZE, size // _TARGET_BUCKETS + 1), len(histograms)
     spare_regions = _REGIONS if free_bits >= grid.shift else -1
-    bucket, held, first, placed, cell = 0, 0, 0, 0, 0
+    bucket, held, first, placed, cell = 0, 0, wide(0), 0, wide(0)
     while True:
         count, done = 0, cell > grid.mask
         if not done:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, typeof
 
-from ..intrinsics import call_at, claim
+from ..intrinsics import call_at, claim, frame
 from ..jit import Array, kernel, prange
 from .class_steps import CLASS_STEPS, class_step
 from .histogram_steps import HISTOGRAM_STEPS, histogram_step
@@ -31,14 +31,14 @@ def _run(
     results: Results,
 ) -> None:
     """Each row of `steps` is the address of a routine and the step that it is to take."""
-    parts = scratch.kept.shape[1]
+    parts, shared = scratch.kept.shape[1], frame((columns, targets, request, scratch, results))
     for worker in prange(workers):
         slot = np.int64(worker) if parts == 1 else 0
         task = claim(job)
         while job[_FIRST_COLUMN] + task // parts < job[_LAST_COLUMN]:
             column, part = job[_FIRST_COLUMN] + task // parts, task % parts
             for i in range(len(steps)):
-                call_at(steps[i, 0], (steps[i, 1], column, slot, part, columns, targets, request, scratch, results))
+                call_at(steps[i, 0], (steps[i, 1], column, slot, part), shared)
             task = claim(job)
 
 

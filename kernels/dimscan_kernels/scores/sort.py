@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..intrinsics import bit_length, greatest, least, local_array
+from ..intrinsics import bit_length, greatest, least, local_array, wide
 from ..jit import Array, helper, inline
 from .digits import Digit, count_digits, scatter
 from .keys import SIGNED
@@ -54,7 +54,7 @@ def copy(source: Array, to: Array) -> None:
 def _find_starts(keys: Array, digit: Digit, starts: Array) -> int:
     """Write where each digit's keys will start, and return a number with the bit length of the greatest count."""
     starts = starts[: greatest(digit.mask + 1, WINDOW)]
-    count_digits(keys, SIGNED, digit, starts)
+    count_digits(keys, wide(SIGNED), digit, starts)
     seen, placed = np.uint32(0), np.uint32(0)
     for i in range(len(starts)):
         seen = np.uint32(seen | starts[i])
@@ -86,11 +86,11 @@ def _sort_by_prefix(
     if low_bits:  # the keys are unevenly spread: sort by a second digit first
         low = Digit(base, top, shift - low_bits, (1 << low_bits) - 1)
         _find_starts(keys, low, low_starts)
-        scatter(keys, items, low, direct, low_starts, 0, spare_keys, spare_items)
+        scatter(keys, items, low, direct, low_starts, wide(0), spare_keys, spare_items)
     else:
         copy(keys, spare_keys)
         copy(items, spare_items)
-    scatter(spare_keys, spare_items, high, direct, starts, 0, keys, items)
+    scatter(spare_keys, spare_items, high, direct, starts, wide(0), keys, items)
     if width > bits and not crowded and size > WINDOW:
         # Most digits have a key or two. A few sweeps of swaps order those without a branch.
         for sweep in range(_SWEEPS):
@@ -120,7 +120,7 @@ def _first_descent(keys: Array, item_bits: int) -> int:
 def sort_bucket(keys: Array, items: Array, spare_keys: Array, spare_items: Array, item_bits: int) -> None:
     """Sort in place, by all but the lowest `item_bits`. The spares are at least as long, and are overwritten."""
     frames = local_array(_FRAMES, np.int64)
-    top, start, stop = 0, 0, len(keys)
+    top, start, stop = 0, wide(0), len(keys)
     while start < stop:
         if stop - start <= _INSERTION:
             _insertion_sort(keys[start:stop], items[start:stop])

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..intrinsics import wide
 from ..jit import Array, helper, inline, routine
 from .digits import Digit, count_digits, scatter, unpack
 from .keys import SIGNED, encode
@@ -73,7 +74,7 @@ def sort_step(
             kept[part] = _compact(bits[start:stop], rows, source, notes[UNLISTED_KEY], spare_items[start:])
         count_digits(
             bits[start : start + kept[part]],
-            SIGNED if notes[_COMPACT] else columns.kind,
+            wide(SIGNED) if notes[_COMPACT] else columns.kind,
             grid,
             scratch.histograms[slot, part, : grid.mask + 1],
         )
