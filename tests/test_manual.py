@@ -1,0 +1,91 @@
+"""The manual's examples, the benchmarks and the wheel all work."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+from dimscan._cli import main
+from support import run_python
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(blocks(page, "python")), names)
+    pyplot.close("all")
+    assert "dimscan" in names
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        line
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+        if line.startswith("dimscan ")
+    ],
+)
+def test_command_examples(command, adata, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    adata.write_h5ad("atlas.h5ad")
+    adata.obs.to_csv("cells.csv")
+    for name in ("run1.npy", "run2.npy"):
+        np.save(name, adata.obsm["X_pca"])
+    assert main(shlex.split(command)[1:]) == 0
+
+
+def test_every_benchmark_runs(tmp_path):
+    config = json.loads((ROOT / "asv_benchmarks" / "asv.conf.json").read_text())
+    config |= {"repo": str(ROOT), "branches": ["HEAD"], "env_dir": "env", "results_dir": "results"}
+    config["benchmark_dir"] = str(ROOT / "asv_benchmarks" / "benchmarks")
+    (tmp_path / "asv.conf.json").write_text(json.dumps(config))
+    found = subprocess.run(
+        [sys.executable, "-m", "asv", "check", "--python=same"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert found.returncode == 0, found.stdout + found.stderr
+    # In one process: asv would start a new one, and import everything again, for each measurement.
+    code = """
+    from benchmarks import suite
+    import ratios
+    count = 0
+    for benchmark in (kind() for kind in suite._Measured.__subclasses__()):
+        for name in benchmark.params:
+            benchmark.setup(name)
+            for method in dir(benchmark):
+                if method.startswith(("time_", "peakmem_", "track_")):
+                    getattr(benchmark, method)(name)
+                    count += 1
+    ratios.interfaces()
+    print(count)
+    """
+    paths = os.pathsep.join([str(ROOT / "asv_benchmarks"), os.environ.get("PYTHONPATH", "")])
+    assert int(run_python(code, DIMSCAN_SMALL_BENCHMARKS="1", PYTHONPATH=paths).split()[-1]) > 60
+
+
+def test_the_wheel_has_both_packages_whole(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True, capture_output=True
+    )
+    packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+    for folder in (ROOT / "src", ROOT / "kernels"):
+        assert {
+            path.relative_to(folder).as_posix() for pattern in ("*.py", "py.typed") for path in folder.rglob(pattern)
+        } <= packed
