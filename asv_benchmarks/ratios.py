@@ -4,6 +4,7 @@ python asv_benchmarks/ratios.py [scores] [interfaces] [evidence] [scale] [files]
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -115,6 +116,7 @@ print(json.dumps([time, int(peak) * 1024]))
 def _from_a_file(cells: int, dims: int, *budgets: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         _write_h5ad(path := Path(folder, "atlas.h5ad"), cells, dims)
+        os.sync()  # so that writing the file out is not timed
         for budget in budgets:
             time, peak = json.loads(subprocess.check_output([sys.executable, "-c", _IN_A_NEW_PROCESS, path, budget]))
             row(f"{cells:,} x {dims}", budget, f"{time:.2f}", f"{time / cells / dims * 1e9:.1f}", f"{peak / 1e9:.2f}")
@@ -122,7 +124,7 @@ def _from_a_file(cells: int, dims: int, *budgets: str) -> None:
 
 def scale() -> None:
     for cells in (1_000_000, 10_000_000, 50_000_000):
-        _from_a_file(cells, 32, "3GB")
+        _from_a_file(cells, 32, "3.5GB")
 
 
 def files() -> None:

@@ -40,6 +40,7 @@ SAVED = {
     "empty lines": lambda t: "\n" + t.to_csv().replace("\n", "\n\n", 9),
     "trailing separator": lambda t: t.to_csv(lineterminator=",\n"),
     "spaces after commas": lambda t: t.to_csv().replace(",", ", "),
+    "a no-break space": lambda t: t.to_csv().replace(" cell", "\xa0cell", 1),
     "capital headers": lambda t: t.rename(columns=str.upper).to_csv(),
 }
 
@@ -105,6 +106,8 @@ def test_labels_and_names_are_text(tmp_path):
 def test_embedding_picks_columns_by_prefix(table, tmp_path):
     table.assign(donor="d1", n_genes=3).to_parquet(tmp_path / "t.parquet")
     same_scores(dimscan.score(tmp_path / "t.parquet", "cell_type", embedding="PC_"), dimscan.score(table, "cell_type"))
+    with pytest.warns(UserWarning, match="whole numbers are scored as dimensions too: 'n_genes'"):
+        dimscan.score(table.assign(n_genes=3), "cell_type")
     with pytest.raises(ValueError, match="'donor' is not numeric"):
         dimscan.score(tmp_path / "t.parquet", "cell_type")
 

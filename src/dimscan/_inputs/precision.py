@@ -18,13 +18,15 @@ _WORKING: dict[str, np.dtype] = {
 _HALVES = ("float16", "bfloat16")
 
 
+class NotNumeric(ValueError):
+    pass
+
+
 def precision_of(dtype: Any, what: str = "the matrix") -> str:
     plain = dtype.subtype if isinstance(dtype, pd.SparseDtype) else getattr(dtype, "numpy_dtype", dtype)
     name = str(plain.name)
     if name not in _WORKING:
-        raise ValueError(
-            f"{what} is not numeric, or not of a supported type: it holds {dtype}, not real numbers of up to 64 bits"
-        )
+        raise NotNumeric(f"{what} is not numeric: it holds {dtype}, where real numbers of up to 64 bits are needed")
     return name
 
 

@@ -8,10 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from .._messages import choose, listing
+from .._messages import choose, listing, warn
 from .cell_names import has_names
 from .containers import as_matrix, is_a
+from .dense import DenseMatrix
 from .matrix import Matrix
+from .precision import NotNumeric
+
+_PICK_COLUMNS = "To score only the columns with a prefix, such as PC_, give that as the embedding"
 
 
 class Source(ABC):
@@ -83,7 +87,15 @@ class TableSource(Source):
             raise ValueError(
                 f"unknown embedding {embedding!r}: no column starts with it; available: {listing(self._keys)}"
             )
-        return self._dimensions(places)
+        try:
+            matrix = self._dimensions(places)
+        except NotNumeric as error:
+            raise ValueError(f"{error}. {_PICK_COLUMNS}") from None
+        if labels and not embedding and isinstance(matrix, DenseMatrix):
+            whole = [self._keys[j] for j, kind in zip(places, matrix.precisions, strict=True) if "float" not in kind]
+            if 0 < len(whole) < len(places):
+                warn(f"columns of whole numbers are scored as dimensions too: {listing(whole, 5)}. {_PICK_COLUMNS}")
+        return matrix
 
 
 def named_columns(keys: Sequence[Hashable], wanted: Sequence[Hashable]) -> set[Hashable]:

@@ -39,6 +39,14 @@ class FrameArray:
         return np.asarray(part.to_numpy(dtype=precision, **missing))
 
 
+def _plain_offset(dataset: Any) -> int | None:
+    """Where a matrix begins in its file, if it lies there just as NumPy would hold it."""
+    import h5py
+
+    plain = dataset.ndim == 2 and dataset.dtype.kind in "fiu" and dataset.id.get_storage_size() == dataset.nbytes
+    return dataset.id.get_offset() if plain and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype) else None
+
+
 class Hdf5Array:
     """A dataset whose file is open only while it is read, unless the user holds it open."""
 
@@ -46,6 +54,7 @@ class Hdf5Array:
         self.shape, self.dtype, self.chunks = dataset.shape, dataset.dtype, dataset.chunks
         self._path, self._name = Path(dataset.file.filename).absolute(), dataset.name
         self._open = dataset if keep_open else None
+        self._offset = None if keep_open else _plain_offset(dataset)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_open": None}
@@ -55,6 +64,8 @@ class Hdf5Array:
 
         if self._open is not None:
             return np.asarray(self._open[key])
+        if self._offset is not None:  # mapping spares a copy, and is let go with the piece
+            return np.asarray(np.memmap(self._path, self.dtype, "r", self._offset, self.shape)[key])
         with h5py.File(self._path, "r") as file:
             return np.asarray(file[self._name][key])
 

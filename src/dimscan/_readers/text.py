@@ -73,6 +73,9 @@ def _parse(path: Path, layout: Layout, as_text: list[bool], line_length: int) ->
 def _trimmed(column: Any) -> Any:
     if not pa.types.is_string(column.type):
         return column
+    if not pc.all(pc.string_is_ascii(column)).as_py():
+        # Names that look the same are the same, however their accents and spaces were typed.
+        column = pa.array(column.to_pandas().str.normalize("NFC").str.replace("\xa0", " "), pa.string())
     column = pc.utf8_trim_whitespace(column)
     return pc.if_else(pc.equal(column, ""), None, column)
 
