@@ -38,7 +38,7 @@ SAVED = {
     "padded title": lambda t: "Latent space,,,,\n,,,,\n" + t.to_csv(),
     "separator hint": lambda t: "sep=;\n" + t.to_csv(sep=";"),
     "empty lines": lambda t: "\n" + t.to_csv().replace("\n", "\n\n", 9),
-    "trailing separator": lambda t: t.to_csv(lineterminator=",\n"),
+    "trailing separator": lambda t: t.to_csv(lineterminator="\n").replace("\n", ",\n"),
     "spaces after commas": lambda t: t.to_csv().replace(",", ", "),
     "a no-break space": lambda t: t.to_csv().replace(" cell", "\xa0cell", 1),
     "capital headers": lambda t: t.rename(columns=str.upper).to_csv(),

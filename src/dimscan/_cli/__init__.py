@@ -1,5 +1,6 @@
 """The `dimscan` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -12,7 +13,8 @@ from .terminal import USER_ERRORS, note
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
-    sys.stdout.reconfigure(errors="backslashreplace") if hasattr(sys.stdout, "reconfigure") else None
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         from .._progress import compile_notice
 

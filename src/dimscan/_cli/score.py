@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from .._engine.batch import Batch
@@ -15,6 +16,7 @@ from .._messages import listing
 from .._progress import Advance, bar
 from .._results.comparison import Comparison, Key
 from .._results.scores import Scores
+from .exports import refuse_to_overwrite
 from .out_folder import Job, OutFolder, file_stamp
 from .report import print_leaderboard, print_scores
 from .terminal import USER_ERRORS, note
@@ -47,6 +49,9 @@ class _Sweep:
         ]
         self.out = None
         if arguments.out is not None:
+            refuse_to_overwrite(
+                [*self.files, arguments.metadata], Path(arguments.out).expanduser(), ["leaderboard.csv"]
+            )
             options |= {"metadata": arguments.metadata and file_stamp(arguments.metadata), "layer": arguments.layer}
             self.out = OutFolder(arguments.out, asdict(self.method) | options | {"dim_names": arguments.dim_names})
         self.results: dict[Job, tuple[Scores, str]] = {}
