@@ -43,6 +43,11 @@ def test_dimension_shows_the_threshold(name, data):
     assert ax.lines[0].get_xdata()[0] == dimscan.score(*data).thresholds.loc["dim_1", name]
 
 
+def test_dimension_of_a_split_sign(data):
+    expected = dimscan.score(*data, split_signs=True).thresholds.loc["dim_1-", NAMES[1]]
+    assert pl.dimension(*data, "dim_1-", NAMES[1]).lines[0].get_xdata()[0] == expected
+
+
 def test_leaderboard_shows_values_counts_and_marks(data):
     x, labels = data
     comparison = dimscan.compare({NAMES[2]: x[:, :1], "full": x}, labels)

@@ -96,6 +96,8 @@ def compare(
     keys = [given] if given is None or isinstance(given, str) else list(dict.fromkeys(given))
     if isinstance(data, list | tuple) and all(map(is_path, data)):
         data = {str(path): path for path in data}
+    elif isinstance(data, list | tuple) and len(getattr(data[0], "shape", ())) == 2:
+        raise ValueError('a list must hold file paths: give other embeddings names, as in {"pca": X1, "scvi": X2}')
     many = isinstance(data, Mapping)
     if not many:
         data = {None: request.open(data)}
@@ -131,5 +133,5 @@ def compare(
                 if client is None:
                     collect()  # so that only one embedding is held at a time
         collect()
-    request.warn_of_unused_ignores()
+    request.warn_of_likely_mistakes()
     return Comparison(scores, cell_sets)

@@ -70,9 +70,7 @@ def budget(max_memory: int | None, least: int, most: int, job: str) -> int:
     if max_memory is None and most <= _ALWAYS_THERE:
         return _ALWAYS_THERE
     if max_memory is not None and least > max_memory:
-        raise ValueError(
-            f"{job} needs at least {format_size(least)} of memory, but max_memory is {format_size(max_memory)}"
-        )
+        raise ValueError(f"{job} needs at least {format_size(least)} of memory, but max_memory is {max_memory:,} bytes")
     free = free_memory()
     if least > free:
         raise ValueError(

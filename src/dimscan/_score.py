@@ -96,5 +96,5 @@ def score(
     with compile_notice(wanted(progress)):
         batch = Batch(source, request, method, resources, runner_for(client, resources))
         (scores,) = batch.start(matrix, list(columns), dim_names)()
-    request.warn_of_unused_ignores()
+    request.warn_of_likely_mistakes()
     return scores

@@ -94,6 +94,7 @@ def test_takes_what_score_takes(adata, h5ad):
     close(from_file.values, expected)
     assert from_file.to_frame().axes[0].equals(adata.obs_names)
     assert from_file.least_supported(1).index[0] == adata.obs_names[from_file.log_odds.argmin()]
+    assert dimscan.explain(adata.X, "cell_type", metadata=h5ad).cell_names.equals(adata.obs_names)
     for layout in (sparse.csr_array, sparse.csc_array):
         close(dimscan.explain(layout(adata.X), pd.get_dummies(adata.obs["cell_type"])).values, expected)
 

@@ -103,6 +103,12 @@ def test_labels_and_names_are_text(tmp_path):
     assert (scores.n_unlabelled, scores.thresholds.loc["a", "1.1"]) == (2, 1.0)
 
 
+def test_a_column_of_lists(latent, tmp_path):
+    pd.DataFrame({"k": latent[1], "vector": list(latent[0])}).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match="'vector' is not numeric"):
+        dimscan.score(tmp_path / "t.parquet", "k")
+
+
 def test_embedding_picks_columns_by_prefix(table, tmp_path):
     table.assign(donor="d1", n_genes=3).to_parquet(tmp_path / "t.parquet")
     same_scores(dimscan.score(tmp_path / "t.parquet", "cell_type", embedding="PC_"), dimscan.score(table, "cell_type"))

@@ -86,6 +86,12 @@ def test_resuming_reuses_values_only_for_the_same_data(latent, tmp_path):
     assert not Benchmark.load(path, x[:, :3], labels).is_complete()
 
 
+def test_recomputed_values_carry_their_own_columns_names(latent, tmp_path):
+    frame, labels = pd.DataFrame(latent[0], columns=list("abcde")), latent[1]
+    Benchmark(frame, labels).save(tmp_path / "result.pkl")
+    assert Benchmark.load(tmp_path / "result.pkl", frame.iloc[:, ::-1], labels).dim_titles == list("edcba")
+
+
 def test_a_reused_buffer_does_not_change_the_result(latent):
     x, labels = latent
     expected, later = Benchmark(x, labels).get_results(), Benchmark(x, labels)

@@ -1,6 +1,7 @@
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 import zarr
@@ -40,6 +41,7 @@ LABELS = {
     "list": list,
     "text array": lambda labels: np.array(labels, str),
     "Arrow text": lambda labels: labels.astype("string[pyarrow]"),
+    "Arrow array": lambda labels: pa.array(list(labels)),
     "integers": lambda labels: labels.cat.codes.to_numpy(int) * 7 - 9,
     "far-apart integers": lambda labels: labels.cat.codes.to_numpy(int) * 10**15,
     "nullable integers": lambda labels: labels.cat.codes.astype("Int64"),
@@ -121,6 +123,10 @@ def test_selecting_cells_and_classes(form, latent):
     close(large["SPN"], dimscan.score(x, target)["SPN"][large.classes])
 
 
+def test_an_ignored_label_given_as_text_matches_a_number():
+    assert dimscan.score(np.arange(6), [0, 0, 1, 2, 2, np.nan], ignore_labels="1").classes.tolist() == [0, 2]
+
+
 def test_a_misspelt_ignored_label_warns(latent):
     with pytest.warns(UserWarning, match="'Dublet'"):
         dimscan.score(*latent, ignore_labels=["Dublet"])
@@ -158,12 +164,22 @@ class TestCellNames:
         expected, shuffled = dimscan.score(frame[:200], labels[:200]), labels.sample(frac=1, random_state=0)
         same_scores(dimscan.score(frame[:200], shuffled), expected)
         same_scores(dimscan.score(frame[:200], pd.get_dummies(shuffled)), expected)
-        same_scores(dimscan.score(frame[:200], "cell_type", metadata=shuffled.to_frame()), expected)
+        for metadata in (shuffled.to_frame(), shuffled.rename_axis("barcode").reset_index()):
+            same_scores(dimscan.score(frame[:200], "cell_type", metadata=metadata), expected)
         same_scores(dimscan.score(frame, labels, cells=pd.Series(np.arange(300) < 200, labels.index)[::-1]), expected)
 
     def test_cells_without_a_row(self, named):
         with pytest.raises(ValueError, match=r"2 of 300 cells have no row.*'cell-0', 'cell-1'"):
             dimscan.score(named[0], named[1][2:])
+
+    def test_an_index_of_several_levels(self, named):
+        with pytest.raises(ValueError, match="300 of 300 cells have no row"):
+            dimscan.score(named[0].set_index(named[1], append=True), named[1])
+
+    def test_mixing_named_and_unnamed_matrices_warns(self, named):
+        frame, labels = named
+        with pytest.warns(UserWarning, match="by position"):
+            dimscan.compare({"named": frame, "array": frame.to_numpy()}, labels.sort_values())
 
     def test_duplicates_need_identical_indexes(self, named):
         frame, labels = (part.rename(index={"cell-1": "cell-0"}) for part in named)
@@ -216,6 +232,8 @@ class TestCellNames:
         ({"n_threads": 0}, "n_threads"),
         ({"max_memory": "plenty"}, "max_memory"),
         ({"embedding": "X_pca"}, "no embedding"),
+        ({"embedding": np.ones((3, 2))}, "must be a key"),
+        ({"labels": ["cell_type", "batch"]}, "use compare"),
         ({"client": "tcp://127.0.0.1:1"}, "distributed.Client"),
     ],
 )

@@ -158,7 +158,7 @@ def run(arguments: Namespace) -> int:
     with ExitStack() as stack:
         sweep.run(stack.enter_context(_connect(arguments.scheduler)) if arguments.scheduler else None)
     done = [job for job in sweep.jobs if job in sweep.results]
-    sweep.request.warn_of_unused_ignores()
+    sweep.request.warn_of_likely_mistakes()
     comparison = Comparison(*({sweep.key(job): sweep.results[job][part] for job in done} for part in (0, 1)))  # type: ignore[arg-type]
     records = dict(zip(done, comparison.records().values(), strict=True))
     if arguments.json:

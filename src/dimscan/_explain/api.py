@@ -86,14 +86,14 @@ def explain(
     (n_cells, n_dims), dims = matrix.shape, name_dimensions(matrix, dim_names)
     with compile_notice(wanted(progress)), ExitStack() as stack:
         labelled = request.target(name, source, n_cells, resources.threads)
-        request.warn_of_unused_ignores()
+        request.warn_of_likely_mistakes()
         if labelled.membership is not None:
             raise ValueError("explain needs at most one class per cell, but some rows of the 0/1 matrix have several")
         k, sizes = len(labelled.classes), labelled.sizes[: None if labelled.sizes[-1] else -1]
         code = None if target is None else _class_code(labelled.classes, target)
         explained = labelled.codes < k if code is None else request.mask(source, n_cells)
         explained = np.ones(n_cells, bool) if explained is None else explained
-        names = source.cell_names
+        names = request.index_of(name) if source.cell_names is None else source.cell_names
         matrix.held = request.held(source)
         batch, workers = _plan(matrix, sizes, n_components, resources, in_memory=out is None)
         advance = stack.enter_context(bar("explaining", 4 * n_cells, progress))

@@ -8,6 +8,7 @@ from dimscan_kernels.jit import Array
 from .._memory import budget
 from .._messages import listing
 
+_FEW_KEYS = 20
 NAMES_AT_ONCE = 1 << 14
 _BYTES_TO_MATCH_A_NAME = 120  # as a Python string, with its place in a hash table
 
@@ -60,11 +61,13 @@ def match_rows(
                     "or drop the index to match by position"
                 )
     if n_cells != n_rows:
-        raise ValueError(f"lengths differ: the matrix has {n_cells} rows but {n_rows} {what} were given")
+        hint = "; for several label columns, use compare" if what == "labels" and n_rows < _FEW_KEYS < n_cells else ""
+        raise ValueError(f"lengths differ: the matrix has {n_cells} rows but {n_rows} {what} were given{hint}")
     return None
 
 
 def _match_names(cells: pd.Index, rows: pd.Index, what: str) -> Array | None:
+    cells, rows = cells.to_flat_index(), rows.to_flat_index()
     if cells.dtype != rows.dtype:
         cells, rows = cells.astype(str), rows.astype(str)
     if cells.equals(rows):

@@ -38,6 +38,8 @@ def as_labels(labels: Any, *, one_hot: bool | None = None) -> Labels:
         labels = from_tensor(labels)
     elif is_a(labels, "dask.array", "Array"):
         labels = labels.compute()
+    elif is_a(labels, "pyarrow", "Array", "ChunkedArray"):
+        labels = labels.to_pandas().array
     if isinstance(labels, list | tuple | range):
         nested = len(labels) and isinstance(labels[0], list | np.ndarray)
         labels = (

@@ -60,6 +60,7 @@ class LabelRequest:
         self.selection = Selection(ignored, whole_number("min_cells", min_cells), keep_unused)
         self._metadata, self._cells, self._never_seen = metadata, cells, list(ignored)
         self._keys = [given for given in (*columns.values(), cells) if isinstance(given, str)]
+        self._matched: set[str] = set()
         self._from_metadata: dict[str, Labels] = {}
         self._any_read, self._max_memory = False, max_memory
 
@@ -73,6 +74,9 @@ class LabelRequest:
         return as_source(data, self._keys, self._max_memory)
 
     def matrix(self, source: Source, embedding: str | None, layer: str | None) -> Matrix:
+        for name, key in (("embedding", embedding), ("layer", layer)):
+            if not isinstance(key, str | None):
+                raise ValueError(f"{name} must be a key, not {type(key).__name__}: pass a matrix as the first argument")
         try:
             return source.matrix(embedding, layer)
         except ValueError:
@@ -99,6 +103,10 @@ class LabelRequest:
         self._any_read = True
         self._never_seen = [label for label in self._never_seen if not is_among(labels.classes, [label]).any()]
         rows = self._rows(source, n_cells, labels.index, len(labels), "labels")
+        if has_names(labels.index):
+            self._matched.add(
+                "reordered" if rows is not None else "named" if has_names(source.cell_names) else "unnamed"
+            )
         return make_target(labels, rows, self.mask(source, n_cells), self.selection, threads)
 
     def index_of(self, name: Hashable) -> pd.Index | None:
@@ -106,7 +114,11 @@ class LabelRequest:
         given = self.columns[name]
         return given.index if isinstance(given, Labels) else self._table.cell_names if self._table else None
 
-    def warn_of_unused_ignores(self) -> None:
+    def warn_of_likely_mistakes(self) -> None:
+        if {"reordered", "unnamed"} <= self._matched:
+            warn(
+                "the labels are in another order than the named matrices, yet those without names took them by position"
+            )
         if self._never_seen and self._any_read:
             warn(f"ignore_labels names labels that no cell has: {listing(self._never_seen)}")
 

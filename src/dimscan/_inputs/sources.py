@@ -186,5 +186,7 @@ def as_source(
     if is_a(data, "anndata", "AnnData"):
         return AnnDataSource(data)
     if isinstance(data, pd.DataFrame):
-        return TableSource(data, label_keys)
+        from .._readers.column_roles import indexed_by_cell
+
+        return TableSource(indexed_by_cell(data, label_keys) if metadata else data, label_keys)
     return MatrixSource(data, "the metadata" if metadata else "a matrix")

@@ -44,10 +44,14 @@ class Target:
 
 
 def is_among(classes: pd.Index, labels: Sequence[Hashable]) -> Array:
-    """Also by their text, since a command line cannot tell 3 from "3"."""
+    """Also by their text, since a command line cannot tell 3 or 3.0 from "3"."""
     if not labels:
         return np.zeros(len(classes), bool)
-    return np.asarray(classes.isin(labels) | classes.astype(str).isin([str(label) for label in labels]))
+    texts = [str(label) for label in labels]
+    found = np.asarray(classes.isin(labels) | classes.astype(str).isin(texts))
+    return (
+        np.asarray(found | classes.isin(pd.to_numeric(texts, errors="coerce"))) if classes.dtype.kind == "f" else found
+    )
 
 
 def make_target(labels: Labels, rows: Array | None, mask: Array | None, selection: Selection, threads: int) -> Target:

@@ -1,11 +1,14 @@
 """Find the columns of a saved table that identify cells, so that they are never scored as dimensions."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from .._inputs.cell_names import has_names
+from .._inputs.sources import named_columns
 
 _NAME_HEADER = re.compile(
     r"|unnamed0|(level|indexlevel)0|(cell|obs|row|sample)?(id|ids|name|names|index|barcode|barcodes)|cells?|rows?|rn"
@@ -36,6 +39,8 @@ def identifying_columns(
     names: list[pd.Series] = []
     numbers, found = [], set()
     for place, column in candidates.items():
+        if not isinstance(column.iloc[0], Hashable):  # a column of lists
+            continue
         integers, declared = _integers(column), is_name_header(headers[place])
         if integers is not None and len(column) > 2 and integers[0] in (0, 1) and (np.diff(integers) == 1).all():
             if declared or beside_floats or metadata or place == 0:
@@ -60,3 +65,17 @@ def identifying_columns(
             names.append(column)
     best = [*names, *(column for _, column in sorted(numbers, key=lambda entry: entry[0]))]
     return found, pd.Index(best[0].astype(str)).rename(None) if best else None
+
+
+def indexed_by_cell(metadata: pd.DataFrame, label_keys: Sequence[Hashable]) -> pd.DataFrame:
+    """A metadata frame that has its cell names in a column, as `read_csv` leaves them, with those as its index."""
+    if metadata.empty or (has_names(metadata.index) and not pd.api.types.is_integer_dtype(metadata.index)):
+        return metadata
+    labels = named_columns(list(metadata), label_keys)
+    text = {
+        place: column
+        for place, (name, column) in enumerate(metadata.items())
+        if name not in labels and not pd.api.types.is_numeric_dtype(column)
+    }
+    _, names = identifying_columns(text, list(map(str, metadata)), beside_floats=False, metadata=True)
+    return metadata if names is None else metadata.set_axis(names)

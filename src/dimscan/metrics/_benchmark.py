@@ -172,9 +172,10 @@ class DiscreteDisentanglementBenchmark:
             aggregation_methods=data["aggregation_methods"] if aggregation_methods is None else aggregation_methods,
             additional_metric_params=data["additional_metric_params"],
         )
-        if len(data["dim_titles"]) == len(benchmark.dim_titles):
+        same_data = data.get(_FINGERPRINT) == benchmark._fingerprint
+        if same_data or (benchmark._matrix.dim_names is None and len(data["dim_titles"]) == len(benchmark.dim_titles)):
             benchmark.dim_titles = data["dim_titles"]
-        if data.get(_FINGERPRINT) == benchmark._fingerprint:
+        if same_data:
             benchmark.results, benchmark.aggregated_results = data["results"], data["aggregated_results"]
         else:
             benchmark._stale_file = path

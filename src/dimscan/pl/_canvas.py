@@ -16,6 +16,11 @@ _LONGEST_NAME = 60
 _CELL_INCHES, _GRID_INCHES, _LEAST_CELL_INCHES = 0.26, 9.0, 0.11
 
 
+def expect(result: Any, kind: type) -> None:
+    if not isinstance(result, kind):
+        raise ValueError(f"this plot takes dimscan's {kind.__name__}, not {type(result).__name__}")
+
+
 def new_axes(ax: "Axes | None", width: float, height: float) -> "Axes":
     if ax is not None:
         return ax

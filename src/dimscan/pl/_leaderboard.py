@@ -8,7 +8,7 @@ import numpy as np
 
 from .._messages import choose
 from .._results.comparison import COUNTS, MARKS, Comparison
-from ._canvas import PLAIN, new_axes, shortened, text_inches
+from ._canvas import PLAIN, expect, new_axes, shortened, text_inches
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +25,7 @@ def leaderboard(comparison: Comparison, columns: Sequence[str] | None = None, *,
     from matplotlib import colormaps
     from matplotlib.patches import Rectangle
 
+    expect(comparison, Comparison)
     records = comparison.records()
     available = list(next(iter(comparison.values())).summary().index)
     asked = available if columns is None else [columns] if isinstance(columns, str) else columns

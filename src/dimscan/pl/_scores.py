@@ -10,7 +10,7 @@ from .._inputs.request import LabelRequest, name_dimensions, one_column
 from .._messages import choose
 from .._results.aggregation import strength
 from .._results.scores import Scores
-from ._canvas import FOR, NEUTRAL, PLAIN, draw_grid, matched_order, new_axes, shortened
+from ._canvas import FOR, NEUTRAL, PLAIN, draw_grid, expect, matched_order, new_axes, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,10 +21,14 @@ def heatmap(scores: Scores, metric: str | None = None, *, max_dims: int = 64, ax
 
     All matched dimensions are shown, then the strongest others up to `max_dims` in all.
     """
+    expect(scores, Scores)
     metric = scores.metrics[0] if metric is None else choose("metric", metric, scores.metrics)
     dims, classes = matched_order(strength(metric, scores.matrices[metric]), max_dims)
     style = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1} if metric == "AUROC" else {"cmap": "Blues", "vmin": 0}
-    return draw_grid(scores[metric].iloc[dims, classes], ax, metric, **style)
+    ax = draw_grid(scores[metric].iloc[dims, classes], ax, metric, **style)
+    if len(dims) < scores.n_dims:
+        ax.set_xlabel(f"the strongest {len(dims)} of {scores.n_dims:,} dimensions", fontsize=9)
+    return ax
 
 
 def dimension(
@@ -42,6 +46,7 @@ def dimension(
 ) -> "Axes":
     """The values of one dimension, by name or position, in one class and in the rest, with BMMI's threshold.
 
+    A name from `split_signs`, such as "dim_3-", shows that part of the dimension.
     `data`, `labels` and the keywords, including `metadata`, `cells` and `ignore_labels`, are as in `score`.
     """
     from .._score import score
@@ -52,15 +57,19 @@ def dimension(
     matrix = request.matrix(source, embedding, layer)
     target = request.target(name, source, matrix.shape[0], Resources().threads)
     dims, classes = name_dimensions(matrix, dim_names).tolist(), target.classes.tolist()
+    sign = str(dim)[-1:] if dim not in dims and str(dim)[:-1] in map(str, dims) and str(dim)[-1] in "+-" else ""
+    dim = str(dim)[:-1] if sign else dim
     by_position = isinstance(dim, int | np.integer) and dim not in dims and 0 <= dim < len(dims)
     j = int(dim) if by_position else dims.index(choose("dimension", dim, dims))  # type: ignore[call-overload]
     c = classes.index(choose("class", label, classes))
     x, member = matrix.column_values(j, dims[j], target.scored), target.members(c)
+    if sign:
+        x = np.maximum(x if sign == "+" else -x.astype(np.promote_types(x.dtype, np.float32)), 0)
     scores = score(x, member, metrics="BMMI")
     x, threshold = x.astype(float), float(scores.thresholds.iloc[0, 0])
 
     ax = new_axes(ax, 5.2, 3.2)
-    edges, (dim_name, class_name) = np.histogram_bin_edges(x, bins), shortened((dims[j], classes[c]))
+    edges, (dim_name, class_name) = np.histogram_bin_edges(x, bins), shortened((f"{dims[j]}{sign}", classes[c]))
     handles: list[Any] = [
         ax.stairs(np.histogram(x[cells], edges)[0] / cells.sum(), edges, fill=True, color=colour, alpha=0.6)
         for cells, colour in ((member, FOR), (~member, NEUTRAL))
