@@ -14,7 +14,7 @@ from ..jit import Array, helper, inline
 from .entropy import explained, mixing
 from .keys import count_below, run_end
 from .members import Column, Zeros, end_of, start_of
-from .screen import SHORT_LIST, screen
+from .screen import SHORT_LIST, may_reach, screen
 
 _BRANCHES = 4
 _BATCH = 128  # stretches evaluated together
@@ -50,7 +50,7 @@ def _split_point(members: Array, low: int, high: int, stop: int) -> int:
 def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tuple[float, int]:
     """BMMI and the number of cells below its cut, for a column that is not constant."""
     size, cells = len(members) + zeros.members, column.cells
-    rest = cells - size
+    rest, share = cells - size, size / cells
     inside, outside = local_array(_SIDES, np.float64), local_array(_SIDES, np.float64)
     # A stretch is (low, high) for cuts with the excess below them, and (high, low) for those with it above.
     firsts, seconds, cuts = local_array(_BATCH, np.int32), local_array(_BATCH, np.int32), local_array(_BATCH, np.int64)
@@ -75,6 +75,7 @@ def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tupl
         firsts[0] = seconds[0] = firsts[1] = seconds[1] = 0
         cuts[0], cuts[1], batch = column.zero_end, column.zero_start, 2
     while pending:
+        to_beat = whole - best - 4 * slack
         while pending and batch + _BRANCHES <= _BATCH:
             pending -= 1
             if pending_bounds[pending] > best + slack:
@@ -99,7 +100,8 @@ def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tupl
                     held, at_cut, at_corner = high + unlisted, through, before
                     firsts[batch], seconds[batch], cuts[batch] = low, inner, end
                 _put(inside, outside, batch, held, at_cut, at_corner, size, rest)
-                batch += held * rest >= at_corner * size  # else the whole stretch is on the diagonal's other side
+                # Not if the whole stretch is on the diagonal's other side, or plainly too near it.
+                batch += (held * rest >= at_corner * size) & may_reach(to_beat, held, at_corner, share, cells)
                 low = high
         mixing(inside, outside, 4 * batch)
         for slot in range(batch):

@@ -100,10 +100,13 @@ def class_step(
     if request.signs == 2:
         low, high = (0, count_below(keys, zero_key)) if flip else (count_below(keys, zero_key + 1), len(keys))
         keys, codes = keys[low:high], codes[low:high]
-    if request.signs == 2 or len(targets.cells) > 1:
+    copied, lookup, field = flip != 0 or cells < targets.used, targets.codes[target], targets.fields[target]
+    # Wide fields are read as the cells are listed, which spares a pass through memory.
+    in_place = not copied and not len(lookup) and (len(targets.cells) == 1 or codes.itemsize == 4)
+    shift, mask = (field[0], field[1]) if in_place and len(targets.cells) > 1 else (0, -1)
+    if not in_place:
         # The column's own storage is free once it is sorted, and takes the view.
         view_keys, view_codes = columns.bits[columns.starts[column] :], scratch.spare_items[slot]
-        copied = flip or cells < targets.used
         if step <= SELECT:
             low, high = share(len(keys), parts - 1 - part if flip else part, parts)
             if step == MEASURE and (parts == 1 or cells == targets.used):
@@ -111,7 +114,6 @@ def class_step(
             else:
                 start = total(selected[:part]) if step == SELECT else 0
                 room = view_keys[start : start + (selected[part] if step == SELECT else 0)]
-                lookup, field = targets.codes[target], targets.fields[target]
                 if copied:
                     selected[part] = select(
                         keys[low:high], codes[low:high], lookup, field, flip, room, view_codes[start:]
@@ -126,7 +128,7 @@ def class_step(
     below, unlisted = count_below(keys, zero_key), cells - len(keys)
     ordered, membership = (
         Column(keys, below, below + unlisted, cells),
-        Membership(targets.row_starts, targets.row_classes),
+        Membership(shift, mask, targets.row_starts, targets.row_classes),
     )
     for end in range(2):
         if not math.isfinite(value_of(key_at(ordered, zero_key, end * (cells - 1)), kind, flip)):

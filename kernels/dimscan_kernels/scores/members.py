@@ -13,7 +13,7 @@ from ..dealing import deal
 from ..intrinsics import greatest, least, local_array
 from ..jit import Array, helper, inline
 from .keys import count_below, run_end
-from .membership import BLOCK, Membership, deal_rows
+from .membership import BLOCK, Membership, code_of, deal_rows
 from .ties import Ties, add_group, count_group, find_ties, recall_group
 from .windows import REGISTER, copy_register
 
@@ -116,6 +116,11 @@ def list_members(
             untied_from = last
         if not listed and len(membership.row_starts):
             deal_rows(codes[start:end], entries, membership, cursors, members)
+        elif not listed and codes.itemsize == 4 and membership.mask != -1:
+            items = codes[start:end]
+            for i in range(len(items)):
+                edges[i] = code_of(items[i], membership)
+            deal(edges[: len(items)], None, cursors, (entries,), (members,), codes[end:])
         elif not listed:
             deal(codes[start:end], None, cursors, (entries,), (members,), keys[end:])
         start = end

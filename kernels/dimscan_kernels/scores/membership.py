@@ -7,7 +7,7 @@ import numpy as np
 from ..dealing import deal
 from ..intrinsics import least, local_array, prefetch
 from ..jit import Array, helper, inline
-from .windows import REGISTER, copy_register
+from .windows import REGISTER, copy_register, shift_right
 
 ROW_PADDING = REGISTER  # entries that may be read past the end of a 0/1 matrix's class indices
 BLOCK = 1024
@@ -15,16 +15,24 @@ _EXPANDED = 4 * BLOCK
 
 
 class Membership(NamedTuple):
-    """A 0/1 matrix in CSR form; empty where codes are classes."""
+    """A 0/1 matrix in CSR form, empty where codes are classes; and the bit field of an item that is its code."""
 
+    shift: int
+    mask: int  # -1 where the item is the code
     row_starts: Array
     row_classes: Array
 
 
 @inline
-def links_of(code: int, membership: Membership) -> range:
-    """One link for each class of a code."""
-    first, last = np.uint64(code), np.uint64(code + 1)
+def code_of(item: int, membership: Membership) -> np.uint64:
+    return np.uint64(shift_right(item, membership.shift) & membership.mask)
+
+
+@inline
+def links_of(item: int, membership: Membership) -> range:
+    """One link for each class of an item."""
+    first = code_of(item, membership)
+    last = first + np.uint64(1)
     if len(membership.row_starts):
         first, last = np.uint64(membership.row_starts[first]), np.uint64(membership.row_starts[last])
     return range(first, last)
@@ -44,13 +52,13 @@ def tally(codes: Array, membership: Membership, counts: Array) -> None:
                 counts[class_of(link, membership)] += 1
     else:
         for i in range(len(codes)):
-            counts[codes[i]] += 1
+            counts[code_of(codes[i], membership)] += 1
 
 
 @helper
 def deal_rows(rows: Array, entries: Array, membership: Membership, cursors: Array, members: Array) -> None:
     """Append the entry of each of up to `BLOCK` rows to the lists of all its classes."""
-    row_starts, row_classes = membership
+    row_starts, row_classes = membership.row_starts, membership.row_classes
     firsts, counts = local_array(BLOCK, np.int64), local_array(BLOCK, np.int64)
     classes, repeated = local_array(_EXPANDED, np.uint32), local_array(_EXPANDED, np.uint32)
     for i in range(len(rows)):

@@ -1,4 +1,4 @@
-"""Narrow BMMI's search in a short member list, without logarithms.
+"""Narrow BMMI's search without logarithms.
 
 The information in a cut is the sum of O log(O / E) over the four counts O of its table, with E what chance would give.
 All four differ from E by the same d, and each term, less O - E, lies between 3 d^2 / (2 O + 4 E) and
@@ -7,7 +7,7 @@ d^2 / (E + min(O, E)). Near chance those bounds are close, and there the branch 
 
 import numpy as np
 
-from ..intrinsics import bit_length, greatest, local_array
+from ..intrinsics import bit_length, greatest, least, local_array
 from ..jit import Array, helper, inline
 from ..lanes import WIDTH, Lanes, lanes_less, load, maximum, repeat, store, where_less
 from .members import Zeros, start_of
@@ -35,6 +35,16 @@ def _bounds(held: Lanes, others: Lanes, size: int, cells: int) -> tuple[Lanes, L
     half = d * 0.5
     upper = square * _sum_of_inverses(expected, expected_others - half, beyond - half, beyond_others)
     return where_less(_MARGIN**2, d, lower, 0.0), where_less(_MARGIN**2, d, upper, 0.0)
+
+
+@inline
+def may_reach(information: float, held: int, others: int, share: float, cells: int) -> bool:
+    """The upper bound without a division: chi-squared over two, widened as for the count that falls most."""
+    side = float(held + others)
+    beyond, d = cells - side, held - side * share + _MARGIN
+    smallest = least(side * (1 - share), beyond * share)
+    scale = 2 * (1 - _MARGIN) * share * (1 - share) * side * beyond
+    return bool((smallest <= d) | (d * d * cells * smallest >= information * scale * (smallest - 0.5 * d)))
 
 
 @helper
