@@ -55,6 +55,7 @@ def sparse_counts() -> Workload:
 DENSE: dict[str, Callable[[], Workload]] = {
     "1M x 64, 50 classes": latent,
     "60k x 128, 30 classes": partial(latent, 60_000, 128, 30),
+    "8M x 1, 50 classes": partial(latent, 8_000_000, 1),
     "8M x 3, 50 classes": partial(latent, 8_000_000, 3),
     "10k x 2,000, 20 classes": partial(latent, 10_000, 2_000, 20),
     "noise, 2,000 classes of 200": partial(_noise, 400_000, 32, 2_000),

@@ -28,6 +28,7 @@ __all__ = [
     "helper",
     "inline",
     "kernel",
+    "merged",
     "on_compile",
     "prange",
     "read_only",
@@ -144,6 +145,11 @@ def read_only(array: Array) -> Array:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def merged(function: Function) -> Function:
+    """A large helper with one caller, compiled as part of it. Each level of calls has LLVM optimise all below it."""
+    return cast(Function, numba.njit(inline="always", **_HELPER)(function))
 
 
 class routine:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..intrinsics import greatest, least
-from ..jit import Array, helper, routine
+from ..jit import Array, helper, merged, routine
 from .best_cut import best_cut
 from .bins import binned_score, key_at, place_bins
 from .entropy import whole_entropy
@@ -48,7 +48,7 @@ def _whole_groups(keys: Array, part: int, parts: int) -> tuple[int, int]:
     return run_end(keys, start - 1) if start else 0, run_end(keys, stop - 1) if stop else 0
 
 
-@helper
+@merged
 def _list_part(
     ordered: Column,
     codes: Array,

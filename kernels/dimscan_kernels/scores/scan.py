@@ -15,6 +15,7 @@ from .sort_steps import SORT_STEPS, sort_step
 
 # Below this many values, a column is not worth the barriers between its steps.
 SHARED_LENGTH = 100_000
+_MOST_TURNS = 12
 _NEXT_TASK, _FIRST_COLUMN, _LAST_COLUMN = range(3)
 _addresses: dict[object, list[int]] = {}
 
@@ -51,7 +52,12 @@ class Scan(NamedTuple):
     n_bins: int  # the most bins of a column
     key_type: np.dtype
     slots: int  # columns that are scored at once
-    parts: int  # threads that share a column which is scored alone
+    sharers: int  # threads that share a column which is scored alone
+
+    @property
+    def parts(self) -> int:
+        """Ties make some stretches of a column slower than others, so a few threads take turns at smaller parts."""
+        return max(self.sharers, min(self.length // SHARED_LENGTH, _MOST_TURNS)) if self.sharers > 1 else 1
 
     def shapes(self, slots: int, parts: int) -> list[tuple[tuple[int, ...], np.dtype]]:
         return scratch_shapes(slots, parts, self.length, self.key_type, self.targets, self.request, self.n_bins)
@@ -89,7 +95,7 @@ class Scanner:
         return np.array([(address, step) for address, count in counts for step in range(count)], np.int64)
 
     def scan(self, columns: Columns) -> Results:
-        targets, request, *_, slots, parts = self._scan
+        targets, request, *_, slots, sharers = self._scan
         count = len(columns.starts) - 1
         shape = (count * request.signs, len(targets.sizes))
         results = Results(
@@ -103,10 +109,10 @@ class Scanner:
             _run(workers, np.array([0, first, last], np.int64), steps, columns, targets, request, scratch, results)
 
         # Columns that would leave threads idle are shared instead.
-        whole = count if parts == 1 else count - count % slots if slots > 1 else 0
+        whole = count if sharers == 1 else count - count % slots if slots > 1 else 0
         if whole:
             run(slots, self._whole, 0, whole, steps)
         for column in range(whole, count):
             for step in range(len(steps)):
-                run(parts, self._shared, column, column + 1, steps[step : step + 1])
+                run(sharers, self._shared, column, column + 1, steps[step : step + 1])
         return results

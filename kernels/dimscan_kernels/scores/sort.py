@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..intrinsics import bit_length, greatest, least, local_array, wide
-from ..jit import Array, helper, inline
+from ..jit import Array, helper, inline, merged
 from .digits import Digit, count_digits, scatter
 from .keys import SIGNED
 from .windows import WINDOW, exceeds_next, order_pairs, sums_before
@@ -116,7 +116,7 @@ def _first_descent(keys: Array, item_bits: int) -> int:
     return len(keys)
 
 
-@helper
+@merged
 def sort_bucket(keys: Array, items: Array, spare_keys: Array, spare_items: Array, item_bits: int) -> None:
     """Sort in place, by all but the lowest `item_bits`. The spares are at least as long, and are overwritten."""
     frames = local_array(_FRAMES, np.int64)

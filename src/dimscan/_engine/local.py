@@ -39,8 +39,8 @@ def plan(
 ) -> tuple[Scan, int]:
     """The scan, and the bytes left for reading. Each thread gets a column if their scratch memory stays modest."""
     cells, dims = matrix.shape
-    parts = threads if matrix.values >= SHARED_LENGTH * dims else 1
-    alone = Scan(targets, request, matrix.longest, n_bins, np.dtype(f"i{matrix.key_size}"), 1, parts)
+    sharers = threads if matrix.values >= SHARED_LENGTH * dims else 1
+    alone = Scan(targets, request, matrix.longest, n_bins, np.dtype(f"i{matrix.key_size}"), 1, sharers)
     # The labels exist as given, encoded and packed.
     fixed = matrix.held + result_bytes(dims, targets, request) + 3 * sum(array.nbytes for array in targets[:5])
     least = fixed + alone.memory + matrix.least_room()
@@ -49,7 +49,9 @@ def plan(
     allowed = budget(max_memory, least, least + threads * per_slot + 64 * matrix.values, job)
     spare = min((allowed - least) // 2, max(matrix.values * matrix.key_size // 2, _MODEST_SCRATCH))
     slots = min(threads, dims, 1 + spare // per_slot)
-    scan = alone._replace(slots=1 if slots < parts else slots)
+    # A few long columns would not keep the threads evenly busy.
+    few = sharers > 1 and dims < 4 * threads and matrix.longest >= 10 * SHARED_LENGTH
+    scan = alone._replace(slots=1 if few or slots < sharers else slots)
     return scan, allowed - fixed - scan.memory
 
 
