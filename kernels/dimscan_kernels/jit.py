@@ -5,7 +5,7 @@ import hashlib
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -160,13 +160,16 @@ class routine:
 
     def __init__(self, function: Callable[..., None]) -> None:
         self._dispatcher = _cached(function, "routine", forceinline=False, **_HELPER)
+        self._addresses: dict[Hashable, int] = {}
 
-    def address(self, types: tuple[Any, ...]) -> int:
-        """Where the code for arguments of these Numba types lies."""
-        if types not in self._dispatcher.overloads:
+    def address(self, variant: Hashable, *examples: Any) -> int:
+        """Where the code for arguments like these lies. `variant` must tell their types apart: `typeof` is slow."""
+        if variant not in self._addresses:
+            types = tuple(map(numba.typeof, examples))
             self._dispatcher.compile(types)
-        compiled = self._dispatcher.overloads[types]
-        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+            compiled = self._dispatcher.overloads[types]
+            self._addresses[variant] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        return self._addresses[variant]
 
 
 class kernel(Generic[Arguments]):

@@ -1,7 +1,6 @@
 """Copy rows of a matrix of any layout into contiguous columns."""
 
 import numpy as np
-from numba import int64, typeof
 from numpy.lib.stride_tricks import as_strided
 
 from .intrinsics import call_at, claim, frame, least, prefetch
@@ -64,5 +63,5 @@ def transpose(source: Array, decode: Array, columns: Array, offset: int, workers
     flat = as_strided(source, ((rows - 1) * row_step + (width - 1) * column_step + 1,), (size,), writeable=False)
     height = max(_VALUES_PER_TASK // width // _ROWS_IN_CACHE, 1) * _ROWS_IN_CACHE
     job = np.array([0, rows, row_step, column_step, offset, height, 0], np.int64)
-    job[_ADDRESS] = _copy_rows.address((int64, int64, *map(typeof, (flat, job, decode, columns))))
+    job[_ADDRESS] = _copy_rows.address((flat.dtype, columns.dtype), 0, 0, flat, job, decode, columns)
     _transpose(workers, job, flat, decode, columns)

@@ -1,7 +1,6 @@
 """Feed rows of evidence through the passes, a block of lanes at a time."""
 
 import numpy as np
-from numba import boolean, typeof
 
 from ..intrinsics import call_at, claim, frame, least, local_array
 from ..jit import Array, helper, kernel, prange, read_only
@@ -102,7 +101,7 @@ class Evaluator:
         skip = -memory.ctypes.data % _ALIGNMENT // memory.itemsize
         self._memory = memory[skip : skip + size].reshape(workers, -1, WIDTH)
         work = Work(*[self._memory[0]] * len(Work._fields))
-        self._address = run_block.address((boolean, boolean, typeof(program), typeof(correction), typeof(work)))
+        self._address = run_block.address(None, False, False, program, correction, work)
 
     @staticmethod
     def _rows(program: Program) -> list[int]:

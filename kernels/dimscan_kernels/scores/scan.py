@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64, typeof
 
 from ..intrinsics import call_at, claim, frame
 from ..jit import Array, kernel, prange
@@ -17,7 +16,6 @@ from .sort_steps import SORT_STEPS, sort_step
 SHARED_LENGTH = 100_000
 _MOST_TURNS = 12
 _NEXT_TASK, _FIRST_COLUMN, _LAST_COLUMN = range(3)
-_addresses: dict[object, list[int]] = {}
 
 
 @kernel
@@ -86,13 +84,10 @@ class Scanner:
             if request.sort
             else {histogram_step: HISTOGRAM_STEPS}
         )
-        # Nothing else about the arguments' types ever differs, and asking Numba for them is slow.
-        variant = (request.sort, columns.bits.dtype, targets.items.dtype, targets.codes.dtype)
-        if variant not in _addresses:
-            types = (*[int64] * 4, *map(typeof, (columns, targets, request, self._whole, results)))
-            _addresses[variant] = [stage.address(types) for stage in stages]
-        counts = zip(_addresses[variant], stages.values(), strict=True)
-        return np.array([(address, step) for address, count in counts for step in range(count)], np.int64)
+        variant = (columns.bits.dtype, targets.items.dtype, targets.codes.dtype)
+        examples = (0, 0, 0, 0, columns, targets, request, self._whole, results)
+        steps = [(stage.address(variant, *examples), step) for stage, count in stages.items() for step in range(count)]
+        return np.array(steps, np.int64)
 
     def scan(self, columns: Columns) -> Results:
         targets, request, *_, slots, sharers = self._scan

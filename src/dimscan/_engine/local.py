@@ -43,16 +43,16 @@ def plan(
     alone = Scan(targets, request, matrix.longest, n_bins, np.dtype(f"i{matrix.key_size}"), 1, sharers)
     # The labels exist as given, encoded and packed.
     fixed = matrix.held + result_bytes(dims, targets, request) + 3 * sum(array.nbytes for array in targets[:5])
-    least = fixed + alone.memory + matrix.least_room()
-    per_slot = alone._replace(slots=2).memory - alone.memory + matrix.longest * matrix.key_size
+    first_slot = alone.memory
+    further_slot = alone._replace(slots=2).memory - first_slot
+    least = fixed + first_slot + matrix.least_room()
+    per_slot = further_slot + matrix.longest * matrix.key_size
     job = f"scoring {cells:,} cells x {dims:,} dimensions against {len(targets.sizes) - len(targets.cells):,} classes"
     allowed = budget(max_memory, least, least + threads * per_slot + 64 * matrix.values, job)
     spare = min((allowed - least) // 2, max(matrix.values * matrix.key_size // 2, _MODEST_SCRATCH))
     slots = min(threads, dims, 1 + spare // per_slot)
-    # A few long columns would not keep the threads evenly busy.
-    few = sharers > 1 and dims < 4 * threads and matrix.longest >= 10 * SHARED_LENGTH
-    scan = alone._replace(slots=1 if few or slots < sharers else slots)
-    return scan, allowed - fixed - scan.memory
+    slots = 1 if slots < sharers else slots
+    return alone._replace(slots=slots), allowed - fixed - first_slot - (slots - 1) * further_slot
 
 
 def scan_matrix(matrix: Matrix, targets: Targets, request: Request, n_bins: Array, resources: Resources) -> Raw:

@@ -1,7 +1,6 @@
 """From a matrix and its targets to labelled scores."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from typing import Any, Protocol
 
 import pandas as pd
@@ -51,7 +50,7 @@ def start_scoring(
     groups = share_a_sort(targets)
     pending = [runner.submit(matrix, pack([targets[i] for i in group]), method.request, n_bins) for group in groups]
     dims = pd.Index([f"{name}{sign}" for name in names for sign in "+-"]) if method.split_signs else names
-    parameters = asdict(method) | {"ignore_labels": tuple(selection.ignore_labels), "min_cells": selection.min_cells}
+    parameters = vars(method) | {"ignore_labels": tuple(selection.ignore_labels), "min_cells": selection.min_cells}
 
     def finish() -> list[Scores]:
         scores: dict[int, Scores] = {}

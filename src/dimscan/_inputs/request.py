@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,14 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     return operator.index(value)
 
 
+@lru_cache(maxsize=8)
+def _default_names(count: int) -> pd.Index:
+    return pd.Index([f"dim_{j}" for j in range(count)])
+
+
 def name_dimensions(matrix: Matrix, dim_names: Any) -> pd.Index:
     if dim_names is None:
-        return pd.Index([f"dim_{j}" for j in range(matrix.shape[1])]) if matrix.dim_names is None else matrix.dim_names
+        return _default_names(matrix.shape[1]).view() if matrix.dim_names is None else matrix.dim_names
     names = pd.Index([dim_names] if isinstance(dim_names, str) else list(dim_names), tupleize_cols=False)
     if len(names) != matrix.shape[1]:
         raise ValueError(f"{len(names)} dimension names were given for {matrix.shape[1]} dimensions")
