@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 from dimscan_kernels.jit import on_compile
@@ -22,10 +22,8 @@ def _announce() -> None:
     print("dimscan: compiling kernels for this kind of input; they are cached for later runs", file=sys.stderr)
 
 
-@contextmanager
-def compile_notice(shown: bool) -> Iterator[None]:
-    with on_compile(_announce if shown else lambda: None):
-        yield
+def compile_notice(shown: bool) -> AbstractContextManager[None]:
+    return on_compile(_announce) if shown else nullcontext()
 
 
 @contextmanager

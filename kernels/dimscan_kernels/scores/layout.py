@@ -1,5 +1,6 @@
 """The arrays that the scoring kernels read and write."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -86,7 +87,7 @@ def scratch_shapes(
 ) -> list[tuple[tuple[int, ...], np.dtype]]:
     """The shape and type of each field of `Scratch`, for columns of up to `length` stored values."""
     cells = min(length // VALUES_PER_CELL, MAX_CELLS) + 2 * _PADDING
-    classes = int(np.diff(targets.class_starts).max()) + _PADDING
+    classes = max(stop - start for start, stop in pairwise(targets.class_starts.tolist())) + _PADDING
     entries = int((targets.list_starts + targets.sizes).max())
     if not request.sort:
         length, entries, cells = 0, 0, (len(targets.sizes) + 1) * n_bins + _PADDING

@@ -14,6 +14,7 @@ MAX_BUCKETS = 2 * _TARGET_BUCKETS + _REGIONS + 4
 MAX_CELLS = 1 << 16
 VALUES_PER_CELL = 8
 _SAMPLES = 256
+_FEW_SAMPLES, _SHORT_STRIDE = 32, 16  # a short column is not worth as many
 _SAMPLE_ROOM = 2 * _SAMPLES
 _SKIP = 32
 
@@ -26,7 +27,7 @@ def survey(bits: Array, kind: int, only_zero: bool) -> tuple[Digit, int, bool]:
     """
     low, high, common, lead, size = ~MIN64, MIN64, key_of(np.int64(0), kind), 0, 0
     sample = local_array(_SAMPLE_ROOM, np.int64)
-    for i in range(0, len(bits), (len(bits) // _SAMPLES) | 1):
+    for i in range(0, len(bits), greatest(len(bits) // _SAMPLES, least(len(bits) // _FEW_SAMPLES, _SHORT_STRIDE)) | 1):
         key = sample[size] = key_of(np.int64(bits[i]), kind)
         low, high, size = least(low, key), greatest(high, key), size + 1
         if not only_zero:  # a majority vote, in which a match counts double so that a third can win

@@ -104,6 +104,8 @@ def sort_step(
         spare, item_bits = -1, notes[_ITEM_BITS]
         for bucket in range(len(bounds) - 1):
             low, high = bounds[bucket], bounds[bucket + 1]
+            if low >= stop:
+                break
             if low < high and start <= (low + high) >> 1 < stop:
                 if spare < 0:
                     spare = low  # all of this part's buckets share one spare region, which so stays in cache
