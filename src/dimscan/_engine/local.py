@@ -42,7 +42,11 @@ def plan(
     sharers = threads if matrix.values >= SHARED_LENGTH * dims else 1
     alone = Scan(targets, request, matrix.longest, n_bins, np.dtype(f"i{matrix.key_size}"), 1, sharers)
     # The labels exist as given, encoded and packed.
-    fixed = matrix.held + result_bytes(dims, targets, request) + 3 * sum(array.nbytes for array in targets[:5])
+    labels = 3 * sum(
+        array.nbytes
+        for array in (targets.items, targets.codes, targets.fields, targets.row_starts, targets.row_classes)
+    )
+    fixed = matrix.held + result_bytes(dims, targets, request) + labels
     first_slot = alone.memory
     further_slot = alone._replace(slots=2).memory - first_slot
     least = fixed + first_slot + matrix.least_room()

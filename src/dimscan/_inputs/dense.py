@@ -18,7 +18,7 @@ _CACHE_LINE = 64
 _BLOCK_BYTES = 4 << 20  # short columns are scored in blocks of this size, which stay in cache
 _SMALL_PIECE, _LARGE_PIECE = 1 << 20, 16 << 20
 _PIECE_COPIES = 3  # a piece, the one before it, and a decoder's or the scratch file's copy
-_MOST_PASSES = 4  # a scratch file costs as much as this many
+_MOST_PASSES = 4  # beyond this many reads, the matrix goes through a scratch file
 _NO_ROWS = np.zeros(0, np.uint32)
 
 

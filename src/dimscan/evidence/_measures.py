@@ -1,6 +1,5 @@
 """The three measures. Each takes the compiled route where it can, else the model's own likelihood."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,10 @@ def _route(model: Any, query: Query, *evidence: Any) -> Any:
     if gradient and isinstance(model, CompiledCircuit):
         raise invalid("a compiled circuit has no gradient: pass the SPFlow model, or detach the evidence")
     if not gradient:
-        with suppress(NotCompilable):
-            try:
-                route = CompiledRoute(compile_circuit(model), query)
-            except NotFactorised as error:
+        try:
+            route = CompiledRoute(compile_circuit(model), query)
+        except NotCompilable as error:
+            if isinstance(error, NotFactorised):
                 warn(f"{error}. Its own log_likelihood is used, in which NaN does not give a true marginal")
     if route is None:
         check_model(model)
