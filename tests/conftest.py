@@ -13,6 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import dimscan
+from dimscan._cli import main
 
 matplotlib.use("agg")
 settings.register_profile(
@@ -38,6 +39,17 @@ def drvi():
         package = sys.modules[name] = types.ModuleType(name)
         package.__path__ = [str(Path(found.origin).parent.joinpath(*name.split(".")[1:]))]
     return importlib.import_module("drvi.utils.metrics")
+
+
+@pytest.fixture
+def run(capsys):
+    """The command, giving (status, standard output, standard error)."""
+
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        return (status, *capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture

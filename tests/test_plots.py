@@ -63,3 +63,13 @@ def test_evidence(data):
     ax = pl.evidence_for_cell(explanation, cell)
     assert NAMES[2] in drawn_text(ax)
     close([bar.get_width() for bar in ax.patches], np.sort(explanation.values[cell]))
+
+
+def test_leaderboard_heads_each_column_with_its_metric(data):
+    columns = ["LMS-SMI", "LMS-SPN", "MSGS-SMI"]
+    texts = pl.leaderboard(dimscan.compare({"full": data[0]}, data[1]), columns).texts
+    lines = (
+        {text.get_position()[0]: text.get_text() for text in texts if int(text.get_position()[1]) == i} for i in (0, 1)
+    )
+    metrics, methods = lines
+    assert [f"{methods[x]}-{metric}" for x, metric in metrics.items()] == columns

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .jit import Array, helper, kernel, prange, read_only, workers_for
+from .arrays import Array
+from .jit import helper, kernel, prange, read_only, workers_for
 
 _PADDING = 16
 _COPIES = 4  # consecutive cells of one class would wait on one counter

@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar,
 import numba
 import numpy as np
 from numba.core import event
-from numpy.typing import NDArray
+
+from .arrays import Array
 
 if TYPE_CHECKING:
     prange = range
@@ -24,7 +25,7 @@ else:
     from numba import prange
 
 __all__ = [
-    "Array",
+    "available_threads",
     "helper",
     "inline",
     "kernel",
@@ -33,11 +34,9 @@ __all__ = [
     "prange",
     "read_only",
     "routine",
-    "thread_count",
     "workers_for",
 ]
 
-Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Arguments = ParamSpec("Arguments")
 
@@ -85,7 +84,7 @@ def _start_pool() -> None:
         starter.submit(numba.get_num_threads).result()
 
 
-def thread_count(requested: int | None = None) -> int:
+def available_threads(requested: int | None = None) -> int:
     """The threads that a kernel gets when `requested` are asked for; None follows Numba's setting."""
     if _forked or requested == 1:
         return 1
@@ -181,7 +180,7 @@ class kernel(Generic[Arguments]):
         self._serial = _cached(function, "serial", **_COMMON)
 
     def __call__(self, workers: int, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
-        threads = thread_count(workers)
+        threads = available_threads(workers)
         if threads == 1 or not _pool_in_use.acquire(blocking=False):
             self._serial(workers, *args, **kwargs)
             return

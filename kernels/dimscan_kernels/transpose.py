@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from .arrays import Array
 from .intrinsics import call_at, claim, frame, least, prefetch
-from .jit import Array, kernel, prange, routine
+from .jit import kernel, prange, routine
 
 _ROWS_IN_CACHE = 64
 _VALUES_PER_TASK = 1 << 17

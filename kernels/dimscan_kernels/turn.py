@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from .arrays import Array
 from .dealing import deal
 from .intrinsics import least, local_array
-from .jit import Array, helper, kernel, prange, read_only, workers_for
+from .jit import helper, kernel, prange, read_only, workers_for
 
 _BLOCK = 1024
 

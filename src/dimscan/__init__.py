@@ -9,11 +9,11 @@ if TYPE_CHECKING:
     from ._explain.api import explain
     from ._explain.explanation import Explanation
     from ._results.comparison import Comparison
+    from ._results.loading import load
     from ._results.scores import Scores
-    from ._results.storage import load
     from ._score import score
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Comparison",
     "Explanation",
@@ -35,7 +35,7 @@ _HOMES = {
     "explain": "._explain.api",
     "Scores": "._results.scores",
     "compare": "._compare",
-    "load": "._results.storage",
+    "load": "._results.loading",
     "score": "._score",
 }
 

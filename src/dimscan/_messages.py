@@ -1,12 +1,27 @@
 """Wording shared by errors and warnings."""
 
+import os
+import shlex
 import warnings
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from inspect import currentframe
 from itertools import islice
 from typing import Any, TypeVar
 
 Name = TypeVar("Name", bound=Hashable)
+
+
+class InputError(ValueError):
+    """A refusal in dimscan's own words, as opposed to whatever a library raises."""
+
+
+class OverBudget(InputError):
+    """The work does not fit in memory."""
+
+
+class ScratchError(OSError):
+    """A scratch file could not be written, which is no fault of the file being read."""
 
 
 def listing(names: Iterable[Any], most: int = 40) -> str:
@@ -15,14 +30,48 @@ def listing(names: Iterable[Any], most: int = 40) -> str:
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "") or "none"
 
 
+def spelt(option: str, value: str | bool | None = None) -> str:
+    """An option as Python and the command line write it."""
+    flag = f"--{option.replace('_', '-')}"
+    if value is None:
+        return f"{option}= ({flag})"
+    return f"{option}={value!r} ({flag}{'' if value is True else ' ' + shlex.quote(str(value))})"
+
+
+def named(valid: Collection[Name], name: Any) -> list[Name]:
+    """The valid names that `name` is or, failing that, that it matches but for letter case."""
+    return [key for key in valid if key == name] or [key for key in valid if str(key).lower() == str(name).lower()]
+
+
 def choose(what: str, name: Any, valid: Collection[Name]) -> Name:
-    """The valid name that `name` is, or that it alone matches but for letter case."""
-    found = [key for key in valid if key == name] or [key for key in valid if str(key).lower() == str(name).lower()]
+    """The one valid name that `name` stands for."""
+    found = named(valid, name)
     if len(found) > 1:
-        raise ValueError(f"{what} {name!r} is ambiguous: there are {listing(found)}")
+        raise InputError(f"{what} {name!r} is ambiguous: there are {listing(found)}")
     if not found:
-        raise ValueError(f"unknown {what} {name!r}; available: {listing(valid)}")
+        raise InputError(f"unknown {what} {name!r}; available: {listing(valid)}")
     return found[0]
+
+
+@contextmanager
+def reading(path: object, form: str = "what its name says") -> Iterator[None]:
+    """Turn whatever goes wrong into an error that names the file. With no `path`, errors pass as they are."""
+    try:
+        yield
+    except (MemoryError, ImportError, ScratchError, OverBudget):
+        raise
+    except Exception as error:  # libraries raise all sorts on a damaged file
+        if path is None or (isinstance(error, InputError) and str(path) in str(error)):
+            raise
+        if isinstance(error, InputError):
+            raise type(error)(f"cannot read {path}: {error}") from None
+        if isinstance(error, BlockingIOError):
+            cause = "another program has it open for writing"
+        elif isinstance(error, PermissionError | FileNotFoundError) and error.errno:
+            cause = os.strerror(error.errno).lower()
+        else:
+            cause = f"it is truncated, damaged or not {form}"
+        raise InputError(f"cannot read {path}: {cause}") from error
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

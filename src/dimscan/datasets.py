@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ._inputs.request import whole_number
+from ._core.options import whole_number
 
 __all__ = ["simulate"]
 

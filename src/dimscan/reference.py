@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .metrics._pairwise import prepare
+from ._inputs.request import column_values
+from .metrics._pairwise import Problem
 
 __all__ = [
     "binary_maximum_mutual_information_score",
@@ -24,10 +25,11 @@ Array = NDArray[Any]
 
 def _each_pair(score: Callable[[Array, Array, int], float], data: Any, labels: Any, one_hot: Any) -> Array:
     """Apply `score(x, member, dimension)` to the labelled cells."""
-    matrix, target = prepare(data, labels, one_hot)
+    problem = Problem(data, labels, one_hot)
+    matrix, target = problem.dataset.matrix, problem.target
     result = np.full((matrix.shape[1], len(target.classes)), np.nan)
     for j in range(matrix.shape[1]):
-        x = matrix.column_values(j, f"dim_{j}", target.scored)
+        x = column_values(problem.dataset, j, target.scored)
         for c in range(len(target.classes)):
             member = target.members(c)
             if 0 < member.sum() < len(x):

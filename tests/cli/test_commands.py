@@ -10,19 +10,9 @@ import pandas as pd
 import pytest
 
 import dimscan
-from dimscan._cli import main
 from support import close
 
 NAMES = ["CD4+/CD25 T Reg", "$x^2$ $\\bad{$", "=1+1", "\x1b[31m[bold]red"]
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments):
-        status = main(list(map(str, arguments)))
-        return (status, *capsys.readouterr())
-
-    return run
 
 
 def test_demo():

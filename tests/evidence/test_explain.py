@@ -126,3 +126,11 @@ def test_to_spflow(latent):
 def test_bad_input(change, cause, latent):
     with pytest.raises(ValueError, match=cause):
         dimscan.explain(**{"data": latent[0], "labels": latent[1]} | change)
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e-300, [1, 1e-200, 1e100, 1e-120, 1]])
+@pytest.mark.parametrize("n_components", [1, 2])
+def test_the_scale_of_a_dimension_does_not_matter(scale, n_components, latent):
+    x, labels = latent[0].astype(float), latent[1]
+    expected = dimscan.explain(x, labels, n_components=n_components)
+    close(dimscan.explain(x * scale, labels, n_components=n_components).values, expected.values, 1e-8)

@@ -1,6 +1,10 @@
+import io
 import json
 import os
+import subprocess
+import sys
 import zipfile
+from subprocess import PIPE
 
 import numpy as np
 import pandas as pd
@@ -83,3 +87,54 @@ def test_newer(tmp_path):
         archive.writestr("header.json", json.dumps({"format": "dimscan", "version": 2}))
     with pytest.raises(ValueError, match="newer format version 2"):
         dimscan.load(tmp_path / "s")
+
+
+def rewritten(path, arrays=None, **entry):
+    """The version 1 fixture, with other arrays or another entry in its header."""
+    with zipfile.ZipFile(FIXTURES / "scores_v1.npz") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()} | (arrays or {})
+    header = json.loads(members["header.json"])
+    header["results"][0] |= entry
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (members | {"header.json": json.dumps(header)}).items():
+            archive.writestr(name, content)
+    return path
+
+
+def npy(shape, descr="<f8", size=32):
+    file = io.BytesIO()
+    np.lib.format.write_array_header_1_0(file, {"shape": shape, "descr": descr, "fortran_order": False})
+    return file.getvalue() + bytes(size)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *({"arrays": {f"0/{name}.npy": npy((1, 4))}} for name in ("BMMI", "thresholds", "rising")),
+        {"arrays": {"0/BMMI.npy": npy((10**6, 10**6))}},
+        {"arrays": {"0/BMMI.npy": npy((2, 2), "<i8")}},
+        {"arrays": {"0/BMMI.npy": npy((2, 2), size=24)}},
+        {"dims": {"name": None, "values": list(range(8))}},
+        {"class_sizes": [1]},
+        {"n_cells": "many"},
+        {"metrics": []},
+        {"metrics": ["other"]},
+        {"thresholds": [[1]]},
+        {"parameters": None},
+    ],
+)
+def test_a_result_that_contradicts_itself(change, tmp_path):
+    assert dimscan.load(rewritten(tmp_path / "sound.npz", {"0/BMMI.npy": npy((2, 2))})).n_dims == 2
+    with pytest.raises(ValueError, match=r"cannot read .*s\.npz"):
+        dimscan.load(rewritten(tmp_path / "s.npz", **change))
+
+
+def test_the_next_writer_removes_only_a_killed_ones_draft(latent, tmp_path):
+    code = "import sys; from dimscan._atomic import *\nwith atomic_write(sys.argv[1]): print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path / "a"], stdin=PIPE, stdout=PIPE) as writer:
+        writer.stdout.readline()
+        dimscan.score(*latent).save(tmp_path / "b")
+        assert len(list(tmp_path.glob(".*.part"))) == 1
+        writer.kill()
+    dimscan.score(*latent).save(tmp_path / "b")
+    assert [path.name for path in tmp_path.iterdir()] == ["b"]

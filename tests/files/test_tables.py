@@ -41,6 +41,10 @@ SAVED = {
     "trailing separator": lambda t: t.to_csv(lineterminator="\n").replace("\n", ",\n"),
     "spaces after commas": lambda t: t.to_csv().replace(",", ", "),
     "a no-break space": lambda t: t.to_csv().replace(" cell", "\xa0cell", 1),
+    "Single Cell Portal": lambda t: t.to_csv(sep="\t", index_label="NAME").replace(
+        "\n", "\nTYPE\tnumeric\tnumeric\tnumeric\tgroup\n", 1
+    ),
+    "one repeated name": lambda t: t.rename(index={"cell-9": "cell-8"}).to_csv(index_label="cell_bc"),
     "capital headers": lambda t: t.rename(columns=str.upper).to_csv(),
 }
 
@@ -99,13 +103,22 @@ def test_labels_and_names_are_text(tmp_path):
     )
     (tmp_path / "m.csv").write_text('cell,k\n7,None\n007,None\n1.10,1.10\n1.1,1.1\nNone,"NA"\nnan,nan\ne,NA\nf,\n')
     scores = dimscan.score(tmp_path / "x.csv", "k", metadata=tmp_path / "m.csv")
-    assert scores.classes.tolist() == ["1.1", "1.10", "NA", "None", "nan"]
-    assert (scores.n_unlabelled, scores.thresholds.loc["a", "1.1"]) == (2, 1.0)
+    assert scores.classes.tolist() == ["1.1", "1.10", "NA", "None"]
+    assert (scores.n_unlabelled, scores.thresholds.loc["a", "1.1"]) == (3, 1.0)
 
 
 def test_a_column_of_lists(latent, tmp_path):
     pd.DataFrame({"k": latent[1], "vector": list(latent[0])}).to_parquet(tmp_path / "t.parquet")
-    with pytest.raises(ValueError, match="'vector' is not numeric"):
+    for embedding in (None, "vector"):
+        same_scores(dimscan.score(tmp_path / "t.parquet", "k", embedding=embedding), dimscan.score(*latent))
+    vectors, labels = [None, *latent[0][1:]], [None, *latent[1][1:]]
+    pd.DataFrame({"k": labels, "vector": vectors, "depth": 1.5}).to_parquet(tmp_path / "t.parquet", row_group_size=70)
+    chosen = dimscan.score(tmp_path / "t.parquet", "k", embedding="vector", dims=[3, 1])
+    same_scores(chosen, dimscan.score(latent[0][:, [3, 1]], labels))
+    with pytest.raises(ValueError, match="the lists in 'vector', or 'depth'"):
+        dimscan.score(tmp_path / "t.parquet", "k")
+    pd.DataFrame({"k": latent[1], "vector": [*latent[0][1:], np.ones(2, "f")]}).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match="differ in length: some have 5, some 2"):
         dimscan.score(tmp_path / "t.parquet", "k")
 
 
@@ -113,7 +126,10 @@ def test_embedding_picks_columns_by_prefix(table, tmp_path):
     table.assign(donor="d1", n_genes=3).to_parquet(tmp_path / "t.parquet")
     same_scores(dimscan.score(tmp_path / "t.parquet", "cell_type", embedding="PC_"), dimscan.score(table, "cell_type"))
     with pytest.warns(UserWarning, match="whole numbers are scored as dimensions too: 'n_genes'"):
-        dimscan.score(table.assign(n_genes=3), "cell_type")
+        dimscan.score(
+            table.assign(n_genes=3).set_axis(["Sst", "Vip", "Gad", "cell_type", "n_genes"], axis=1), "cell_type"
+        )
+    table.assign(donor="d1").to_parquet(tmp_path / "t.parquet")
     with pytest.raises(ValueError, match="'donor' is not numeric"):
         dimscan.score(tmp_path / "t.parquet", "cell_type")
 

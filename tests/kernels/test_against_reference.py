@@ -10,7 +10,7 @@ from sklearn.preprocessing import KBinsDiscretizer
 
 import dimscan
 from dimscan import metrics, reference
-from dimscan._engine import options
+from dimscan._engine import cpu
 from support import close, matches_reference, same_scores
 
 DTYPES = [
@@ -157,7 +157,7 @@ def test_thread_count_does_not_matter(name, monkeypatch):
         expected = dimscan.compare(x, columns, n_threads=1, split_signs=split_signs)
         for threads in (2, 7):
             with monkeypatch.context() as patch:
-                patch.setattr(options, "thread_count", lambda _, threads=threads: threads)  # more parts than cores
+                patch.setattr(cpu, "thread_count", lambda _, threads=threads: threads)  # more parts than cores
                 actual = dimscan.compare(x, columns, split_signs=split_signs)
             for key in expected:
                 same_scores(actual[key], expected[key])

@@ -2,13 +2,13 @@ import pandas as pd
 import pytest
 
 import dimscan
-from dimscan._engine import run
+from dimscan._engine import cpu
 from support import same_scores
 
 
 def test_each_embedding_is_scanned_once(adata, monkeypatch):
-    scans, scan = [], run.scan_matrix
-    monkeypatch.setattr(run, "scan_matrix", lambda *arguments: scans.append(1) or scan(*arguments))
+    scans, scan = [], cpu.scan
+    monkeypatch.setattr(cpu, "scan", lambda *arguments: scans.append(1) or scan(*arguments))
     comparison = dimscan.compare(adata, ["cell_type", "batch"])
     assert len(scans) == 2
     assert list(comparison) == [(e, c) for e in ("X_pca", "X_umap") for c in ("cell_type", "batch")]

@@ -4,8 +4,10 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import anndata
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from scipy import sparse
@@ -42,7 +44,7 @@ def test_unknown_chunk_sizes(latent):
 
 
 def test_files_travel_as_paths_and_labels_once(adata, h5ad, client, monkeypatch):
-    from dimscan._inputs.stored import Hdf5Array
+    from dimscan._sources.hdf5 import Hdf5Array
 
     expected = dimscan.compare(adata, ["cell_type", "batch"])
     sent, submit = [], client.submit
@@ -81,6 +83,47 @@ def test_command_line(h5ad, client, capsys):
         json.loads(capsys.readouterr().out)[0]["LMS-SPN"],
         dimscan.score(h5ad, "batch", embedding="X_pca").summary()["LMS-SPN"],
     )
+
+
+@pytest.mark.parametrize("convert", [np.array, sparse.csr_matrix])
+def test_a_file_that_the_user_holds_open_for_writing(convert, adata, client, tmp_path):
+    adata.X = convert(adata.X)
+    adata.write_h5ad(tmp_path / "x.h5ad")
+    backed = anndata.read_h5ad(tmp_path / "x.h5ad", backed=True)
+    same_scores(dimscan.score(backed, "batch", client=client), dimscan.score(adata, "batch"))
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "frame", "csc"])
+def test_tables_and_chosen_dimensions(form, latent, client, tmp_path):
+    data = frame = pd.DataFrame(latent[0].astype(float)).add_prefix("z").astype({"z2": int})
+    if form in ("csv", "parquet"):
+        getattr(frame, f"to_{form}")(data := tmp_path / f"x.{form}")
+    data = sparse.csc_array(frame.to_numpy()) if form == "csc" else data
+    same_scores(
+        dimscan.score(data, latent[1], dims=[4, 2, 0], client=client),
+        dimscan.score(frame.iloc[:, [4, 2, 0]], latent[1]),
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda block: block[1:], "shape"),
+        (np.float64, "declared as float32"),
+        (lambda block: np.ma.masked_less(block, 0), "masked"),
+    ],
+)
+def test_blocks_are_checked_on_the_workers(change, cause, latent, client):
+    with pytest.raises(ValueError, match=cause):
+        dimscan.score(da.from_array(latent[0], 100).map_blocks(change, meta=latent[0][:0]), latent[1], client=client)
+
+
+def test_a_cluster_without_workers_yet_gets_many_tasks(latent, client, monkeypatch):
+    counts, compute = [], client.compute
+    monkeypatch.setattr(client, "nthreads", dict)
+    monkeypatch.setattr(client, "compute", lambda tasks: counts.append(len(tasks)) or compute(tasks))
+    same_scores(dimscan.score(*latent, client=client), dimscan.score(*latent))
+    assert counts == [5]
 
 
 def test_losing_a_worker(latent, client, tmp_path):

@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -142,3 +143,47 @@ def test_a_truncated_file(tmp_path):
 def test_unknown_names_list_the_valid_ones(options, latent):
     with pytest.raises(ValueError, match="available: '"):
         Benchmark(*latent, **options)
+
+
+def codes(labels):
+    return labels.cat.codes.to_numpy(int)
+
+
+ACCEPTED = {
+    "parameters of other metrics": lambda _: {"additional_metric_params": {"SMI-disc": {"n": 1}, "ASC": {"n": 1}}},
+    "bins per dimension": lambda _: {"additional_metric_params": {"SMI": {"n_bins": np.arange(3, 8)}}},
+    "no metrics": lambda _: {"metrics": []},
+    "no aggregation": lambda _: {"aggregation_methods": ()},
+    "names in an array": lambda _: {"metrics": np.array(["BMMI"]), "aggregation_methods": {"LMS"}},
+    "repeated metrics": lambda _: {"metrics": ["SMI", "SMI"]},
+    "repeated titles": lambda _: {"dim_titles": np.array(list("aabbc"))},
+    "titles in a series": lambda _: {"dim_titles": pd.Series(range(5, 10))},
+    "titles of two levels": lambda _: {"dim_titles": pd.MultiIndex.from_product([["z"], range(5)])},
+    "many numbered classes": lambda _: {"discrete_target": np.arange(300) // 2 + 1000},
+    "a class for each cell": lambda _: {"discrete_target": np.arange(300), "metrics": ["SMI"]},
+    "minus one": lambda labels: {"discrete_target": codes(labels) - 1},
+    "fractions": lambda labels: {"discrete_target": codes(labels) / 4},
+    "booleans": lambda labels: {"discrete_target": codes(labels) > 0},
+    "dates": lambda labels: {"discrete_target": pd.Series(pd.to_datetime(codes(labels), unit="D"))},
+    "tuples": lambda labels: {"discrete_target": pd.Series([(code, "a") for code in codes(labels)])},
+    "a shuffled index": lambda labels: {"discrete_target": labels.set_axis(labels.index[::-1])},
+    "one column": lambda labels: {"discrete_target": None, "one_hot_target": np.eye(4)[codes(labels), :1]},
+    "repeated columns": lambda labels: {
+        "discrete_target": None,
+        "one_hot_target": pd.get_dummies(labels, dtype=int).set_axis(["p1", "p2", "x", "x"], axis=1),
+    },
+}
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("case", ACCEPTED)
+def test_the_class_accepts_what_drvis_does(case, drvi, latent, tmp_path):
+    arguments = {"embed": latent[0], "discrete_target": latent[1]} | ACCEPTED[case](latent[1])
+    ours, theirs = Benchmark(**arguments), drvi.DiscreteDisentanglementBenchmark(**arguments)
+    with warnings.catch_warnings(action="ignore"):
+        theirs.evaluate()
+    assert ours.get_results() == pytest.approx(theirs.get_results(), abs=1e-9)
+    for metric, frame in theirs.get_results_details().items():
+        pd.testing.assert_frame_equal(ours.get_results_details()[metric], frame, rtol=0, atol=1e-9)
+    ours.save(tmp_path / "result.pkl")
+    assert Benchmark.load_results(tmp_path / "result.pkl") == ours.aggregated_results

@@ -176,10 +176,13 @@ class TestCellNames:
         with pytest.raises(ValueError, match="300 of 300 cells have no row"):
             dimscan.score(named[0].set_index(named[1], append=True), named[1])
 
-    def test_mixing_named_and_unnamed_matrices_warns(self, named):
+    @pytest.mark.parametrize("step", [1, -1])
+    def test_an_unnamed_matrix_beside_a_reordered_one_is_ambiguous(self, named, step):
         frame, labels = named
-        with pytest.warns(UserWarning, match="by position"):
-            dimscan.compare({"named": frame, "array": frame.to_numpy()}, labels.sort_values())
+        runs = dict([("named", frame), ("array", frame.to_numpy())][::step])
+        with pytest.raises(ValueError, match=r"^array: the order of its cells is ambiguous.*named has its cells"):
+            dimscan.compare(runs, labels.sort_values())
+        assert len(dimscan.compare(runs | {"named": frame[:200]}, labels)) == 2
 
     def test_duplicates_need_identical_indexes(self, named):
         frame, labels = (part.rename(index={"cell-1": "cell-0"}) for part in named)

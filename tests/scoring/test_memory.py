@@ -12,9 +12,11 @@ import zarr
 from scipy import sparse
 
 import dimscan
-from dimscan._engine import local, options
-from dimscan._inputs.stored import Hdf5Array
-from dimscan._memory import container_room, parse_size
+from dimscan import _threads
+from dimscan._engine import cpu
+from dimscan._machine import container_cores, container_room
+from dimscan._memory import parse_size
+from dimscan._sources.hdf5 import Hdf5Array
 from support import close, peak_memory, same_scores
 
 MB = 10**6
@@ -104,7 +106,7 @@ def test_scratch_files_go_away(failure, large, tmp_path, monkeypatch):
         tempfile, "TemporaryFile", lambda **keywords: opened.append(make(dir=scratch, **keywords)) or opened[-1]
     )
     if failure:
-        monkeypatch.setattr(local, "thresholds", lambda *_: (_ for _ in ()).throw(failure))
+        monkeypatch.setattr(cpu, "thresholds", lambda *_: (_ for _ in ()).throw(failure))
         with pytest.raises(failure):
             dimscan.score(path, labels, max_memory="10MB")
     else:
@@ -123,7 +125,7 @@ def test_memory_does_not_grow_with_the_classes(large):
 
 def test_scratch_is_bounded_on_many_threads(monkeypatch):
     x, labels = dimscan.datasets.simulate(1_000_000, 32, 5)
-    monkeypatch.setattr(options, "thread_count", lambda _: 64)
+    monkeypatch.setattr(cpu, "thread_count", lambda _: 64)
     assert peak_memory(lambda: dimscan.score(x, labels))[1] < x.nbytes
 
 
@@ -156,6 +158,9 @@ def test_sizes():
     ("folder", "limit", "usage", "cache"),
     [
         ("", "memory.max", "memory.current", "inactive_file"),
+        ("", "memory.max", "memory.current", "active_file"),
+        ("", "memory.high", "memory.current", "active_file"),
+        ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_active_file"),
         ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
     ],
 )
@@ -172,3 +177,24 @@ def test_the_limit_of_an_enclosing_control_group_counts(folder, limit, usage, ca
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert list(container_room(tmp_path)) == [500]
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"job/cpu.max": "250000 100000", "job/step/cpu.max": "max 100000"}, [3]),
+        ({"cpu/job/cpu.cfs_quota_us": "50000", "cpu/job/cpu.cfs_period_us": "100000"}, [1]),
+        ({"cpu/job/cpu.cfs_quota_us": "-1", "cpu/job/cpu.cfs_period_us": "100000"}, []),
+    ],
+)
+def test_a_cpu_quota(files, cores, tmp_path):
+    for name, text in {"../../../proc/self/cgroup": "0::/job/step\n", **files}.items():
+        (path := (tmp_path / "sys/fs/cgroup" / name).resolve()).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    assert list(container_cores(tmp_path)) == cores
+
+
+def test_a_cpu_quota_caps_only_the_default_thread_count(monkeypatch):
+    monkeypatch.setattr(_threads, "_quota", lambda: 3)
+    monkeypatch.setattr(_threads, "available_threads", lambda requested: requested or 64)
+    assert (_threads.thread_count(), _threads.thread_count(8)) == (3, 8)

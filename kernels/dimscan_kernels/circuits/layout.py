@@ -6,7 +6,7 @@ for Y = y and for Y != y, and then the derivative of each with respect to every 
 
 from typing import NamedTuple
 
-from ..jit import Array
+from ..arrays import Array
 
 # Kinds of leaf. Snapshots store these numbers, so they never change. `leaves.py` gives their parameters.
 NORMAL, LOG_NORMAL, LAPLACE, UNIFORM, GAMMA, HISTOGRAM = range(6)

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import local_array, wide
-from ..jit import Array, helper, inline
+from ..jit import helper, inline
 from ..lanes import WIDTH, Lanes, load, maximum, multiply_add, store, where_less
 from .layout import (
     BINOMIAL,

@@ -8,8 +8,9 @@ stays in logarithms and never subtracts a leaf, so that it holds in the far tail
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import least, local_array
-from ..jit import Array, helper, inline, routine
+from ..jit import helper, inline, routine
 from ..lanes import WIDTH, Lanes, lanes_less, load, maximum, minimum, multiply_add, repeat, store, where_less
 from ..vector_math import LEAST_OCTAVES, LN2, LOWEST, exp, log_ratio, scaled_exp2
 from .layout import FAST_GAIN, FAST_HIGH, FAST_LOW, Correction, Program, Work

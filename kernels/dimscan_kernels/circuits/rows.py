@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import call_at, claim, frame, least, local_array
-from ..jit import Array, helper, kernel, prange, read_only
+from ..jit import helper, kernel, prange, read_only
 from ..lanes import WIDTH, lanes_less, load, maximum, repeat
 from .layout import Correction, Program, Work
 from .passes import CORRECTED, LOG_ODDS, NEEDS_CARE, run_block

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..jit import Array, helper, inline
+from ..arrays import Array
+from ..jit import helper, inline
 from ..lanes import Lanes, lanes_less, load, maximum, multiply_add, repeat, store, where_less
 from ..vector_math import LOWEST, exp, log_ratio
 from .layout import ADD

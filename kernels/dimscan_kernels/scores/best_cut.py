@@ -9,8 +9,9 @@ batches, so that their logarithms are vectorised, and dropped once their corner 
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import local_array, wide
-from ..jit import Array, helper, inline
+from ..jit import helper, inline
 from .entropy import explained, mixing
 from .keys import count_below, run_end
 from .members import Column, Zeros, end_of, start_of

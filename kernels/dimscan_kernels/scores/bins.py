@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import local_array, wide
-from ..jit import Array, helper
+from ..jit import helper
 from .entropy import explained, mixing
 from .keys import FLOAT32, count_below, run_end, value_of
 from .members import Column, Zeros

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import greatest, least
-from ..jit import Array, helper, merged, routine
+from ..jit import helper, merged, routine
 from .best_cut import best_cut
 from .bins import binned_score, key_at, place_bins
 from .entropy import whole_entropy

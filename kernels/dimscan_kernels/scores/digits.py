@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..dealing import deal
 from ..intrinsics import greatest, least, local_array, prefetch
-from ..jit import Array, helper
+from ..jit import helper
 from .keys import SIGNED, encode
 from .windows import shift_left, shift_right
 

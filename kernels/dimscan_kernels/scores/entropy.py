@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import greatest, least, local_array, wide
-from ..jit import Array, helper, inline
+from ..jit import helper, inline
 from ..lanes import WIDTH, load, maximum, store
 from ..vector_math import log_ratio
 

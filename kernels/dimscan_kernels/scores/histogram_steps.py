@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import greatest, least, local_array
-from ..jit import Array, helper, routine
+from ..jit import helper, routine
 from .bins import uniform_edge
 from .entropy import explained, mixing, whole_entropy
 from .keys import encode, value_of

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import float32_from_bits, float64_from_bits
-from ..jit import Array, helper, inline
+from ..jit import helper, inline
 
 # How a key's bits are read.
 SIGNED, UNSIGNED, FLOAT32, FLOAT64 = range(4)

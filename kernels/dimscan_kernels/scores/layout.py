@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Array
+from ..arrays import Array
 from .partition import MAX_BUCKETS, MAX_CELLS, VALUES_PER_CELL
 
 # Planes of `Results.scores`.

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..dealing import deal
 from ..intrinsics import greatest, least, local_array
-from ..jit import Array, helper, inline
+from ..jit import helper, inline
 from .keys import count_below, run_end
 from .membership import BLOCK, Membership, code_of, deal_rows
 from .ties import Ties, add_group, count_group, find_ties, recall_group

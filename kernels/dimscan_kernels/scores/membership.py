@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..dealing import deal
 from ..intrinsics import least, local_array, prefetch
-from ..jit import Array, helper, inline
+from ..jit import helper, inline
 from .windows import REGISTER, copy_register, shift_right
 
 ROW_PADDING = REGISTER  # entries that may be read past the end of a 0/1 matrix's class indices

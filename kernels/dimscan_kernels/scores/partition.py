@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import bit_length, greatest, least, local_array, wide
-from ..jit import Array, helper
+from ..jit import helper
 from .digits import Digit
 from .keys import MIN64, key_of
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import greatest, least
-from ..jit import Array, helper
+from ..jit import helper
 from .keys import count_below, run_end
 from .members import Column, Zeros, end_of, start_of
 

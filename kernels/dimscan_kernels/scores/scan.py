@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import call_at, claim, frame
-from ..jit import Array, kernel, prange
+from ..jit import kernel, prange
 from .class_steps import CLASS_STEPS, class_step
 from .histogram_steps import HISTOGRAM_STEPS, histogram_step
 from .layout import METRICS, SLOT_FIELDS, Columns, Request, Results, Scratch, Targets, scratch_shapes

@@ -7,8 +7,9 @@ d^2 / (E + min(O, E)). Near chance those bounds are close, and there the branch 
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import bit_length, greatest, least, local_array
-from ..jit import Array, helper, inline
+from ..jit import helper, inline
 from ..lanes import WIDTH, Lanes, lanes_less, load, maximum, repeat, store, where_less
 from .members import Zeros, start_of
 

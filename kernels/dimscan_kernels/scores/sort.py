@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import bit_length, greatest, least, local_array, wide
-from ..jit import Array, helper, inline, merged
+from ..jit import helper, inline, merged
 from .digits import Digit, count_digits, scatter
 from .keys import SIGNED
 from .windows import WINDOW, exceeds_next, order_pairs, sums_before

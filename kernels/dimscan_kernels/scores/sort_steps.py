@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import wide
-from ..jit import Array, helper, inline, routine
+from ..jit import helper, inline, routine
 from .digits import Digit, count_digits, scatter, unpack
 from .keys import SIGNED, encode
 from .layout import Columns, Request, Results, Scratch, Targets

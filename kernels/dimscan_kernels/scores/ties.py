@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import bit_length, greatest, least, wide
-from ..jit import Array, helper, inline
+from ..jit import helper, inline
 from .membership import Membership, class_of, links_of, tally
 from .windows import WINDOW, equals_next
 

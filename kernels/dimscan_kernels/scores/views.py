@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..arrays import Array
 from ..intrinsics import wide
-from ..jit import Array, helper, inline
+from ..jit import helper, inline
 from .windows import shift_right
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import LEAF_PARAMETERS
-from dimscan_kernels.jit import Array
 
 
 class Product(NamedTuple):

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import (
     COMPLEMENT,
     DIFFERS,
@@ -14,7 +15,6 @@ from dimscan_kernels.circuits.layout import (
     TABLE,
     Program,
 )
-from dimscan_kernels.jit import Array
 
 from .graph import Graph, Product, Sums
 from .tape import Tape

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import ADD, MIX
-from dimscan_kernels.jit import Array
 
 
 class Tape:

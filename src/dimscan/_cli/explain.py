@@ -1,22 +1,21 @@
 """`dimscan explain`."""
 
 from argparse import Namespace
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 from .. import pl
+from .._atomic import atomic_files
+from .._core.options import whole_number
 from .._explain.api import explain
 from .._explain.explanation import Explanation
-from .._inputs.request import whole_number
+from .arguments import keywords
 from .exports import refuse_to_overwrite, write_figure, write_table
 from .terminal import note, print_table
 
-_PASSED_ON = (
-    *("embedding", "n_components", "target", "random_state", "dim_names", "layer", "metadata", "cells"),
-    *("ignore_labels", "min_cells", "n_threads", "max_memory", "progress"),
-)
 _OUTPUTS = ("by_class.csv", "cells.csv", "values.csv", "values.npy")
 _DIMS_SHOWN = 3
 _MOST_CSV_VALUES = 2_000_000  # beyond this, text takes far longer to write than the values to compute
@@ -49,22 +48,25 @@ def _write(explanation: Explanation, folder: Path) -> None:
     write_table(cells, folder / "cells.csv", "cell")
     if explanation.values.size <= _MOST_CSV_VALUES:
         write_table(explanation.to_frame(), folder / "values.csv", "cell")
-    else:
-        (folder / "values.csv").unlink(missing_ok=True)  # it is from an earlier run
     write_figure(lambda: pl.evidence_by_class(explanation), folder / "by_class.png")
-    note(f"tables and figures are in {folder}")
 
 
 def run(arguments: Namespace) -> int:
-    top = whole_number("--top", arguments.top, 0)
-    with TemporaryDirectory(prefix="dimscan-", ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch if arguments.out is None else arguments.out).expanduser()
-        folder.mkdir(parents=True, exist_ok=True)
-        if arguments.out is not None:
-            refuse_to_overwrite([arguments.file, arguments.metadata], folder, _OUTPUTS)
-        options = {name: getattr(arguments, name) for name in _PASSED_ON}
-        explanation = explain(arguments.file, arguments.labels, out=folder / "values.npy", **options)
+    top, options = whole_number("--top", arguments.top, 0), keywords(arguments)
+    with ExitStack() as stack:
+        if arguments.out is None:
+            drafts = Path(stack.enter_context(TemporaryDirectory(prefix="dimscan-", ignore_cleanup_errors=True)))
+        else:
+            folder = Path(arguments.out).expanduser()
+            refuse_to_overwrite([arguments.file, options.get("metadata")], folder, _OUTPUTS)
+            folder.mkdir(parents=True, exist_ok=True)
+            drafts = stack.enter_context(atomic_files(folder, stale=_OUTPUTS))
+        options |= {"embedding": arguments.embedding, "out": drafts / "values.npy"}
+        explanation = explain(arguments.file, arguments.labels, **options)
         _print(explanation, top)
         if arguments.out is not None:
-            _write(explanation, folder)
+            _write(explanation, drafts)
+        del explanation  # Windows cannot move a file that is mapped
+    if arguments.out is not None:
+        note(f"tables and figures are in {folder}")
     return 0

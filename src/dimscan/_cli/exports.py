@@ -1,5 +1,7 @@
 """Tables and figures for `--out`."""
 
+import csv
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -7,24 +9,25 @@ from typing import Any
 import pandas as pd
 
 from .._atomic import atomic_write
+from .._messages import InputError
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Spreadsheets skip white space and control characters before a formula, and take full-width signs too.
+_FORMULA = re.compile(r"[\t\r\n].|[\s\x00-\x1f]*[-=+@\uff0d\uff1d\uff0b\uff20].", re.DOTALL)
 
 
 def _as_text(value: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from reading a name as a formula."""
-    risky = isinstance(value, str) and len(value) > 1 and value.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{value}" if risky else value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def write_table(table: pd.DataFrame, path: Path, index_label: str | None = None) -> None:
-    """The index is written only if it is given a label."""
+    """The index is written only if it is given a label. Text is quoted, so that no name can end its field or row."""
     safe = table.rename(columns=_as_text, index=_as_text if index_label else None)
     for j, dtype in enumerate(safe.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(j, safe.iloc[:, j].map(_as_text))
     with atomic_write(path) as file:
-        safe.to_csv(file, index=index_label is not None, index_label=index_label, encoding="utf-8")
+        safe.to_csv(file, index=index_label is not None, index_label=index_label, quoting=csv.QUOTE_NONNUMERIC)
 
 
 def write_figure(draw: Callable[..., Any], *paths: Path) -> None:
@@ -47,4 +50,4 @@ def refuse_to_overwrite(inputs: Iterable[str | None], folder: Path, outputs: Ite
     taken = {(folder / name).resolve() for name in outputs}
     for name in inputs:
         if name is not None and Path(name).expanduser().resolve() in taken:
-            raise ValueError(f"--out would overwrite the input {name}: choose another folder")
+            raise InputError(f"--out would overwrite the input {name}: choose another folder")

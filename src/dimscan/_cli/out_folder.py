@@ -1,6 +1,11 @@
-"""The `--out` folder of `dimscan score`: a subfolder for each result, which a rerun can skip."""
+"""The `--out` folder of `dimscan score`: a subfolder for each result, which a rerun can skip.
+
+Several processes may share it without a lock. Each moves its files in only when all are whole, and `done.json` holds a
+digest of every one, so a result is reused only if all its files are those that one run wrote.
+"""
 
 import hashlib
+import io
 import json
 import re
 from collections.abc import Mapping
@@ -10,82 +15,91 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from dimscan_kernels.scores.layout import METRICS
-
-from .. import __version__
-from .._atomic import atomic_write
+from .. import __version__, pl
+from .._atomic import atomic_files, atomic_write, remove_abandoned_drafts
+from .._core.metrics import METRICS
+from .._engine.sweep import Result, Sweep
 from .._results.comparison import Comparison
+from .._results.loading import read_result
 from .._results.scores import Scores
-from .._results.storage import load
+from .._sources.opening import files_behind
 from .exports import write_figure, write_table
 
+_TABLES = [f"{name}.csv" for name in (*METRICS, "thresholds")]
 
-class Job(NamedTuple):
+
+class Entry(NamedTuple):
     file: str
     embedding: str
     labels: str
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()
+    return hashlib.sha256(value if isinstance(value, bytes) else repr(value).encode()).hexdigest()
 
 
-def file_stamp(name: str) -> str:
-    """Changes whenever a file, or any file in a Zarr folder, is written. Hashing would cost more than scoring."""
-    path = Path(name).expanduser().resolve()
-    stats = [(str(file), file.stat()) for file in [path, *sorted(path.rglob("*"))]]
+def _file_stamp(name: str) -> str:
+    """Changes whenever the file, or any that it leads to, is written. Hashing would cost more than scoring."""
+    stats = [(str(file), file.stat()) for file in files_behind(name) if file.exists()]
     return _digest([(file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats])
 
 
 class OutFolder:
-    def __init__(self, path: str, parameters: Mapping[str, Any]) -> None:
-        self.path, self._parameters = Path(path).expanduser(), sorted(parameters.items())
-        self.path.mkdir(parents=True, exist_ok=True)
+    def __init__(self, path: Path, sweep: Sweep) -> None:
+        self.path, self._labels, selection = path, sorted(map(str, sweep.request.columns)), sweep.request.selection
+        options = sweep.method.values() | sweep.dimensions.values() | selection.values()
+        self._options = sorted((options | {"metadata": selection.metadata and _file_stamp(selection.metadata)}).items())
+        self._stamps: dict[str, str] = {}
+        path.mkdir(parents=True, exist_ok=True)
 
-    def folder(self, job: Job) -> Path:
-        file = Path(job.file).expanduser().resolve()
-        words = (re.sub(r"[^A-Za-z0-9_]+", "_", word)[:40] for word in (file.stem, job.embedding, job.labels))
-        return self.path / "-".join([*words, _digest((str(file), job.embedding, job.labels))[:8]])
+    def folder(self, entry: Entry) -> Path:
+        file = Path(entry.file).expanduser().resolve()
+        words = (re.sub(r"[^A-Za-z0-9_]+", "_", word)[:40] for word in (file.stem, entry.embedding, entry.labels))
+        return self.path / "-".join([*words, _digest((str(file), entry.embedding, entry.labels))[:8]])
 
-    def _key(self, stamp: str) -> str:
-        return _digest((stamp, self._parameters, __version__))
+    def _key(self, entry: Entry, embedding: str | None) -> str:
+        """Of all that a result depends on. A file is stamped when first asked for, which is before it is read."""
+        if entry.file not in self._stamps:
+            self._stamps[entry.file] = _file_stamp(entry.file)
+        # In a table, the columns that are not labels are the dimensions.
+        tabular = not entry.file.lower().rstrip("/").endswith((".h5ad", ".h5mu", ".zarr", ".zarr.zip", ".npy"))
+        return _digest((self._stamps[entry.file], embedding, tabular and self._labels, self._options, __version__))
 
-    def finished(self, job: Job, stamp: str) -> tuple[Scores, str] | None:
-        """The saved scores and their cell set, if they are from this input, these parameters and this version."""
-        folder = self.folder(job)
-        with suppress(OSError, ValueError, KeyError):
+    def finished(self, entry: Entry, embedding: str | None) -> Result | None:
+        folder, key = self.folder(entry), self._key(entry, embedding)
+        remove_abandoned_drafts(folder)
+        with suppress(OSError, ValueError, LookupError, TypeError):
             done = json.loads((folder / "done.json").read_bytes())
-            if done["key"] == self._key(stamp) and all((folder / name).exists() for name in done["files"]):
-                scores = load(folder / "scores.npz")
-                return (scores, done["cell_set"]) if isinstance(scores, Scores) else None
+            contents = {name: (folder / name).read_bytes() for name in done["files"]} if done["key"] == key else {}
+            if {name: _digest(content) for name, content in contents.items()} == done["files"]:
+                scores = read_result(io.BytesIO(contents["scores.npz"]), folder / "scores.npz")
+                return Result(scores, done["cell_set"], done["order"]) if isinstance(scores, Scores) else None
         return None
 
-    def write(self, job: Job, stamp: str, scores: Scores, cell_set: str) -> None:
-        from .. import pl
-
-        folder = self.folder(job)
+    def write(self, entry: Entry, embedding: str | None, result: Result) -> None:
+        folder, scores = self.folder(entry), result.scores
         folder.mkdir(exist_ok=True)
-        (folder / "done.json").unlink(missing_ok=True)
-        scores.save(folder / "scores.npz")
-        tables = {metric: scores[metric] for metric in scores.metrics}
-        tables |= {"thresholds": scores.thresholds} if "BMMI" in scores else {}
-        for name in (*METRICS, "thresholds"):
-            if name in tables:
-                write_table(tables[name], folder / f"{name}.csv", "dim")
-            else:
-                (folder / f"{name}.csv").unlink(missing_ok=True)  # it is from other parameters
-        matches = pd.concat([scores.matches(metric).assign(metric=metric) for metric in scores.metrics])
-        write_table(matches, folder / "matches.csv", "class")
-        write_figure(lambda: pl.heatmap(scores), folder / "heatmap.png")
-        files = [*(f"{name}.csv" for name in tables), "matches.csv", "heatmap.png"]
-        done = job._asdict() | {"key": self._key(stamp), "cell_set": cell_set, "files": files}
-        with atomic_write(folder / "done.json") as file:
-            file.write(json.dumps(done, indent=1).encode())
+        with atomic_files(folder, stale=_TABLES) as drafts:
+            scores.save(drafts / "scores.npz")
+            for metric in scores.metrics:
+                write_table(scores[metric], drafts / f"{metric}.csv", "dim")
+            if scores.cuts is not None:
+                write_table(scores.thresholds, drafts / "thresholds.csv", "dim")
+            matches = pd.concat([scores.matches(metric).assign(metric=metric) for metric in scores.metrics])
+            write_table(matches, drafts / "matches.csv", "class")
+            write_figure(lambda: pl.heatmap(scores), drafts / "heatmap.png")
+            done = entry._asdict() | {
+                "key": self._key(entry, embedding),
+                "cell_set": result.cell_set,
+                "order": result.order,
+                "files": {path.name: _digest(path.read_bytes()) for path in sorted(drafts.iterdir())},
+            }
+            with atomic_write(drafts / "done.json") as file:
+                file.write(json.dumps(done, indent=1).encode())
 
-    def write_leaderboard(self, comparison: Comparison, records: Mapping[Job, Mapping[str, Any]]) -> None:
-        from .. import pl
-
-        comparison.save(self.path / "comparison.npz")
-        rows = [{**job._asdict(), **record, "folder": self.folder(job).name} for job, record in records.items()]
-        write_table(pd.DataFrame(rows), self.path / "leaderboard.csv")
-        write_figure(lambda: pl.leaderboard(comparison), self.path / "leaderboard.png", self.path / "leaderboard.pdf")
+    def write_leaderboard(self, comparison: Comparison, records: Mapping[Entry, Mapping[str, Any]]) -> None:
+        rows = [{**entry._asdict(), **record, "folder": self.folder(entry).name} for entry, record in records.items()]
+        with atomic_files(self.path) as drafts:
+            comparison.save(drafts / "comparison.npz")
+            write_table(pd.DataFrame(rows), drafts / "leaderboard.csv")
+            write_figure(lambda: pl.leaderboard(comparison), drafts / "leaderboard.png", drafts / "leaderboard.pdf")

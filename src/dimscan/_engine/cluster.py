@@ -1,7 +1,8 @@
-"""Spread blocks of columns over a Dask `distributed` cluster. Each task runs the local engine on one thread."""
+"""Spread blocks of columns over a Dask `distributed` cluster. Each task runs a back end on one thread."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,18 +11,17 @@ import distributed
 import numpy as np
 from dask.base import tokenize
 
-from dimscan_kernels.jit import Array
-from dimscan_kernels.scores.layout import Request, Targets
-
-from .._inputs.containers import as_matrix
-from .._inputs.matrix import Matrix
-from .._memory import MB, budget
+from .._core.options import Method, Resources
+from .._inputs.target import Target
+from .._matrices.matrix import Matrix
+from .._memory import MB, Budget
 from .._progress import bar
-from .local import Raw, result_bytes, scan_matrix
-from .options import Resources
+from .._sources.arrays import as_matrix
+from .backend import Measured, Scan, result_bytes
 
 _DASK_BLOCK = 256 * MB
 _SHARE_OF_WORKER = 0.5  # workers start to spill their own data at 0.6
+_THREADS_TO_COME = 32  # assumed of a cluster that has no workers yet: an adaptive one grows with the tasks that wait
 
 
 def _hold(parcel: "_Parcel") -> "_Parcel":
@@ -35,59 +35,70 @@ class _Parcel:
         self.content = content
 
 
-def _score_block(block: Any, targets: _Parcel, request: _Parcel, n_bins: Array, resources: Resources) -> _Parcel:
-    worker, max_memory = distributed.get_worker(), resources.max_memory
-    if max_memory is None and worker.memory_manager.memory_limit:
-        max_memory = int(_SHARE_OF_WORKER * worker.memory_manager.memory_limit / worker.state.nthreads)
-    matrix = as_matrix(block.content if isinstance(block, _Parcel) else block)
+def _score_block(block: Any, targets: _Parcel, work: _Parcel) -> _Parcel:
+    (scan, method, resources), worker = work.content, distributed.get_worker()
+    limit = resources.max_memory
+    if limit is None and worker.memory_manager.memory_limit:
+        limit = int(_SHARE_OF_WORKER * worker.memory_manager.memory_limit / worker.state.nthreads)
+    budget = Budget(limit)
+    budget.hold(sum(target.nbytes for target in targets.content), "receiving the labels")
+    matrix = block.content if isinstance(block, _Parcel) else as_matrix(block, budget)
     # Dask already runs one task on each of a worker's threads.
-    own = Resources(resources.n_threads or 1, max_memory, progress=False)
-    return _Parcel(scan_matrix(matrix, targets.content, request.content, n_bins, own))
+    own = Resources(resources.n_threads or 1, limit, progress=False)
+    return _Parcel(scan(matrix, targets.content, method, own, budget))
 
 
-class ClusterRunner:
-    def __init__(self, client: Any, resources: Resources, embeddings: int) -> None:
-        self._client, self._resources = client, resources
-        self._blocks = -(-max(sum(client.nthreads().values()), 1) // embeddings)
+def _joined(parts: Sequence[Measured]) -> Measured:
+    thresholds = [part.thresholds for part in parts if part.thresholds is not None]
+    return Measured(
+        {metric: np.vstack([part.scores[metric] for part in parts]) for metric in parts[0].scores},
+        np.vstack([part.rising for part in parts]),
+        np.vstack(thresholds) if thresholds else None,
+    )
+
+
+class Cluster:
+    def __init__(self, client: Any, scan: Scan, resources: Resources, embeddings: int) -> None:
+        self._client, self._scan, self._resources = client, scan, resources
+        self._blocks = -(-(sum(client.nthreads().values()) or _THREADS_TO_COME) // embeddings)
         self._sent: dict[str, Any] = {}
 
-    def _send(self, targets: Targets) -> Any:
+    def _send(self, targets: Sequence[Target]) -> Any:
         """As a task and not as scattered data, which would be lost with its worker."""
-        token = tokenize(tuple(targets))
+        token = tokenize([(target.codes, target.sizes, target.membership) for target in targets])
         if token not in self._sent:
             self._sent[token] = self._client.submit(_hold, _Parcel(targets), key=f"dimscan-labels-{uuid.uuid4().hex}")
         return self._sent[token]
 
-    def submit(self, matrix: Matrix, targets: Targets, request: Request, n_bins: Array) -> Callable[[], Raw]:
-        dims, needed = matrix.shape[1], result_bytes(matrix.shape[1], targets, request)
-        budget(None, needed, needed, "the result")
-        count = self._blocks
-        if matrix.dask_array is not None:
-            count = max(count, -(-matrix.values * matrix.key_size // _DASK_BLOCK))
-        bounds = [dims * i // min(count, dims) for i in range(min(count, dims) + 1)]
-        if matrix.dask_array is None:
-            blocks = [_Parcel(matrix.columns(start, stop)) for start, stop in pairwise(bounds)]
+    def submit(
+        self, matrix: Matrix, targets: Sequence[Target], method: Method, budget: Budget
+    ) -> Callable[[], list[Measured]]:
+        Budget().room(result_bytes(matrix, targets, method), "the result")  # max_memory is for each task
+        dims, count, lazy = matrix.shape[1], self._blocks, matrix.dask_array
+        count = min(count if lazy is None else max(count, -(-matrix.values * matrix.key_size // _DASK_BLOCK)), dims)
+        spans = [range(*span) for span in pairwise(dims * i // count for i in range(count + 1))]
+        if lazy is None:
+            blocks = [_Parcel(matrix.take(span).portable()) for span in spans]
         else:
-            blocks = list(matrix.dask_array.rechunk((-1, tuple(np.diff(bounds).tolist()))).to_delayed().ravel())
-        labels, score = self._send(targets), dask.delayed(_score_block, pure=False)
-        futures = self._client.compute(
-            [
-                score(block, labels, _Parcel(request), n_bins[start:stop], self._resources)
-                for block, (start, stop) in zip(blocks, pairwise(bounds), strict=True)
-            ]
-        )
-        return lambda: self._gather(futures, bounds)
+            blocks = list(lazy.rechunk((-1, tuple(map(len, spans)))).to_delayed().ravel())
+        labels, score, tasks = self._send(targets), dask.delayed(_score_block, pure=False), []
+        for block, span in zip(blocks, spans, strict=True):
+            own = (
+                method
+                if isinstance(method.n_bins, int)
+                else replace(method, n_bins=method.n_bins[span.start : span.stop])
+            )
+            tasks.append(score(block, labels, _Parcel((self._scan, own, self._resources))))
+        futures = self._client.compute(tasks)
+        return lambda: self._gather(futures)
 
-    def _gather(self, futures: list[Any], bounds: list[int]) -> Raw:
-        parts: list[Raw] = []
+    def _gather(self, futures: list[Any]) -> list[Measured]:
+        blocks = []
         try:
             with bar("scoring", len(futures), self._resources.progress) as advance:
-                for future, start in zip(futures, bounds, strict=False):
-                    part = future.result().content
-                    if part.not_finite:
-                        return Raw(part.scores, part.thresholds, (start + part.not_finite[0], part.not_finite[1]))
-                    parts.append(part)
+                for future in futures:
+                    blocks.append(future.result().content)
                     advance(1)
         finally:
             self._client.cancel(futures)
-        return Raw(np.hstack([part.scores for part in parts]), np.vstack([part.thresholds for part in parts]))
+        return [_joined(parts) for parts in zip(*blocks, strict=True)]

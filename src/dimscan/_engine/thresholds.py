@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dimscan_kernels.jit import Array
+from dimscan_kernels.arrays import Array
 
-from .._inputs.precision import round_to, working_type
+from .._matrices.precision import round_to, working_type
 
 _EXACT_HALVES = 2**52
 

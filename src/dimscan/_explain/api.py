@@ -8,19 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import UNCORRECTED
 from dimscan_kernels.circuits.rows import Evaluator
-from dimscan_kernels.jit import Array, workers_for
+from dimscan_kernels.jit import workers_for
 
 from .._atomic import PathLike, atomic_write
-from .._engine.options import Resources
-from .._inputs.matrix import Matrix
-from .._inputs.request import LabelRequest, name_dimensions, one_column, whole_number
-from .._inputs.sources import is_path
-from .._inputs.target import Target, is_among
-from .._memory import MB, budget
-from .._messages import choose
+from .._core.options import Dimensions, Model, Resources, Selection, checked_key
+from .._inputs.given import one_column
+from .._inputs.labels import is_among
+from .._inputs.request import Request, refuse_not_finite
+from .._inputs.target import Target
+from .._matrices.matrix import Matrix
+from .._memory import MB, Budget
+from .._messages import InputError, choose
 from .._progress import bar, compile_notice, wanted
+from .._sources.opening import is_path
 from .explanation import Explanation
 from .fit import MIXTURE_SAMPLE, fit, sum_by_class
 
@@ -36,15 +39,18 @@ def explain(
     labels: Any,
     *,
     embedding: str | None = None,
-    n_components: int = 1,
+    n_components: int = Model.n_components,
     target: Hashable | None = None,
-    random_state: int = 0,
+    random_state: int = Model.random_state,
+    dims: Iterable[Hashable] | None = None,
     dim_names: Iterable[Hashable] | None = None,
     layer: str | None = None,
     metadata: Any = None,
+    match_on: str | None = None,
+    allow_missing: bool = Selection.allow_missing,
     cells: Any = None,
     ignore_labels: Iterable[Hashable] | Hashable = (),
-    min_cells: int = 1,
+    min_cells: int = Selection.min_cells,
     n_threads: int | None = None,
     max_memory: float | str | None = None,
     progress: bool | None = None,
@@ -65,53 +71,45 @@ def explain(
 
     The other arguments are those of `score`.
     """
-    resources = Resources.checked(n_threads, max_memory, progress)
-    n_components, random_state = (
-        whole_number("n_components", n_components),
-        whole_number("random_state", random_state, 0),
-    )
+    given = locals()
+    n_components, random_state = Model.of(given).n_components, Model.of(given).random_state
     if out is not None and is_path(data) and Path(out).expanduser().resolve() == Path(data).expanduser().resolve():
-        raise ValueError(f"out is the input file, {out}: choose another")
-    ((name, _),) = (columns := one_column(labels)).items()
-    request = LabelRequest(
-        columns,
-        metadata=metadata,
-        cells=cells,
-        ignore_labels=ignore_labels,
-        min_cells=min_cells,
-        max_memory=resources.max_memory,
-    )
-    source = request.open(data)
-    matrix = request.matrix(source, embedding, layer)
-    (n_cells, n_dims), dims = matrix.shape, name_dimensions(matrix, dim_names)
+        raise InputError(f"out is the input file, {out}: choose another")
+    embedding = None if embedding is None else checked_key("embedding", embedding)
+    request = Request(one_column(labels), Selection.of(given), Resources.of(given))
+    (name,), opened = request.columns, request.open(data)
+    dataset = opened.dataset(embedding, Dimensions.of(given), opened.budget)
+    matrix, lineup, (n_cells, n_dims) = dataset.matrix, opened.lineup(dataset), dataset.matrix.shape
+    opened.budget.expect(_bytes_for_cells(matrix, in_memory=out is None) + 2 * MB)
     with compile_notice(wanted(progress)), ExitStack() as stack:
-        labelled = request.target(name, source, n_cells, resources.threads)
+        labelled = lineup.target(name)
         request.warn_of_likely_mistakes()
         if labelled.membership is not None:
-            raise ValueError("explain needs at most one class per cell, but some rows of the 0/1 matrix have several")
+            raise InputError("explain needs at most one class per cell, but some rows of the 0/1 matrix have several")
         k, sizes = len(labelled.classes), labelled.sizes[: None if labelled.sizes[-1] else -1]
         code = None if target is None else _class_code(labelled.classes, target)
-        explained = labelled.codes < k if code is None else request.mask(source, n_cells)
+        explained = labelled.codes < k if code is None else lineup.mask
         explained = np.ones(n_cells, bool) if explained is None else explained
-        names = request.index_of(name) if source.cell_names is None else source.cell_names
-        matrix.held = request.held(source)
-        batch, workers = _plan(matrix, sizes, n_components, resources, in_memory=out is None)
+        names = key.to_index() if (key := lineup.names(name)) else lineup.numbers()
+        opened.budget.expect(0)
+        batch, workers = _plan(matrix, sizes, n_components, request.threads, opened.budget, in_memory=out is None)
         advance = stack.enter_context(bar("explaining", 4 * n_cells, progress))
 
         def batches(chosen: Array, share: int) -> Iterator[tuple[slice, Array, Array]]:
             """(all rows, which of them are chosen, their values)."""
-            for start, rows in matrix.row_blocks(batch):
+            for start, rows in matrix.row_blocks(batch, chosen):
                 own = slice(start, start + len(rows))
                 rows = rows if chosen[own].all() else rows[chosen[own]]
                 if not np.isfinite(rows).all():
-                    column = int(np.isfinite(rows).all(axis=0).argmin())
-                    matrix.refuse_not_finite(column, dims.tolist()[column], chosen)
+                    refuse_not_finite(dataset, [chosen])
                 yield own, chosen[own], rows
                 advance(share * (own.stop - start))
 
-        training = (
-            (labelled.codes[own][chosen], rows) for own, chosen, rows in batches(labelled.scored, 1) if len(rows)
-        )
+        def training() -> Iterator[tuple[Array, Array]]:
+            return (
+                (labelled.codes[own][chosen], rows) for own, chosen, rows in batches(labelled.scored, 1) if len(rows)
+            )
+
         model = fit(training, sizes, n_dims, n_components, random_state)
         evaluator = Evaluator(model.program(), UNCORRECTED, workers)
         log_odds, totals = np.full(n_cells, np.nan), np.zeros((k + 1, n_dims))
@@ -125,9 +123,7 @@ def explain(
             block = values[own] if out is None else np.empty((len(chosen), n_dims))
             weights, codes = block if chosen.all() else np.empty(rows.shape), labelled.codes[own][chosen]
             y = codes if code is None else np.full(len(codes), code)
-            log_odds[own][chosen] = evaluator.run(
-                rows if rows.dtype == np.float32 else np.asarray(rows, float), y, weights
-            )[0]
+            log_odds[own][chosen] = evaluator.run(model.magnified(rows), y, weights)[0]
             totals += sum_by_class(np.minimum(codes, k), weights, k + 1)
             if weights is not block:
                 block[chosen], block[~chosen] = weights, np.nan
@@ -137,8 +133,8 @@ def explain(
         values=values if out is None else np.load(Path(out).expanduser(), mmap_mode="r"),
         log_odds=log_odds,
         labels=_categorical(labelled),
-        stored_names=pd.RangeIndex(n_cells) if names is None else names,
-        dims=dims,
+        stored_names=names,
+        dims=dataset.dims,
         target=None if code is None else labelled.classes.tolist()[code],
         class_means=totals[:k] / sizes[:k, None],
         model=model,
@@ -156,26 +152,24 @@ def _categorical(labelled: Target) -> pd.Categorical:
     )
 
 
-def _plan(matrix: Matrix, sizes: Array, n_components: int, resources: Resources, *, in_memory: bool) -> tuple[int, int]:
+def _bytes_for_cells(matrix: Matrix, *, in_memory: bool) -> int:
+    return matrix.shape[0] * (_BYTES_PER_CELL + 8 * matrix.shape[1] * in_memory) + matrix.row_room() + MB
+
+
+def _plan(
+    matrix: Matrix, sizes: Array, n_components: int, threads: int, budget: Budget, *, in_memory: bool
+) -> tuple[int, int]:
     """The values in a batch of rows, and the threads, that fit the budget."""
     (n_cells, n_dims), leaves = matrix.shape, len(sizes) * n_components * (matrix.shape[1] + 8)
     sample = 24 * n_dims * int(np.minimum(sizes, MIXTURE_SAMPLE).sum()) if n_components > 1 else 0
     per_thread = leaves * _BYTES_PER_LEAF_AND_THREAD
-    least = (
-        n_cells * (_BYTES_PER_CELL + 8 * n_dims * in_memory)
-        + leaves * _BYTES_PER_LEAF
-        + per_thread
-        + sample
-        + matrix.row_room()
-        + matrix.held
-        + MB
-    )
+    least = _bytes_for_cells(matrix, in_memory=in_memory) + leaves * _BYTES_PER_LEAF + per_thread + sample
     job = (
         f"explaining {n_cells:,} cells x {n_dims:,} dimensions"
         + " in memory (`out` writes the values to a file)" * in_memory
     )
-    threads = workers_for(n_cells * leaves // 8, resources.threads)
-    spare = budget(resources.max_memory, least, least + threads * per_thread, job) - least + MB
+    threads = workers_for(n_cells * leaves // 8, threads)
+    spare = budget.room(least, job, least + threads * per_thread) - least + MB
     batch = min(
         _BATCH_VALUES, spare // 2 // _BYTES_PER_BATCH_VALUE, max(_BATCH_LEAVES // leaves, 16 * threads) * n_dims
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dimscan_kernels.jit import Array
+from dimscan_kernels.arrays import Array
 
 from .model import ClassModel
 

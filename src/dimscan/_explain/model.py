@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import EQUALS, NORMAL, Program
-from dimscan_kernels.jit import Array
 
 from .._circuits.graph import GraphBuilder, normal_parameters
 from .._circuits.program import build_program
@@ -22,6 +22,12 @@ class ClassModel:
     weights: Array  # they add up to 1
     means: Array
     scales: Array
+    octaves: Array  # per dimension: the means and scales are of its values times 2 to this power
+
+    def magnified(self, rows: Array) -> Array:
+        """Rows as the program takes them."""
+        rows = rows if rows.dtype == np.float32 else np.asarray(rows, float)
+        return np.ldexp(rows, self.octaves) if self.octaves.any() else rows
 
     def program(self) -> Program:
         graph, dims = GraphBuilder(), self.means.shape[1]
@@ -44,7 +50,9 @@ class ClassModel:
         (count, dims), k = self.means.shape, int(self.classes.max()) + 1
         # SPFlow draws random starting values even for parameters that it is given.
         with torch.random.fork_rng(devices=[]):
-            loc, scale = (torch.tensor(values.T[..., None]) for values in (self.means, self.scales))
+            loc, scale = (
+                torch.tensor(np.ldexp(values, -self.octaves).T[..., None]) for values in (self.means, self.scales)
+            )
             features = Normal(Scope(list(range(dims))), loc=loc, scale=scale)
             logits = torch.tensor(np.where(self.classes[:, None] == np.arange(k), 0.0, _IMPOSSIBLE))
             label = Categorical(Scope([dims]), K=k, logits=logits.reshape(1, count, 1, k))

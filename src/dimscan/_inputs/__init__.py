@@ -1,1 +1,1 @@
-"""The one input layer: matrices, labels and their containers, validated and encoded."""
+"""Every decision about a source: which columns are dimensions, which rows are which cells, and their classes."""

@@ -1,130 +1,205 @@
-"""Labels and 0/1 matrices as users pass them, turned into integer codes."""
+"""A column of labels, or a 0/1 matrix, turned into integer codes."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dimscan_kernels.jit import Array
+from dimscan_kernels.arrays import Array
+from dimscan_kernels.codes import count_codes
 
-from .containers import as_matrix, from_tensor, is_a, is_sparse
+from .._foreign import type_name
+from .._matrices.door import check_codes
+from .._matrices.matrix import Matrix
+from .._memory import Budget
+from .._messages import InputError
+from .._sources.source import MISSING_TEXTS, R_MISSING, Column, Kind
 
+MAX_CLASSES = 2**20
 _DIRECT_RANGE = 1 << 16  # integers this close together serve as codes, without hashing
-_MOST_LEVELS = 100  # fractional numbers with more levels than this are measurements
+_MOST_LEVELS = 100  # numbers with more levels than this are measurements, unless they are numbered from 0 or 1
 _FEW_CELLS = 20
+_BYTES_PER_CLASS = 250
+_BYTES_PER_MEMBERSHIP = 16
+_MISSING = frozenset({*MISSING_TEXTS, R_MISSING, str(R_MISSING)})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Labels:
     """Either `codes` into `classes`, counted from `first` and with `first - 1` for missing, or a CSR `membership`."""
 
     classes: pd.Index
-    index: pd.Index | None = None
     codes: Array | None = None
     first: int = 0
     membership: Any = None
     declared: bool = True  # whether the classes were given, rather than found
 
-    def __len__(self) -> int:
-        return int(self.membership.shape[0]) if self.codes is None else len(self.codes)
+    @property
+    def missing(self) -> Array:
+        """The classes that only stand for a missing label."""
+        names = self.classes.tolist()
+        return np.array([name in _MISSING or name is None or name is pd.NA or name != name for name in names], bool)
 
 
-def as_labels(labels: Any, *, one_hot: bool | None = None) -> Labels:
-    """`one_hot` says which of the two forms is expected; None accepts both."""
-    if isinstance(labels, Labels):
-        return labels
-    if is_a(labels, "torch", "Tensor"):
-        labels = from_tensor(labels)
-    elif is_a(labels, "dask.array", "Array"):
-        labels = labels.compute()
-    elif is_a(labels, "pyarrow", "Array", "ChunkedArray"):
-        labels = labels.to_pandas().array
-    if isinstance(labels, list | tuple | range):
-        nested = len(labels) and isinstance(labels[0], list | np.ndarray)
-        labels = (
-            np.array(labels) if nested else pd.Series(np.fromiter(labels, object, len(labels))).infer_objects().array
-        )
-    shape = getattr(labels, "shape", ())
-    if len(shape) not in (1, 2):
-        raise ValueError(f"labels must be one value per cell or a 0/1 matrix, not {shape or type(labels).__name__}")
-    index = labels.index if isinstance(labels, pd.Series | pd.DataFrame) else None
-    if len(labels.shape) == 2 and labels.shape[1] == 1 and not one_hot and not is_sparse(labels):
-        column = pd.DataFrame(labels).iloc[:, 0]
-        if one_hot is False or not pd.api.types.is_numeric_dtype(column):
-            labels = column
-    if one_hot is False and len(labels.shape) == 2:
-        raise ValueError(f"expected one label per cell, but got a table of shape {labels.shape}")
-    return _from_matrix(labels, index) if one_hot or len(labels.shape) == 2 else _from_column(labels, index)
+def is_among(classes: pd.Index, labels: Sequence[Hashable]) -> Array:
+    """Also by their text, since a command line cannot tell 3 or 3.0 from "3"."""
+    if not labels:
+        return np.zeros(len(classes), bool)
+    texts = [str(label) for label in labels]
+    found = np.asarray(classes.isin(labels) | classes.astype(str).isin(texts))
+    return (
+        np.asarray(found | classes.isin(pd.to_numeric(texts, errors="coerce"))) if classes.dtype.kind == "f" else found
+    )
 
 
-def _from_column(labels: Any, index: pd.Index | None) -> Labels:
-    if isinstance(labels.dtype, pd.CategoricalDtype):
-        categorical = pd.Categorical(labels) if not hasattr(labels, "array") else labels.array
-        return Labels(categorical.categories, index, categorical.codes)
-    if type(labels) is pd.arrays.NumpyExtensionArray:
-        labels = labels.to_numpy()
-    if isinstance(labels, np.ma.MaskedArray):
-        labels = pd.Series(labels)
-    if isinstance(labels, np.ndarray) and labels.dtype.kind in "fiu":
-        labels = labels.astype(np.float32 if labels.dtype == np.float16 else labels.dtype.newbyteorder("="), copy=False)
-    if isinstance(labels.dtype, np.dtype) and labels.dtype.kind == "i" and len(labels):
-        values = np.asarray(labels)
-        low, high = int(values.min()), int(values.max())
-        if high - low < min(_DIRECT_RANGE, len(values) // 2) and abs(low) < 2**62:
-            return Labels(pd.Index(np.arange(low, high + 1)), index, values, low, declared=False)
-    if isinstance(labels, np.ndarray) and labels.dtype.kind == "U":
+def from_column(column: Column, budget: Budget) -> Labels:
+    held = column.held
+    if isinstance(held, pd.Categorical):
+        check_codes(held.codes, len(held.categories))
+        return Labels(held.categories, held.codes)
+    if type(held) is np.ndarray and held.dtype.kind == "i" and held.dtype.isnative and held.flags.c_contiguous:
+        low, high = (int(held.min()), int(held.max())) if len(held) else (0, 0)
+        if high - low < min(_DIRECT_RANGE, len(held) // 2) and abs(low) < 2**62:
+            return Labels(pd.Index(np.arange(low, high + 1)), held, low, declared=False)
+    return _from_pieces(column, budget)
+
+
+def _factorized(piece: Any, name: Hashable) -> tuple[Array, list[Any]]:
+    """Codes, with -1 for missing, into Python values."""
+    if isinstance(piece.dtype, pd.ArrowDtype) and "dictionary" in str(piece.dtype):
+        piece = piece.astype(object)
+    if isinstance(piece, np.ma.MaskedArray):
+        codes, found = _factorized(piece.data, name)
+        return np.where(np.ma.getmaskarray(piece), -1, codes), found
+    if isinstance(piece, np.ndarray) and piece.dtype.kind in "fiuU":
+        piece = piece.astype(np.float32 if piece.dtype == np.float16 else piece.dtype.newbyteorder("="), copy=False)
+    if isinstance(piece, np.ndarray) and piece.dtype.kind == "U":
         import pyarrow as pa
 
-        labels = pd.arrays.ArrowStringArray(
-            pa.array(labels.astype(labels.dtype.newbyteorder("="), copy=False))
-        )  # spares making a Python string of each
-    codes, found = pd.factorize(labels, sort=True)
-    classes = pd.Index(np.asarray(found, object).tolist(), tupleize_cols=False)
-    _refuse_continuous(classes, int((codes >= 0).sum()))
-    return Labels(classes, index, codes, declared=False)
+        piece = pd.arrays.ArrowExtensionArray(pa.array(piece))  # spares making a Python string of each
+    try:
+        codes, found = pd.factorize(pd.Index(piece) if piece.dtype.kind in "mM" else piece)
+    except (TypeError, NotImplementedError):
+        raise InputError(f"the labels in {name!r} must be single values, not {type_name(piece[0])} each") from None
+    return codes, [
+        value.decode(errors="backslashreplace") if type(value) is bytes else value for value in found.tolist()
+    ]
 
 
-def _refuse_continuous(classes: pd.Index, labelled: int) -> None:
-    mostly_distinct = 2 * len(classes) > labelled
-    fractional = classes.dtype.kind == "f" and bool((classes != np.floor(classes)).any())
-    numbers = mostly_distinct and labelled > _FEW_CELLS and not pd.to_numeric(classes, errors="coerce").hasnans
-    if numbers or (fractional and (mostly_distinct or len(classes) > _MOST_LEVELS)):
-        raise ValueError(
-            f"the labels look continuous: {len(classes)} distinct numbers among {labelled} cells. "
-            "Bin them, or make them categorical if they really are classes"
+def _from_pieces(column: Column, budget: Budget) -> Labels:
+    job = f"reading the labels of {column.length:,} cells"
+    budget.hold(4 * column.length, job)
+    codes, start, numbers = np.empty(column.length, np.int32), 0, dict[Any, int]()
+    levels, table = None, np.zeros(0, np.int32)
+
+    def numbered(found: list[Any]) -> Array:
+        budget.room(_BYTES_PER_CLASS * (len(numbers) + len(found)), job)
+        own = np.array([*(numbers.setdefault(value, len(numbers)) for value in found), -1], np.int32)
+        if len(numbers) > MAX_CLASSES:
+            raise InputError(
+                f"the labels in {column.name!r} have over {MAX_CLASSES:,} distinct values, which is the limit: "
+                "they look continuous, or like names"
+            )
+        return own
+
+    for piece in column.pieces():
+        if not isinstance(piece, pd.Categorical):
+            own, found = _factorized(piece, column.name)
+            table = numbered(found)
+        else:
+            own = piece.codes
+            if piece.categories is not levels:
+                levels, table = piece.categories, numbered(piece.categories.tolist())
+        np.take(table, own, out=codes[start : start + len(own)], mode="wrap")
+        start += len(own)
+    values = np.fromiter(numbers, object, len(numbers))
+    if levels is None:
+        ranks, values = pd.factorize(values, sort=True)
+        table = np.append(ranks, -1).astype(np.int32)
+        for start in range(0, len(codes), _DIRECT_RANGE):
+            codes[start : start + _DIRECT_RANGE] = table[codes[start : start + _DIRECT_RANGE]]
+    return Labels(pd.Index(values.tolist(), tupleize_cols=False), codes, declared=column.kind is Kind.CATEGORY)
+
+
+def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable], *, whole_numbers: bool) -> None:
+    """With `whole_numbers` false, those are always classes."""
+    if labels.declared or labels.codes is None or labels.classes.dtype.kind not in "fiuOU":
+        return
+    is_text = labels.classes.dtype.kind in "OU"
+    if len(labels.classes) <= _MOST_LEVELS and column.length > 2 * _MOST_LEVELS**2:
+        return
+    if labels.classes.dtype.kind in "iu" and len(labels.classes) <= _FEW_CELLS // 2:
+        return
+    sizes = count_codes(labels.codes, labels.first - 1, len(labels.classes) + 1, 1)[1:]
+    present = (sizes > 0) & ~labels.missing & ~is_among(labels.classes, ignored)
+    texts = labels.classes[present].astype(str) if is_text else None
+    values = labels.classes[present] if texts is None else pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+    if not len(values) or values.hasnans:
+        return
+    levels, cells = len(values), int(sizes[present].sum())
+    fractional, numbered = (
+        bool((values != np.floor(values)).any()),
+        -1 <= values.min() <= 1 and values.max() < 2 * levels,
+    )
+    mostly_distinct = 2 * levels > cells and (cells > _FEW_CELLS or (fractional and not is_text))
+    many = levels > _MOST_LEVELS and (fractional or not numbered) and (column.untyped or not is_text)
+    if (mostly_distinct or many) and (fractional or whole_numbers):
+        raise InputError(
+            f"the labels in {column.name!r} look continuous: {levels:,} distinct numbers among {cells:,} cells. "
+            "Bin them. If they really are classes, make the column categorical or put a letter before each number, "
+            "in the data or in a metadata table (--metadata)"
         )
 
 
-def _from_matrix(target: Any, index: pd.Index | None) -> Labels:
+def is_zeros_and_ones(column: Column) -> bool:
+    def plain(piece: Any) -> bool:
+        return not np.ma.is_masked(piece) and bool(pd.Series(piece).isin((0, 1)).all())
+
+    return column.kind.is_numeric and all(map(plain, column.pieces()))
+
+
+def from_matrix(matrix: Matrix, classes: pd.Index, budget: Budget) -> Labels:
     from scipy import sparse
 
-    try:
-        matrix = as_matrix(target)
-    except ValueError as error:
-        raise ValueError(f"a target matrix must hold 0 or 1, but {error}") from None
-    if is_sparse(target):
-        membership = sparse.csr_array(target.reshape(matrix.shape), copy=True)
-        membership.sum_duplicates()
-        membership.eliminate_zeros()
-        _refuse_soft(membership.data)
-    else:
-        counts, columns = [np.zeros(1, np.int64)], []
-        for _, rows in matrix.row_blocks(1 << 20):
+    from .._matrices.sparse import SparseMatrix
+
+    job, counts, columns = "reading the target matrix", [np.zeros(1, np.int64)], []
+    budget.hold(24 * matrix.shape[0], job)
+    values = min(1 << 20, budget.room(matrix.row_room(), job) // 32)
+    stored = isinstance(matrix, SparseMatrix)
+    rows: Any
+    for _, rows in matrix.sparse_rows(values // 4) if isinstance(matrix, SparseMatrix) else matrix.row_blocks(values):
+        if stored:
+            row, column = rows.nonzero()
+            _refuse_soft(rows.data[rows.data != 0])
+        else:
             places = np.flatnonzero(rows if rows.dtype == bool else rows != 0)
             row, column = np.divmod(places.astype(np.uint32), np.uint32(rows.shape[1]))
             if rows.dtype != bool:
                 _refuse_soft(rows[row, column])
-            counts.append(np.bincount(row, minlength=len(rows)))
-            columns.append(column.view(np.int32))
-        indices = np.concatenate(columns)
-        membership = sparse.csr_array(
-            (np.ones(len(indices), bool), indices, np.concatenate(counts).cumsum()), matrix.shape
-        )
-    classes = pd.RangeIndex(matrix.shape[1]) if matrix.dim_names is None else matrix.dim_names
-    return Labels(classes, index, membership=membership)
+        budget.hold(_BYTES_PER_MEMBERSHIP * len(row), job)
+        counts.append(np.bincount(row, minlength=rows.shape[0]))
+        columns.append(column.astype(np.int32))
+    indices = np.concatenate(columns)
+    membership = sparse.csr_array((np.ones(len(indices), bool), indices, np.concatenate(counts).cumsum()), matrix.shape)
+    return Labels(classes, membership=membership)
 
 
 def _refuse_soft(stored: Array) -> None:
     if (wrong := stored != 1).any():
-        raise ValueError(f"targets must be 0 or 1, but the target matrix holds {stored[wrong][0]}")
+        raise InputError(f"targets must be 0 or 1, but the target matrix holds {stored[wrong][0]}")
+
+
+def as_mask(column: Column, budget: Budget) -> Array:
+    """Text files hold the words true and false."""
+    held = column.held
+    if type(held) is np.ndarray and held.dtype == bool:
+        return held
+    labels = from_column(column, budget.part())
+    words = labels.classes.astype(str).str.lower()
+    if labels.codes is None or not words.isin(("true", "false")).all() or labels.codes.min(initial=0) < 0:
+        raise InputError("cells must be a boolean mask, with True or False for every cell")
+    budget.hold(column.length, "reading the mask")
+    return np.asarray(words == "true")[labels.codes]

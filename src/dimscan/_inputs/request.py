@@ -1,149 +1,291 @@
-"""From a call's arguments to validated targets: which label columns, for which cells."""
+"""From a call's arguments to data sets and their targets. Every entry point comes through here."""
 
-import operator
-from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property, lru_cache
-from typing import Any
+import hashlib
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from dimscan_kernels.jit import Array
+from dimscan_kernels.arrays import Array
 
-from .._messages import listing, warn
-from .cell_names import has_names, match_rows
-from .containers import from_tensor, is_a
-from .labels import Labels, as_labels
-from .matrix import Matrix
-from .sources import Source, TableSource, as_source
-from .target import Selection, Target, is_among, make_target
-
-
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) or operator.index(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return operator.index(value)
-
-
-@lru_cache(maxsize=8)
-def _default_names(count: int) -> pd.Index:
-    return pd.Index([f"dim_{j}" for j in range(count)])
+from .._core.options import Dimensions, Resources, Selection
+from .._memory import Budget
+from .._messages import InputError, choose, listing, spelt, warn
+from .._sources.opening import open_source
+from .._sources.source import Cells, Column, Dataset, Source
+from .._sources.vectors import joined_batches
+from .._threads import thread_count
+from .dimensions import choose_dimensions
+from .given import Located, given_labels, given_mask
+from .keys import Key
+from .labels import Labels, as_mask, from_column, is_among, refuse_continuous
+from .matching import Pairing, pair
+from .roles import Roles, columns_named
+from .target import Scope, Target, make_target
 
 
-def name_dimensions(matrix: Matrix, dim_names: Any) -> pd.Index:
-    if dim_names is None:
-        return _default_names(matrix.shape[1]).view() if matrix.dim_names is None else matrix.dim_names
-    names = pd.Index([dim_names] if isinstance(dim_names, str) else list(dim_names), tupleize_cols=False)
-    if len(names) != matrix.shape[1]:
-        raise ValueError(f"{len(names)} dimension names were given for {matrix.shape[1]} dimensions")
-    return names
+@dataclass(frozen=True)
+class Form:
+    """What DRVI's interface says of its labels, by having an argument for each form."""
+
+    one_hot: bool
 
 
-def one_column(labels: Any) -> dict[Hashable, Any]:
-    """Labels under the name that results carry: a key, a Series' name, or "labels"."""
-    name = labels if isinstance(labels, str) else labels.name if isinstance(labels, pd.Series) else None
-    return {"labels" if name is None else name: labels}
+def find_column(cells: Cells, key: str, what: str = "label column") -> Located:
+    """In the table itself or, under its prefix, in another modality."""
+    tables = [(cells, key), *((own, key.removeprefix(at)) for at, own in cells.relatives.items() if key.startswith(at))]
+    for table, name in tables:
+        if found := columns_named(table, name):
+            choose(what, name, [column.name for column in found])
+            return Located(table, found[0])
+    names = [
+        f"{prefix}{column.name}" if prefix else column.name
+        for prefix, table in (("", cells), *cells.relatives.items())
+        for column in table.columns
+        if not column.is_index and column.name != ""
+    ]
+    if not names:
+        raise InputError(f"{cells.title} has no {what} {key!r}: pass the values themselves, or {spelt('metadata')}")
+    raise InputError(f"unknown {what} {key!r}; available: {listing(dict.fromkeys(names))}")
 
 
-class LabelRequest:
-    """Label columns by name, each a key or the values themselves, and the options that select cells."""
+class Request:
+    """One call's label columns by name, each a key or the values themselves. What its data share is read once."""
 
     def __init__(
-        self,
-        columns: Mapping[Hashable, Any],
-        *,
-        metadata: Any = None,
-        cells: Any = None,
-        ignore_labels: Any = (),
-        min_cells: int = 1,
-        keep_unused: bool = False,
-        max_memory: int | None = None,
+        self, columns: Mapping[Hashable, Any], selection: Selection, resources: Resources, form: Form | None = None
     ) -> None:
-        self.columns = {name: given if isinstance(given, str) else as_labels(given) for name, given in columns.items()}
-        single = isinstance(ignore_labels, str) or not isinstance(ignore_labels, Iterable)
-        ignored = () if ignore_labels is None else (ignore_labels,) if single else tuple(ignore_labels)
-        self.selection = Selection(ignored, whole_number("min_cells", min_cells), keep_unused)
-        self._metadata, self._cells, self._never_seen = metadata, cells, list(ignored)
-        self._keys = [given for given in (*columns.values(), cells) if isinstance(given, str)]
-        self._matched: set[str] = set()
-        self._from_metadata: dict[str, Labels] = {}
-        self._any_read, self._max_memory = False, max_memory
+        self.columns, self.selection, self.form = columns, selection, form
+        self.budget, self.threads = Budget(resources.max_memory), thread_count(resources.n_threads)
+        self.keys = [given for given in (*columns.values(), selection.cells) if isinstance(given, str)]
+        self._given: dict[Hashable, Located] = {}
+        self._labels: dict[Column, Labels] = {}
+        self._roles: dict[Cells, Roles] = {}
+        self._never_seen: list[Hashable] | None = None
+        self._notes: dict[str, str] = {}
 
     @cached_property
-    def _table(self) -> Source | None:
-        return (
-            None if self._metadata is None else as_source(self._metadata, self._keys, self._max_memory, metadata=True)
-        )
+    def metadata(self) -> Cells | None:
+        if self.selection.metadata is None:
+            return None
+        return open_source(self.selection.metadata, self.keys, self.budget, metadata=True).cells
 
-    def open(self, data: Any) -> Source:
-        return as_source(data, self._keys, self._max_memory)
+    @cached_property
+    def given_mask(self) -> Located:
+        return given_mask(self.selection.cells, self.budget)
 
-    def matrix(self, source: Source, embedding: str | None, layer: str | None) -> Matrix:
-        for name, key in (("embedding", embedding), ("layer", layer)):
-            if not isinstance(key, str | None):
-                raise ValueError(f"{name} must be a key, not {type(key).__name__}: pass a matrix as the first argument")
-        try:
-            return source.matrix(embedding, layer)
-        except ValueError:
-            if isinstance(source, TableSource) and self._metadata is None:
-                for key in self._keys:
-                    source.column(key)  # a misspelt key, if there is one, is why a column of text was left over
-            raise
+    def open(self, data: Any) -> "Opened":
+        _ = self.metadata  # first, so that the data's budget counts it
+        budget, match_on = self.budget.part(), self.selection.match_on
+        return Opened(self, open_source(data, [*self.keys, *filter(None, [match_on])], budget), budget)
 
-    def held(self, source: Source) -> int:
-        """The bytes of tables and names that were read from files and stay in memory."""
-        return source.held + (self._table.held if self._table else 0)
+    def reserved(self, cells: Cells) -> set[Column]:
+        return {column for key in self.keys for column in columns_named(cells, key)}
 
-    def labels(self, given: str | Labels, source: Source) -> Labels:
-        if isinstance(given, Labels):
-            return given
-        if self._table is None:
-            return as_labels(source.column(given))
-        if given not in self._from_metadata:
-            self._from_metadata[given] = as_labels(pd.Series(self._table.column(given), self._table.cell_names))
-        return self._from_metadata[given]
-
-    def target(self, name: Hashable, source: Source, n_cells: int, threads: int) -> Target:
-        labels = self.labels(self.columns[name], source)
-        self._any_read = True
-        self._never_seen = [label for label in self._never_seen if not is_among(labels.classes, [label]).any()]
-        rows = self._rows(source, n_cells, labels.index, len(labels), "labels")
-        if has_names(labels.index):
-            self._matched.add(
-                "reordered" if rows is not None else "named" if has_names(source.cell_names) else "unnamed"
-            )
-        return make_target(labels, rows, self.mask(source, n_cells), self.selection, threads)
-
-    def index_of(self, name: Hashable) -> pd.Index | None:
-        """The index of a label column that does not come from the data itself."""
+    def outside(self, name: Hashable, n_cells: int) -> Located | None:
+        """A label column that is not the data's own."""
         given = self.columns[name]
-        return given.index if isinstance(given, Labels) else self._table.cell_names if self._table else None
+        if isinstance(given, str):
+            return None if self.metadata is None else find_column(self.metadata, given)
+        if name not in self._given:
+            one_hot = self.form.one_hot if self.form else None
+            self._given[name] = given_labels(joined_batches(given, n_cells), name, one_hot, self.budget)
+        return self._given[name]
+
+    def roles(self, located: Located) -> Roles:
+        cells = located.cells
+        if cells not in self._roles:
+            reserved = self.reserved(cells) if cells is self.metadata else {located.content}
+            self._roles[cells] = Roles(cells, reserved, self.budget)  # type: ignore[arg-type]
+        return self._roles[cells]
+
+    def encoded(self, content: Column | Labels, own_budget: Budget | None) -> Labels:
+        """Kept for the next data set, unless the column is one data set's own."""
+        if isinstance(content, Labels):
+            return content
+        if (labels := self._labels.get(content)) is None:
+            labels = from_column(content, own_budget or self.budget)
+            refuse_continuous(labels, content, self.selection.ignore_labels, whole_numbers=self.form is None)
+            if own_budget is None:
+                self._labels[content] = labels
+        return labels
+
+    def look_over(self, labels: Labels, target: Target, name: Hashable) -> None:
+        unseen = self.selection.ignore_labels if self._never_seen is None else self._never_seen
+        self._never_seen = [label for label in unseen if not is_among(labels.classes, [label]).any()]
+        if self.form is None and _has_noise_class(target.classes):
+            self.note(
+                "noise",
+                f"the label -1 in {name!r} is scored as a class. If it marks cells without one, give "
+                "ignore_labels=[-1] (--ignore-labels -1)",
+            )
+
+    def note(self, topic: str, message: str) -> None:
+        self._notes.setdefault(topic, message)
 
     def warn_of_likely_mistakes(self) -> None:
-        if {"reordered", "unnamed"} <= self._matched:
-            warn(
-                "the labels are in another order than the named matrices, yet those without names took them by position"
-            )
-        if self._never_seen and self._any_read:
-            warn(f"ignore_labels names labels that no cell has: {listing(self._never_seen)}")
+        if self._never_seen:
+            self.note("unseen", f"ignore_labels names labels that no cell has: {listing(self._never_seen)}")
+        for message in self._notes.values():
+            warn(message)
 
-    def mask(self, source: Source, n_cells: int) -> Array | None:
-        if self._cells is None:
+
+def _has_noise_class(classes: pd.Index) -> bool:
+    names = {str(name).removesuffix(".0") for name in classes.tolist()}
+    return names >= {"-1", "0", "1", "2"} and all(name.isdecimal() for name in names - {"-1"})
+
+
+class Opened:
+    """A source for as long as a call works on it. All that is read from it counts against its `budget`."""
+
+    def __init__(self, request: Request, source: Source, budget: Budget) -> None:
+        self.request, self.source, self.budget = request, source, budget
+        self._lineups: dict[Cells, Lineup] = {}
+
+    def dataset(self, embedding: str | None, chosen: Dimensions, budget: Budget) -> Dataset:
+        request, cells = self.request, self.source.cells
+        is_table, match_on = self.source.gather is not None, request.selection.match_on
+        taken = {*request.reserved(cells), *(columns_named(cells, match_on) if match_on else ())} if is_table else ()
+        shared = {column.name for column in request.metadata.columns} if request.metadata else ()
+        try:
+            return choose_dimensions(self.source, embedding, chosen, Roles(cells, taken, budget), shared, budget)
+        except InputError:
+            if is_table and request.metadata is None:
+                for key in request.keys:
+                    find_column(cells, key)  # a misspelt key, if there is one, is why a column was left over
+            raise
+
+    def lineup(self, dataset: Dataset) -> "Lineup":
+        if dataset.cells not in self._lineups:
+            self._lineups[dataset.cells] = Lineup(self.request, dataset.cells, self.budget)
+        return self._lineups[dataset.cells]
+
+
+class Lineup:
+    """The label columns of a call, in the order of one data set's cells."""
+
+    def __init__(self, request: Request, cells: Cells, budget: Budget) -> None:
+        self._request, self._cells, self._budget = request, cells, budget
+        self._targets: dict[Hashable, Target] = {}
+        self._pairings: dict[Cells, Pairing] = {cells: Pairing(by_name=True)}
+        self._name_digests: dict[tuple[Column, str], str] = {}
+
+    def _roles(self, budget: Budget) -> Roles:
+        return Roles(self._cells, self._request.reserved(self._cells), budget)
+
+    def _located(self, name: Hashable) -> Located:
+        return self._request.outside(name, self._cells.count) or find_column(self._cells, self._request.columns[name])
+
+    def _pair(self, located: Located, *, is_mask: bool = False) -> Pairing:
+        request, table, selection = self._request, located.cells, self._request.selection
+        if table not in self._pairings:
+            passing = self._budget.part()
+            if table in self._cells.relatives.values():  # a modality may cover only some of the cells
+                found = pair(self._roles(passing), Roles(table, (), passing), "index", allow_missing=True)
+            else:
+                match_on = None if is_mask and table is not request.metadata else selection.match_on
+                allow_missing = None if request.form else selection.allow_missing
+                found = pair(self._roles(passing), request.roles(located), match_on, allow_missing)
+            self._budget.hold(0 if found.rows is None else found.rows.nbytes, "matching cells by name")
+            if table is request.metadata and not found.by_name:
+                request.note(
+                    "position",
+                    f"cells are matched by position, since no column of {table.title} holds names that "
+                    f"{self._cells.title} has too",
+                )
+            self._pairings[table] = found
+        return self._pairings[table]
+
+    def pairing(self, name: Hashable) -> Pairing:
+        return self._pair(self._located(name))
+
+    @cached_property
+    def mask(self) -> Array | None:
+        request, key = self._request, self._request.selection.cells
+        if key is None:
             return None
-        given = from_tensor(self._cells) if is_a(self._cells, "torch", "Tensor") else self._cells
-        index = given.index if isinstance(given, pd.Series) else None
-        if isinstance(given, str):
-            table = self._table or source
-            given, index = pd.Series(table.column(given)), self._table.cell_names if self._table else None
-            given = given.astype(str).str.lower().map({"true": True, "false": False})  # text files hold words
-        mask = np.asarray(given)
-        mask = np.array(mask.tolist()) if mask.dtype == object else mask
-        if mask.dtype != bool or mask.ndim != 1:
-            raise ValueError("cells must be a boolean mask, with True or False for every cell")
-        rows = self._rows(source, n_cells, index, len(mask), "mask values")
-        return mask if rows is None else mask[rows]
+        if not isinstance(key, str):
+            located = request.given_mask
+        else:
+            in_data = request.metadata is None or (
+                not columns_named(request.metadata, key) and columns_named(self._cells, key)
+            )
+            located = find_column(self._cells if in_data else request.metadata, key, "column of cells")  # type: ignore[arg-type]
+        assert isinstance(located.content, Column)
+        mask, rows = as_mask(located.content, self._budget), self._pair(located, is_mask=True).rows
+        # Cells without a row in the metadata are unlabelled, and so must not be masked out before they are counted.
+        return mask if rows is None else np.append(mask, located.cells is request.metadata)[rows]
 
-    def _rows(self, source: Source, n_cells: int, index: pd.Index | None, length: int, what: str) -> Array | None:
-        # Names are not read from a file unless they could change the outcome.
-        matters = index is not None and (has_names(index) or source.may_be_numbered())
-        return match_rows(source.cell_names if matters else None, n_cells, index, length, what, self._max_memory)
+    def target(self, name: Hashable) -> Target:
+        if name not in self._targets:
+            request, located = self._request, self._located(name)
+            scope = Scope(self._pair(located).rows, self.mask, request.selection, keep_unused=request.form is not None)
+            is_own = request.outside(name, self._cells.count) is None
+            passing = self._budget.part()
+            labels = request.encoded(located.content, passing if is_own else None)
+            target = self._targets[name] = make_target(labels, scope, request.threads, passing)
+            self._budget.hold(target.nbytes, "encoding the labels")
+            request.look_over(labels, target, name)
+        return self._targets[name]
+
+    def names(self, name: Hashable) -> Key | None:
+        """What names the cells: the data or, where it has no names, the table that it was matched to by position."""
+        own, located = self._roles(self._budget).names, self._located(name)
+        if own or located.cells is self._cells or self._pair(located).rows is not None:
+            return next(iter(own), None)
+        return next(iter(self._request.roles(located).names), None)
+
+    def numbers(self) -> pd.Index:
+        """For cells without names: their row numbers, as text if the data has them so."""
+        held = next((column.held for column in self._cells.columns if column.is_index), None)
+        if isinstance(held, pd.Index):
+            return held
+        index = next((column for column in self._cells.columns if column.is_index or column.name == ""), None)
+        return pd.RangeIndex(self._cells.count) if index is None else Key(index, self._budget).to_index()
+
+    def cell_set(self, name: Hashable) -> str:
+        """A digest of the cells scored for a label column: by their names, in any order, else by position."""
+        scored, names = self.target(name).scored, self.names(name)
+        by_position = _digest(np.packbits(scored))
+        if names is not None and (names.column, by_position) not in self._name_digests:
+            total, start = np.zeros(1, np.uint64), 0
+            for hashes in names.hashes():
+                total += hashes[scored[start : start + len(hashes)]].sum(keepdims=True)
+                start += len(hashes)
+            self._name_digests[names.column, by_position] = _digest(total)
+        return f"{scored.sum()}-{by_position if names is None else self._name_digests[names.column, by_position]}"
+
+
+def _digest(array: Array) -> str:
+    return hashlib.sha256(array.data).hexdigest()[:16]
+
+
+def column_values(dataset: Dataset, column: int, scored: Array) -> Array:
+    """One dimension's values in the `scored` cells."""
+    own = dataset.matrix.take(range(column, column + 1))
+    values = np.concatenate([rows[:, 0].copy() for _, rows in own.row_blocks(1 << 20, scored)])[scored]
+    if not np.isfinite(values).all():
+        refuse_not_finite(dataset, [scored])
+    return np.asarray(values)
+
+
+def refuse_not_finite(dataset: Dataset, scored: Sequence[Array]) -> NoReturn:
+    """Name the first NaN or infinity in a cell that any of the masks has, and count such cells."""
+    wanted, spoilt, first = np.logical_or.reduce(scored), np.zeros(dataset.matrix.shape[0], bool), None
+    for rows, columns, values in dataset.matrix.not_finite():
+        if (own := np.flatnonzero(wanted[rows])).size:
+            spoilt[rows[own]] = True
+            i = own[np.lexsort((rows[own], columns[own]))[0]]
+            found = int(columns[i]), int(rows[i]), "NaN" if np.isnan(values[i]) else "infinity"
+            first = min(found, first or found)
+    if first is None:
+        raise InputError("the matrix changed while it was being read")
+    column, row, what = first
+    raise InputError(
+        f"dimension {dataset.dims.tolist()[column]!r} (column {column}) holds {what}, first in row {row}. "
+        f"{spoilt.sum():,} of {wanted.sum():,} rows have NaN or infinity: to leave those cells out, give a true/false "
+        f"column as {spelt('cells')}"
+    )

@@ -1,26 +1,21 @@
 """Which cells and classes of a label column are scored."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dimscan_kernels.arrays import Array
 from dimscan_kernels.codes import count_codes, renumber
-from dimscan_kernels.jit import Array
 
-from .labels import Labels
-
-
-@dataclass(frozen=True)
-class Selection:
-    ignore_labels: Sequence[Hashable] = ()
-    min_cells: int = 1
-    keep_unused: bool = False
+from .._core.options import Selection
+from .._memory import Budget
+from .._messages import InputError
+from .labels import Labels, is_among
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Target:
     """A label column, lined up with the matrix."""
 
@@ -35,6 +30,11 @@ class Target:
     def scored(self) -> Array:
         return np.asarray(self.codes != np.iinfo(self.codes.dtype).max)
 
+    @property
+    def nbytes(self) -> int:
+        rows = self.membership
+        return self.codes.nbytes + (0 if rows is None else 5 * rows.nnz + 8 * rows.shape[0])
+
     def members(self, code: int) -> Array:
         """Which of the scored cells are in a class."""
         codes = self.codes[self.scored]
@@ -43,52 +43,63 @@ class Target:
         )
 
 
-def is_among(classes: pd.Index, labels: Sequence[Hashable]) -> Array:
-    """Also by their text, since a command line cannot tell 3 or 3.0 from "3"."""
-    if not labels:
-        return np.zeros(len(classes), bool)
-    texts = [str(label) for label in labels]
-    found = np.asarray(classes.isin(labels) | classes.astype(str).isin(texts))
-    return (
-        np.asarray(found | classes.isin(pd.to_numeric(texts, errors="coerce"))) if classes.dtype.kind == "f" else found
-    )
+@dataclass(frozen=True)
+class Scope:
+    """Which of a label column's cells and classes count."""
+
+    rows: Array | None  # each cell's row among the labels, or -1; None where they line up
+    mask: Array | None
+    selection: Selection
+    keep_unused: bool  # report declared classes that have no cells
 
 
-def make_target(labels: Labels, rows: Array | None, mask: Array | None, selection: Selection, threads: int) -> Target:
-    """`rows` puts the labels in the matrix's order; `mask` picks cells."""
-    ignored = is_among(labels.classes, selection.ignore_labels)
-    if labels.codes is None:
-        membership = labels.membership if rows is None else labels.membership[rows]
-        if np.diff(membership.indptr).max(initial=0) > 1:
-            return _overlapping(labels, membership, ignored, mask, selection)
-        codes = np.full(membership.shape[0], len(labels.classes), np.int32)
-        codes[np.diff(membership.indptr) == 1] = membership.indices
-        return _exclusive(replace(labels, codes=codes), codes, ignored, mask, selection, threads)
-    return _exclusive(labels, labels.codes if rows is None else labels.codes[rows], ignored, mask, selection, threads)
+def make_target(labels: Labels, scope: Scope, threads: int, budget: Budget) -> Target:
+    ignored = labels.missing | is_among(labels.classes, scope.selection.ignore_labels)
+    rows, job = scope.rows, "encoding the labels"
+    if labels.codes is not None:
+        n_cells, copies = len(labels.codes if rows is None else rows), (rows is not None) + (scope.mask is not None)
+        budget.hold(
+            _code_type(len(labels.classes) + 1).itemsize * n_cells, job, copies * (labels.codes.itemsize + 1) * n_cells
+        )
+        codes = labels.codes
+    else:
+        membership, n_cells = labels.membership, labels.membership.shape[0] if rows is None else len(rows)
+        budget.hold(4 * n_cells, job, meanwhile=40 * n_cells + 16 * membership.nnz)
+        counts = np.diff(membership.indptr)
+        if counts.max(initial=0) > 1:
+            return _overlapping(labels, ignored, scope)
+        codes = np.full(len(counts), len(labels.classes), np.int32)
+        codes[counts == 1] = membership.indices
+    if rows is not None:
+        codes = codes.astype(np.int64 if labels.first - 1 < np.iinfo(codes.dtype).min else codes.dtype, copy=False)[
+            rows
+        ]
+        codes[rows < 0] = labels.first - 1
+    return _exclusive(labels, codes, ignored, scope, threads)
 
 
 def _code_type(count: int) -> np.dtype:
     return np.dtype(np.uint16 if count <= np.iinfo(np.uint16).max else np.uint32)
 
 
-def _reported(labels: Labels, sizes: Array, n_cells: int, selection: Selection) -> Array:
+def _reported(labels: Labels, sizes: Array, ignored: Array, n_cells: int, scope: Scope) -> Array:
     if not n_cells:
-        raise ValueError("no cells are left to score: all are unlabelled, ignored or masked out")
-    reported = sizes >= (0 if selection.keep_unused and labels.declared else selection.min_cells)
+        raise InputError("no cells are left to score: all are unlabelled, ignored or masked out")
+    least = scope.selection.min_cells
+    reported = ~ignored & (sizes >= (0 if scope.keep_unused and labels.declared else least))
     if not ((sizes > 0) & (sizes < n_cells))[reported].any():
-        large = f" of at least {selection.min_cells} cells" if selection.min_cells > 1 else ""
-        raise ValueError(f"no class{large} has both members and non-members, so there is nothing to separate")
+        large = f" of at least {least} cells" if least > 1 else ""
+        raise InputError(f"no class{large} has both members and non-members, so there is nothing to separate")
     return np.asarray(reported)
 
 
-def _exclusive(
-    labels: Labels, codes: Array, ignored: Array, mask: Array | None, selection: Selection, threads: int
-) -> Target:
+def _exclusive(labels: Labels, codes: Array, ignored: Array, scope: Scope, threads: int) -> Target:
+    mask = scope.mask
     # Counted: the missing, each class, and the cells of a 0/1 matrix that are in no class.
     counts = count_codes(codes if mask is None else codes[mask], labels.first - 1, len(labels.classes) + 2, threads)
     sizes = np.where(ignored, 0, counts[1:-1])
     n_cells = int(sizes.sum() + counts[-1])
-    reported = _reported(labels, sizes, n_cells, selection)
+    reported = _reported(labels, sizes, ignored, n_cells, scope)
     rest = int(reported.sum())
     dtype = _code_type(rest + 1)
     left_out = np.iinfo(dtype).max
@@ -100,14 +111,17 @@ def _exclusive(
     return Target(labels.classes[reported], sizes, codes, n_cells, int(counts.sum()) - n_cells)
 
 
-def _overlapping(labels: Labels, membership: Any, ignored: Array, mask: Array | None, selection: Selection) -> Target:
-    scored = np.ones(membership.shape[0], bool) if mask is None else mask.copy()
+def _overlapping(labels: Labels, ignored: Array, scope: Scope) -> Target:
+    membership = labels.membership if scope.rows is None else labels.membership[scope.rows]
+    scored = np.ones(membership.shape[0], bool) if scope.mask is None else scope.mask.copy()
     chosen = int(scored.sum())
+    if scope.rows is not None:
+        scored &= scope.rows >= 0
     if ignored.any():
         scored &= np.diff(membership[:, ignored].indptr) == 0
     n_cells = int(scored.sum())
     sizes = np.bincount((membership if scored.all() else membership[scored]).indices, minlength=len(labels.classes))
-    reported = _reported(labels, sizes, n_cells, selection)
+    reported = _reported(labels, sizes, ignored, n_cells, scope)
     codes, membership = _distinct_rows(membership if reported.all() else membership[:, reported])
     codes = codes.astype(_code_type(membership.shape[0]))
     codes[~scored] = np.iinfo(codes.dtype).max

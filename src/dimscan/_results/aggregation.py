@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dimscan_kernels.jit import Array
+from dimscan_kernels.arrays import Array
 
 
 def _defined(result_matrix: Any) -> Array:

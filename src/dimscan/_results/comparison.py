@@ -9,7 +9,8 @@ import pandas as pd
 
 from .._atomic import PathLike
 from .._messages import listing
-from .scores import Scores
+from .archive import encode, write_archive
+from .scores import Scores, pack
 
 Key = tuple[Hashable, Hashable]
 COUNTS = {"n_cells": "cells", "n_unlabelled": "unlabelled", "n_dims": "dims", "n_classes": "classes"}
@@ -74,9 +75,12 @@ class Comparison(Mapping[Key, Scores]):
 
     def save(self, path: PathLike) -> None:
         """Write a file that `dimscan.load` opens."""
-        from .storage import save
-
-        save(self, path)
+        arrays: dict[str, Any] = {}
+        entries = [
+            pack(scores, str(i), arrays) | {"key": encode(key), "cell_set": self.cell_sets[key]}
+            for i, (key, scores) in enumerate(self.items())
+        ]
+        write_archive(path, "comparison", entries, arrays)
 
     def __repr__(self) -> str:
         return f"<Comparison>\n{self.table}"

@@ -1,5 +1,7 @@
 """The result of `dimscan.score`."""
 
+import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dimscan_kernels.jit import Array
+from dimscan_kernels.arrays import Array
 
 from .._atomic import PathLike
-from .._messages import choose
+from .._core.metrics import METRICS
+from .._messages import InputError, choose
 from .aggregation import AGGREGATIONS, aggregate, best_matching, strength
+from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -93,10 +97,56 @@ class Scores:
 
     def save(self, path: PathLike) -> None:
         """Write a file that `dimscan.load` opens."""
-        from .storage import save
-
-        save(self, path)
+        arrays: dict[str, Any] = {}
+        write_archive(path, "scores", [pack(self, "0", arrays)], arrays)
 
     def __repr__(self) -> str:
         counts = f"{self.n_cells:,} cells, {self.n_unlabelled:,} unlabelled"
         return f"<Scores: {self.n_dims:,} dimensions x {self.n_classes:,} classes; {counts}; {', '.join(self.metrics)}>"
+
+
+def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
+    """Its entry in an archive's header. Its arrays are added to `arrays`."""
+    arrays |= {f"{prefix}/{metric}": values for metric, values in scores.matrices.items()}
+    arrays[f"{prefix}/rising"] = scores.rising
+    entry = {
+        "metrics": scores.metrics,
+        "dims": encode_index(scores.dims),
+        "classes": encode_index(scores.classes),
+        "class_sizes": scores.sizes.tolist(),
+        "n_cells": scores.n_cells,
+        "n_unlabelled": scores.n_unlabelled,
+        "parameters": {name: encode(value) for name, value in scores.parameters.items()},
+    }
+    if scores.cuts is not None and scores.cuts.dtype == object:
+        entry["thresholds"] = encode(scores.cuts.tolist())
+    elif scores.cuts is not None:
+        arrays[f"{prefix}/thresholds"] = scores.cuts
+    return entry
+
+
+def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile) -> Scores:
+    dims, classes, metrics = decode_index(entry["dims"]), decode_index(entry["classes"]), entry["metrics"]
+    shape, counts = (len(dims), len(classes)), [*entry["class_sizes"], entry["n_cells"], entry["n_unlabelled"]]
+    if len(counts) != len(classes) + 2 or any(type(count) is not int or count < 0 for count in counts):
+        raise InputError("its counts of cells do not fit its classes")
+    if not (metrics and all(shape)):
+        raise InputError("it has a result without scores")
+    cuts = None
+    if "thresholds" in entry:
+        cuts = np.array(decode(entry["thresholds"]), object)
+        if cuts.shape != shape:
+            raise InputError("its thresholds do not fit its dimensions and classes")
+    elif any(metric in METRICS and metric == "BMMI" for metric in metrics):
+        cuts = read_array(archive, f"{prefix}/thresholds", shape, np.float64)
+    return Scores(
+        matrices={metric: read_array(archive, f"{prefix}/{metric}", shape, np.float64) for metric in metrics},
+        rising=read_array(archive, f"{prefix}/rising", shape, np.bool_),
+        cuts=cuts,
+        dims=dims,
+        classes=classes,
+        sizes=np.array(entry["class_sizes"], np.int64),
+        n_cells=entry["n_cells"],
+        n_unlabelled=entry["n_unlabelled"],
+        parameters={name: decode(value) for name, value in entry["parameters"].items()},
+    )

@@ -16,7 +16,7 @@ from spflow.zoo.naive_bayes import NaiveBayes
 from spflow.zoo.pic.weighted_sum import WeightedSum
 from spflow.zoo.rat import RatSPN
 
-from dimscan_kernels.jit import Array
+from dimscan_kernels.arrays import Array
 
 from .._circuits.graph import Graph, GraphBuilder, NotCompilable
 from ._spflow_leaves import LEAF_TYPES, add_leaves, log_softmax, to_array

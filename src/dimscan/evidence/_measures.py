@@ -7,8 +7,9 @@ import numpy as np
 from dimscan_kernels.circuits.layout import UNCORRECTED
 
 from .._circuits.graph import NotCompilable, NotFactorised
+from .._foreign import is_tensor
 from .._messages import warn
-from ._query import Measure, Query, as_rows, check_correction, invalid, is_tensor
+from ._query import Measure, Query, as_rows, check_correction, invalid
 from ._snapshot import CompiledCircuit, CompiledRoute, check_model, compile_circuit
 
 

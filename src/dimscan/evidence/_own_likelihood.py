@@ -12,8 +12,9 @@ from spflow.modules.leaves.leaf import LeafModule
 
 from dimscan_kernels.circuits.layout import Correction
 
+from .._foreign import is_tensor
 from .._progress import bar
-from ._query import Domain, Measure, Query, is_tensor, refuse_infinite
+from ._query import Domain, Measure, Query, refuse_infinite
 
 _BATCH_ROWS = 256
 _SQUARED = {"SOCS", "ExpSOCS", "SOSModel", "ExpSOSModel", "SignedSum", "SignedCategorical"}

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import Correction
-from dimscan_kernels.jit import Array
 
-from .._inputs.containers import from_tensor, is_a
+from .._foreign import from_tensor, is_tensor
 from .._messages import listing
 
 _AGGREGATIONS = ("logmeanexp", "logsumexp", "first")
@@ -36,10 +36,6 @@ class Domain(NamedTuple):
 
     discrete: bool
     size: int | None  # its values are 0 to size - 1; None if they are unbounded or unknown
-
-
-def is_tensor(value: Any) -> bool:
-    return is_a(value, "torch", "Tensor")
 
 
 def as_rows(name: str, evidence: Any) -> Any:

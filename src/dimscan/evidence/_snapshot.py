@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import BINOMIAL, HYPERGEOMETRIC, TABLE, Correction, Program
 from dimscan_kernels.circuits.rows import Evaluator
-from dimscan_kernels.jit import Array, thread_count, workers_for
+from dimscan_kernels.jit import workers_for
 
 from .._circuits.graph import Graph, Product, Sums
 from .._circuits.program import build_program
-from .._inputs.containers import from_tensor, is_a
+from .._foreign import from_tensor, is_a, is_tensor
 from .._progress import bar, compile_notice, wanted
-from ._query import Domain, Measure, Query, invalid, is_tensor, refuse_infinite
+from .._threads import thread_count
+from ._query import Domain, Measure, Query, invalid, refuse_infinite
 
 _FORMAT_VERSION = 1
 _BATCH_VALUES = 1 << 21

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from spflow.modules import leaves
 
+from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits import layout
-from dimscan_kernels.jit import Array
 
 from .._circuits.graph import GraphBuilder, normal_parameters
 

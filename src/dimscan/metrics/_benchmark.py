@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from .._atomic import PathLike
-from .._engine.options import Method
-from .._inputs.containers import is_a, is_sparse
-from .._inputs.request import name_dimensions
-from .._messages import choose, listing, warn
+from .._core.metrics import METRICS
+from .._core.options import Method
+from .._foreign import is_sparse, is_tensor
+from .._messages import InputError, choose, listing, warn
 from .._results.aggregation import AGGREGATIONS, aggregate
-from ._pairwise import pairwise, prepare
+from ._pairwise import Problem
 from ._result_files import read_results, write_results
 
 _FINGERPRINT = "dimscan_fingerprint"
@@ -23,10 +23,12 @@ _DEFINITIONS = b"dimscan scores 1"  # change this whenever a score's definition 
 
 def _snapshot(embed: Any) -> Any:
     """A copy of data in memory: a training loop may overwrite its buffer before `evaluate` is called."""
-    if is_a(embed, "torch", "Tensor"):
+    if is_tensor(embed):
         return embed.detach().clone()
     if isinstance(embed, np.ndarray):
         return embed if isinstance(embed, np.memmap) else embed.copy(order="K")
+    if isinstance(embed, list | tuple):
+        return list(map(_snapshot, embed))
     return embed.copy() if isinstance(embed, pd.DataFrame | pd.Series) or is_sparse(embed) else embed
 
 
@@ -49,14 +51,16 @@ class DiscreteDisentanglementBenchmark:
         additional_metric_params: dict[str, dict[str, Any]] | None = None,
     ) -> None:
         self.embed = _snapshot(embed)
-        self._matrix, self._target = prepare(
-            self.embed, discrete_target, one_hot_target, "discrete_target and one_hot_target"
-        )
+        self._problem = Problem(self.embed, discrete_target, one_hot_target, "discrete_target and one_hot_target")
+        self._matrix, self._target = self._problem.dataset.matrix, self._problem.target
         self._classes = self._target.classes
         if one_hot_target is not None and not isinstance(one_hot_target, pd.DataFrame):
             self._classes = pd.Index([f"process_{i}" for i in range(len(self._classes))])
-        names = name_dimensions(self._matrix, dim_titles)
-        self.dim_titles = names.tolist() if dim_titles is None else dim_titles
+        self.dim_titles = self._problem.dataset.dims.tolist() if dim_titles is None else dim_titles
+        if len(self.dim_titles) != self._matrix.shape[1]:
+            raise InputError(
+                f"{len(self.dim_titles)} dimension names were given for {self._matrix.shape[1]} dimensions"
+            )
         self.metrics = (metrics,) if isinstance(metrics, str) else metrics
         self.aggregation_methods = (
             (aggregation_methods,) if isinstance(aggregation_methods, str) else aggregation_methods
@@ -65,19 +69,21 @@ class DiscreteDisentanglementBenchmark:
         self.results: dict[str, pd.DataFrame] = {}
         self.aggregated_results: dict[str, float] = {}
         self._stale_file: PathLike | None = None
-        self._method(self.metrics)
+        for metric in self.metrics:
+            Method.of({"metrics": metric} | self._options([metric]))
         for name in self.aggregation_methods:
             choose("aggregation method", name, AGGREGATIONS)
 
-    def _method(self, metrics: Sequence[str]) -> Method:
-        smi: dict[str, Any] = {}
-        for metric, parameters in self.additional_metric_params.items():
-            is_smi = Method.checked(metric).metrics == ("SMI",)
-            valid = ("n_bins", "binning") if is_smi else ()
+    def _options(self, metrics: Sequence[str]) -> dict[str, Any]:
+        """As in DRVI, the parameters of any other name are never looked at."""
+        options: dict[str, Any] = {}
+        for metric in metrics:
+            parameters = self.additional_metric_params.get(metric, {})
+            valid = ("n_bins", "binning") if choose("metric", metric, METRICS) == "SMI" else ()
             if unknown := [name for name in parameters if name not in valid]:
-                raise ValueError(f"unknown parameter {listing(unknown)} for {metric}; available: {listing(valid)}")
-            smi |= parameters
-        return Method.checked(metrics, **smi)
+                raise InputError(f"unknown parameter {listing(unknown)} for {metric}; available: {listing(valid)}")
+            options |= parameters
+        return options
 
     @property
     def one_hot_target(self) -> pd.DataFrame:
@@ -95,7 +101,7 @@ class DiscreteDisentanglementBenchmark:
         digest.update(target.codes.data)
         if target.membership is not None:
             digest.update(np.concatenate([target.membership.indptr, target.membership.indices], dtype=np.int64).data)
-        for start, rows in self._matrix.row_blocks(1 << 20):
+        for start, rows in self._matrix.row_blocks(1 << 20, target.scored):
             digest.update(b"" if start else rows.dtype.str.encode())
             digest.update(np.ascontiguousarray(rows).data)
         return digest.hexdigest()
@@ -115,7 +121,7 @@ class DiscreteDisentanglementBenchmark:
             warn(f"{self._stale_file} was not written by dimscan for this data, so its values are being recomputed")
             self._stale_file = None
         if pending := [metric for metric in self.metrics if metric not in self.results]:
-            matrices = pairwise(self._matrix, self._target, self._method(pending), self.dim_titles)
+            matrices = self._problem.score(pending, self.dim_titles, **self._options(pending))
             for metric in pending:
                 values = matrices[choose("metric", metric, matrices)]
                 self.results[metric] = pd.DataFrame(values, index=self.dim_titles, columns=self._classes)
@@ -163,7 +169,7 @@ class DiscreteDisentanglementBenchmark:
         """Resume from a file. Its values are reused only if dimscan computed them from the same data."""
         data = read_results(path)
         if data["version"] != cls.version:
-            raise ValueError(f"cannot load {path}: its version is {data['version']!r}, not {cls.version!r}")
+            raise InputError(f"cannot load {path}: its version is {data['version']!r}, not {cls.version!r}")
         benchmark = cls(
             embed,
             discrete_target,
@@ -173,7 +179,8 @@ class DiscreteDisentanglementBenchmark:
             additional_metric_params=data["additional_metric_params"],
         )
         same_data = data.get(_FINGERPRINT) == benchmark._fingerprint
-        if same_data or (benchmark._matrix.dim_names is None and len(data["dim_titles"]) == len(benchmark.dim_titles)):
+        unnamed = not benchmark._problem.dataset.has_dim_names
+        if same_data or (unnamed and len(data["dim_titles"]) == len(benchmark.dim_titles)):
             benchmark.dim_titles = data["dim_titles"]
         if same_data:
             benchmark.results, benchmark.aggregated_results = data["results"], data["aggregated_results"]

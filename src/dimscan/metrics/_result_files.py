@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._atomic import PathLike, atomic_write
+from .._messages import InputError
 
 _KEYS = (
     "version",
@@ -46,9 +47,7 @@ class _ResultUnpickler(pickle.Unpickler):
         if package == "numpy" and name in ("ndarray", "_reconstruct"):
             return _ARRAY if name == "ndarray" else _empty_array
         if name not in _ALLOWED.get(package, ()) or module not in _MODULES:
-            raise pickle.UnpicklingError(
-                f"it refers to {module}.{name}, which a result does not need and could run code"
-            )
+            raise InputError(f"it refers to {module}.{name}, which a result does not need and could run code")
         return super().find_class(module.replace("numpy.core", "numpy._core"), name)
 
 
@@ -72,9 +71,10 @@ def read_results(path: PathLike) -> dict[str, Any]:
     try:
         data = _parse(content)
     except Exception as error:  # a damaged pickle can raise anything
-        raise ValueError(f"cannot load {path}: it is truncated, damaged or not a benchmark result ({error})") from None
+        cause = error if isinstance(error, InputError) else "it is truncated, damaged or not a benchmark result"
+        raise InputError(f"cannot load {path}: {cause}") from error
     if not isinstance(data, dict) or not all(key in data for key in _KEYS):
-        raise ValueError(f"cannot load {path}: it is not a benchmark result")
+        raise InputError(f"cannot load {path}: it is not a benchmark result")
     return data
 
 
@@ -82,8 +82,8 @@ def write_results(path: PathLike, data: dict[str, Any]) -> None:
     content = pickle.dumps(data, protocol=4)
     try:
         _parse(content)
-    except pickle.UnpicklingError as error:
-        raise ValueError(
+    except InputError as error:
+        raise InputError(
             f"the result could not be loaded again, so it was not saved: {error}. Use plain names"
         ) from None
     with atomic_write(path) as file:

@@ -1,7 +1,7 @@
 """The leaderboard of a comparison."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,8 +45,8 @@ def leaderboard(comparison: Comparison, columns: Sequence[str] | None = None, *,
     def write(x: float, line: int, text: str, align: str = "center", **style: str) -> None:
         ax.text(x, line + 0.55, text, ha=align, va="center", fontsize=_POINTS, **style, **PLAIN)  # type: ignore[arg-type]
 
-    for metric in dict.fromkeys(metrics):
-        write(centres[np.array(metrics) == metric].mean(), 0, metric, weight="bold")
+    for metric, neighbours in groupby(range(len(shown)), metrics.__getitem__):
+        write(centres[list(neighbours)].mean(), 0, metric, weight="bold")
     for x, name in zip(centres, shown, strict=True):
         write(x, 1, name.split("-")[0])
     for x, title in zip(count_edges, COUNTS.values(), strict=True):

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._engine.options import Resources
-from .._inputs.request import LabelRequest, name_dimensions, one_column
+from .._core.options import Dimensions, Resources, Selection
 from .._messages import choose
 from .._results.aggregation import strength
 from .._results.scores import Scores
@@ -49,20 +48,25 @@ def dimension(
     A name from `split_signs`, such as "dim_3-", shows that part of the dimension.
     `data`, `labels` and the keywords, including `metadata`, `cells` and `ignore_labels`, are as in `score`.
     """
+    from .._inputs.dimensions import find_dims
+    from .._inputs.given import one_column
+    from .._inputs.request import Request, column_values
     from .._score import score
 
-    ((name, _),) = (columns := one_column(labels)).items()
-    request = LabelRequest(columns, **selection)
-    source = request.open(data)
-    matrix = request.matrix(source, embedding, layer)
-    target = request.target(name, source, matrix.shape[0], Resources().threads)
-    dims, classes = name_dimensions(matrix, dim_names).tolist(), target.classes.tolist()
+    for option in selection:
+        choose("keyword", option, [own.name for group in (Dimensions, Selection, Resources) for own in group.options()])
+    given = selection | {"layer": layer, "dim_names": dim_names}
+    request = Request(one_column(labels), Selection.of(given), Resources.of(given))
+    (name,), opened = request.columns, request.open(data)
+    dataset = opened.dataset(embedding, Dimensions.of(given), opened.budget)
+    target = opened.lineup(dataset).target(name)
+    request.warn_of_likely_mistakes()
+    dims, classes = dataset.dims.tolist(), target.classes.tolist()
     sign = str(dim)[-1:] if dim not in dims and str(dim)[:-1] in map(str, dims) and str(dim)[-1] in "+-" else ""
     dim = str(dim)[:-1] if sign else dim
-    by_position = isinstance(dim, int | np.integer) and dim not in dims and 0 <= dim < len(dims)
-    j = int(dim) if by_position else dims.index(choose("dimension", dim, dims))  # type: ignore[call-overload]
+    (j,) = find_dims([dim], dims)
     c = classes.index(choose("class", label, classes))
-    x, member = matrix.column_values(j, dims[j], target.scored), target.members(c)
+    x, member = column_values(dataset, j, target.scored), target.members(c)
     if sign:
         x = np.maximum(x if sign == "+" else -x.astype(np.promote_types(x.dtype, np.float32)), 0)
     scores = score(x, member, metrics="BMMI")

@@ -1,0 +1,3 @@
+"""The metric registry."""
+
+METRICS = ("SMI", "SPN", "BMMI", "ASC", "AUROC")

@@ -1,0 +1,179 @@
+"""Each option's default, check and help. The public signatures and the command line take them from here."""
+
+import operator
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import Field, dataclass, field, fields
+from functools import cache, partial
+from typing import Any, Literal, Self
+
+from .._foreign import type_name
+from .._memory import parse_size
+from .._messages import InputError, choose, listing
+from .metrics import METRICS
+
+MAX_BINS = 100_000
+Check = Callable[[str, Any], Any]
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or _is_many(value) or operator.index(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return operator.index(value)
+
+
+def _is_many(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes) and getattr(value, "ndim", 1) != 0
+
+
+def _several(_: str, value: Any) -> tuple[Any, ...]:
+    """One value or many, as plain Python values."""
+    if not _is_many(value):
+        return () if value is None else (value,)
+    return tuple(value.tolist() if hasattr(value, "tolist") else value)
+
+
+def checked_key(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be a key, not {type_name(value)}")
+    return value
+
+
+def _metrics(name: str, value: Any) -> tuple[str, ...]:
+    chosen = tuple(dict.fromkeys(choose("metric", metric, METRICS) for metric in _several(name, value)))
+    if not chosen:
+        raise InputError(f"no metric was named; available: {listing(METRICS)}")
+    return chosen
+
+
+def _bins(name: str, value: Any) -> int | tuple[int, ...]:
+    bins = tuple(whole_number(name, count, 2) for count in (value if _is_many(value) else [value]))
+    if max(bins, default=0) > MAX_BINS:
+        raise InputError(f"{name} is {max(bins):,}; the limit is {MAX_BINS:,}")
+    return bins if _is_many(value) else bins[0]
+
+
+def _option(default: Any, text: str, check: Check = lambda _, value: value, **flag: Any) -> Any:
+    """`flag` goes to argparse, but for `convert`, which turns what argparse gives into the keyword's value."""
+    return field(default=default, metadata={"help": text, "check": check, "flag": flag})
+
+
+def _switch(text: str) -> Any:
+    return _option(False, text, lambda _, value: bool(value), action="store_true")
+
+
+class Options:
+    """A group of options. `of` checks them."""
+
+    @classmethod
+    def options(cls) -> list[Field[Any]]:
+        return [option for option in fields(cls) if option.metadata]  # type: ignore[arg-type]
+
+    def values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._checks()}
+
+    @classmethod
+    @cache
+    def _checks(cls) -> dict[str, tuple[Any, Check]]:
+        return {option.name: (option.default, option.metadata["check"]) for option in cls.options()}
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """From keywords by name, such as a function's `locals()`. Those of other groups are passed over."""
+        return cls(
+            **{
+                name: check(name, given[name])
+                for name, (default, check) in cls._checks().items()
+                if given.get(name, default) is not default
+            }
+        )
+
+
+@dataclass(frozen=True)
+class Method(Options):
+    """What is computed."""
+
+    metrics: tuple[str, ...] = _option(
+        ("SMI", "SPN", "BMMI", "ASC"),
+        f"of {' '.join(METRICS)}",
+        _metrics,
+        metavar="NAME",
+        nargs="+",
+        action="extend",
+        convert=lambda words: [name for word in words for name in word.split(",")],
+    )
+    n_bins: int | tuple[int, ...] = _option(
+        10,
+        "SMI's bins, or one count per dimension",
+        _bins,
+        metavar="N",
+        type=int,
+        nargs="+",
+        convert=lambda counts: counts[0] if len(counts) == 1 else counts,
+    )
+    binning: Literal["uniform", "quantile"] = _option(
+        "uniform",
+        "bins of equal width or of equal size",
+        partial(choose, valid=("uniform", "quantile")),
+        choices=("uniform", "quantile"),
+    )
+    split_signs: bool = _switch("score each dimension's positive and negative part apart")
+    directions: bool = True  # not an option: whether the caller reports on which side of a dimension a class lies
+
+    @property
+    def signs(self) -> int:
+        """The dimensions that each column gives."""
+        return 2 if self.split_signs else 1
+
+
+@dataclass(frozen=True)
+class Dimensions(Options):
+    """Which values are scored, besides the embedding."""
+
+    layer: str | None = _option(None, "a layer to use in place of X", checked_key, metavar="KEY")
+    dims: tuple[Hashable, ...] | None = _option(
+        None,
+        "the dimensions to use, by name or by position from 0",
+        _several,
+        metavar="DIM",
+        nargs="+",
+        action="extend",
+    )
+    dim_names: tuple[Hashable, ...] | None = _option(
+        None, "names for the dimensions", _several, metavar="NAME", nargs="+"
+    )
+
+
+@dataclass(frozen=True)
+class Selection(Options):
+    """Where the labels are, and which cells and classes count."""
+
+    metadata: Any = _option(None, "a separate table that holds the label columns", metavar="FILE")
+    match_on: str | None = _option(None, "the column that identifies cells", checked_key, metavar="KEY")
+    allow_missing: bool = _switch("count cells without a row in the metadata as unlabelled")
+    cells: Any = _option(None, "a true/false column that picks the cells", metavar="KEY")
+    ignore_labels: tuple[Hashable, ...] = _option(
+        (), "labels to treat as missing", _several, metavar="LABEL", nargs="+", action="extend"
+    )
+    min_cells: int = _option(1, "leave out smaller classes", whole_number, metavar="N", type=int)
+
+
+@dataclass(frozen=True)
+class Resources(Options):
+    """What the work may use. None of it changes a result."""
+
+    n_threads: int | None = _option(None, "default: every available core", whole_number, metavar="N", type=int)
+    max_memory: int | None = _option(
+        None, "such as 2GB (default: what the process may use)", lambda _, size: parse_size(size), metavar="SIZE"
+    )
+    progress: bool | None = _option(None, "default: for long work on a terminal", action="negatable")
+
+
+@dataclass(frozen=True)
+class Model(Options):
+    """What `explain` fits and weighs."""
+
+    target: Hashable | None = _option(None, "weigh the evidence for this class in every cell", metavar="LABEL")
+    n_components: int = _option(1, "Gaussians per class", whole_number, metavar="N", type=int)
+    random_state: int = _option(
+        0, "seeds the fit of several components", partial(whole_number, least=0), metavar="N", type=int
+    )

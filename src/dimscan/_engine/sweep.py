@@ -1,0 +1,229 @@
+"""The one loop behind `score`, `compare`, DRVI's interface and the command: data x embeddings x label columns."""
+
+import sys
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+
+from .._core.options import Dimensions, Method, Resources, Selection, checked_key
+from .._foreign import is_a, type_name
+from .._inputs.dimensions import all_embeddings
+from .._inputs.request import Lineup, Opened, Request, refuse_not_finite
+from .._inputs.target import Target
+from .._matrices.matrix import Matrix, NotFinite
+from .._messages import InputError
+from .._progress import bar, compile_notice, wanted
+from .._results.scores import Scores
+from .._sources.source import Dataset, Source
+from . import cpu
+from .backend import Here, Measured, Runner, result_bytes
+
+
+class Job(NamedTuple):
+    data: Hashable  # its name
+    embedding: str | None
+    labels: Hashable
+
+
+class Result(NamedTuple):
+    scores: Scores
+    cell_set: str  # a digest, equal where the same cells were scored
+    order: Literal["kept", "reordered", "position"]  # how the labels came to be in the order of the cells
+
+
+class Failure(NamedTuple):
+    error: Exception
+    scope: int  # how many of the job's fields it concerns: 1 for all of the data, 3 for one label column
+
+
+Outcome = tuple[Job, Result | Failure]
+
+
+class _Started(NamedTuple):
+    """One embedding, being scored against each of its label columns."""
+
+    dataset: Dataset
+    lineup: Lineup
+    targets: dict[Job, Target]
+    wait: Callable[[], list[Measured]]
+
+
+@dataclass
+class Sweep:
+    request: Request
+    method: Method
+    dimensions: Dimensions
+    resources: Resources
+    client: Any = None
+    finished: Callable[[Job], Result | None] = lambda _: None  # a result that need not be computed again
+    on_open: Callable[[Source], None] = lambda _: None
+    with_cell_sets: bool = False
+    _embeddings: int = 1  # in all
+    _clusters: dict[Any, Runner] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, columns: Mapping[Hashable, Any], given: Mapping[str, Any]) -> "Sweep":
+        """From a call's label columns, and its keywords by name."""
+        method, resources, client = Method.of(given), Resources.of(given), given.get("client")
+        if client is not None and not is_a(client, "distributed", "Client"):
+            raise InputError(f"client must be a distributed.Client, not {type_name(client)}")
+        return cls(Request(columns, Selection.of(given), resources), method, Dimensions.of(given), resources, client)
+
+    def score_one(self, data: Any, embedding: str | None) -> Scores:
+        ((_, outcome),) = self.run({None: data}, [embedding])
+        if isinstance(outcome, Failure):
+            raise outcome.error
+        return outcome.scores
+
+    def run(self, data: Mapping[Hashable, Any], embeddings: Sequence[str | None] | None) -> Iterator[Outcome]:
+        """Each job with its result or failure; `embeddings` of None stands for all that the data have.
+
+        A job that was matched by position comes again, as a failure, if another shows that the order cannot be trusted.
+        """
+        for embedding in (key for key in embeddings or () if key is not None):
+            checked_key("embedding", embedding)
+        self.with_cell_sets |= len(data) > 1
+        by_position, reordered = list[Job](), dict[Hashable, Job]()
+        with compile_notice(wanted(self.resources.progress)):
+            for job, outcome in self._outcomes(data, embeddings):
+                if isinstance(outcome, Result) and outcome.order == "reordered":
+                    reordered.setdefault(job.labels, job)
+                if isinstance(outcome, Result) and outcome.order == "position":
+                    by_position.append(job)
+                if job not in by_position[-1:] or job.labels not in reordered:
+                    yield job, outcome
+                for doubtful in [own for own in by_position if own.labels in reordered]:
+                    by_position.remove(doubtful)
+                    yield doubtful, Failure(_ambiguous_order(reordered[doubtful.labels]), 3)
+        self.request.warn_of_likely_mistakes()
+
+    def _outcomes(self, data: Mapping[Hashable, Any], embeddings: Sequence[str | None] | None) -> Iterator[Outcome]:
+        """On a cluster everything is started before anything is awaited; here, one embedding is held at a time."""
+        waiting = []
+        shown = self.resources.progress if len(data) > 1 or embeddings is None or len(embeddings) > 1 else False
+        with bar("comparing", len(data), shown) as advance:
+            for name, item in data.items():
+                for step in self._steps(name, item, embeddings, len(data)):
+                    if not isinstance(step, _Started):
+                        yield step
+                    elif self.client is None:
+                        yield from self._finish(step)
+                        advance(len(data) / self._embeddings)
+                    else:
+                        waiting.append(step)
+                    del step
+            for step in waiting:
+                yield from self._finish(step)
+                advance(len(data) / self._embeddings)
+
+    def _steps(
+        self, name: Hashable, item: Any, embeddings: Sequence[str | None] | None, n_data: int
+    ) -> Iterator[Outcome | _Started]:
+        open_jobs: dict[str | None, list[Job]] = {}
+        try:
+            opened = item if isinstance(item, Opened) else None
+            if embeddings is None:
+                opened = opened or self.request.open(item)
+                embeddings = all_embeddings(opened.source, opened.budget)
+            self._embeddings = n_data * len(embeddings)
+            for job in (Job(name, embedding, labels) for embedding in embeddings for labels in self.request.columns):
+                if result := self.finished(job):
+                    yield job, result
+                else:
+                    open_jobs.setdefault(job.embedding, []).append(job)
+            if not open_jobs:
+                return
+            opened = opened or self.request.open(item)
+            self.on_open(opened.source)
+        except Exception as error:
+            yield Job(name, None, None), Failure(error, 1)
+            return
+        for jobs in open_jobs.values():
+            try:
+                yield from self._start(opened, jobs)
+            except Exception as error:
+                yield jobs[0], Failure(error, 2)
+
+    def _start(self, opened: Opened, jobs: list[Job]) -> Iterator[Outcome | _Started]:
+        budget = opened.budget.part()
+        dataset = opened.dataset(jobs[0].embedding, self.dimensions, budget)
+        matrix, lineup, targets = dataset.matrix, opened.lineup(dataset), {}
+        if isinstance(bins := self.method.n_bins, tuple) and len(bins) != matrix.shape[1]:
+            raise InputError(
+                f"n_bins must be one number or one per dimension: {len(bins)} for {matrix.shape[1]} dimensions"
+            )
+        budget.expect(cpu.usual_memory(matrix, len(jobs)))
+        for job in jobs:
+            try:
+                targets[job] = lineup.target(job.labels)
+            except Exception as error:
+                yield job, Failure(error, 3)
+        budget.expect(0)
+        if not targets:
+            return
+        own = list(targets.values())
+        try:
+            wait = self._runner(matrix).submit(matrix, own, self.method, budget)
+        except NotFinite:
+            refuse_not_finite(dataset, [target.scored for target in own])
+        if self.client is None:
+            self.request.budget.hold(result_bytes(matrix, own, self.method) // 2, "keeping the results")
+        yield _Started(dataset, lineup, targets, wait)
+
+    def _runner(self, matrix: Matrix) -> Runner:
+        resources = self.resources if self._embeddings == 1 else replace(self.resources, progress=False)
+        client = self.client
+        if client is None and "distributed" in sys.modules and matrix.dask_array is not None:
+            with suppress(ValueError):  # there is no current client
+                client = sys.modules["distributed"].get_client()
+        if client is None:
+            return Here(cpu.scan, resources)
+        from .cluster import Cluster
+
+        if client not in self._clusters:
+            self._clusters[client] = Cluster(client, cpu.scan, resources, self._embeddings)
+        return self._clusters[client]
+
+    def _finish(self, started: _Started) -> Iterator[Outcome]:
+        dataset, lineup, targets, wait = started
+        try:
+            try:
+                measured = wait()
+            except NotFinite:
+                refuse_not_finite(dataset, [target.scored for target in targets.values()])
+            results = [self._result(dataset, lineup, job, own) for job, own in zip(targets, measured, strict=True)]
+        except Exception as error:
+            yield next(iter(targets)), Failure(error, 2)
+            return
+        yield from zip(targets, results, strict=True)
+
+    def _result(self, dataset: Dataset, lineup: Lineup, job: Job, measured: Measured) -> Result:
+        target, pairing, selection = lineup.target(job.labels), lineup.pairing(job.labels), self.request.selection
+        split = self.method.split_signs
+        scores = Scores(
+            matrices=measured.scores,
+            rising=measured.rising,
+            cuts=measured.thresholds,
+            dims=pd.Index([f"{name}{sign}" for name in dataset.dims for sign in "+-"]) if split else dataset.dims,
+            classes=target.classes,
+            sizes=target.sizes[:-1],
+            n_cells=target.n_cells,
+            n_unlabelled=target.n_unlabelled,
+            parameters=self.method.values()
+            | {"ignore_labels": selection.ignore_labels, "min_cells": selection.min_cells},
+        )
+        cell_set = lineup.cell_set(job.labels) if self.with_cell_sets else ""
+        return Result(
+            scores, cell_set, "position" if not pairing.by_name else "reordered" if pairing.reorders else "kept"
+        )
+
+
+def _ambiguous_order(witness: Job) -> InputError:
+    return InputError(
+        f"the order of its cells is ambiguous. They have no names, so they could be matched to the labels only by "
+        f"position, but {witness.data} has its cells in another order than the labels. Give them names, or put the "
+        "labels in their order and score them apart"
+    )

@@ -1,0 +1,78 @@
+"""Which columns of a table name its cells."""
+
+from collections.abc import Collection, Hashable
+from functools import cached_property
+
+from .._memory import Budget
+from .._messages import named
+from .._sources.source import Cells, Column, Kind, is_name_header, is_row_header
+from .keys import Key
+
+_NEARLY_ALL = 0.9
+_TEXTS = (Kind.TEXT, Kind.CATEGORY)
+
+
+def columns_named(cells: Cells, name: Hashable) -> list[Column]:
+    """Those that a key stands for. A named index counts only where no column has that name."""
+    for is_index in (False, True):
+        columns = [own for own in cells.columns if own.is_index == is_index and own.name not in (None, "")]
+        if names := named([own.name for own in columns], name):
+            return [own for own in columns if own.name in names]
+    return []
+
+
+class Roles:
+    """The possible keys of a table. The columns that a call names as labels or masks are never among them."""
+
+    def __init__(self, cells: Cells, reserved: Collection[Column], budget: Budget) -> None:
+        self.cells, self.budget, self._keys = cells, budget, dict[Column, Key]()
+        self.columns = [column for column in cells.columns if column not in reserved]
+
+    def key(self, column: Column) -> Key:
+        if column not in self._keys:
+            self._keys[column] = Key(column, self.budget)
+        return self._keys[column]
+
+    def _possible(self, column: Column) -> bool:
+        return column.is_index or column.kind not in (Kind.FLAG, Kind.OTHER)
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        """Every column that has a key's type."""
+        return [self.key(column) for column in self.columns if self._possible(column)]
+
+    @cached_property
+    def _declared(self) -> list[Key]:
+        headed = (own for own in self.columns if own.is_index or is_name_header(own.name) or is_row_header(own.name))
+        return [self.key(column) for column in headed if self._possible(column)]
+
+    @cached_property
+    def is_numbered(self) -> bool:
+        return any(key.is_counting for key in self._declared)
+
+    @cached_property
+    def names(self) -> list[Key]:
+        """What names the cells, best first: an index of text or, without one, whatever else does."""
+        declared = [key for key in self._declared if key.is_declared and key.counts_from != 0 and key.could_name_cells]
+        if index := [key for key in declared if key.is_index and not key.is_numbers]:
+            return index
+        texts = (self.key(column) for column in self.columns if column.kind in _TEXTS)
+        others = [key for key in texts if not (key.is_declared or key.is_numbers) and key.distinct_share > _NEARLY_ALL]
+        return sorted([*declared, *others], key=lambda key: (key.is_numbers, key.is_counting))
+
+    def identifies(self, column: Column, *, is_file: bool, beside_decimals: bool, shared: Collection[Hashable]) -> bool:
+        """Whether a table's column is about which cell a row is, and so no dimension. `shared` are the metadata's."""
+        if column.is_index or column.kind not in (*_TEXTS, Kind.WHOLE):
+            return column.is_index
+        key, first = self.key(column), column is self.cells.columns[0]
+        if column.kind in _TEXTS:
+            named_so = key.is_declared and (first or key.could_name_cells)
+            return named_so or (not key.is_numbers and key.could_name_cells)
+        if column.name in shared and key.distinct_share > _NEARLY_ALL:
+            return True
+        if not is_file:  # a data frame has its row numbers in its index
+            return False
+        if key.is_declared and (first or key.could_name_cells):
+            return True
+        stands_apart = beside_decimals and (is_row_header(column.name) or not str(column.name)[-1:].isdecimal())
+        return (first or stands_apart) and column.length > 2 and key.is_counting

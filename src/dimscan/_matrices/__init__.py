@@ -1,0 +1,1 @@
+"""Matrices of any storage, handed to the kernels in checked blocks."""

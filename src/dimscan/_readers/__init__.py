@@ -1,1 +1,0 @@
-"""File formats, each read through its own library."""

@@ -1,0 +1,94 @@
+"""pandas data frames, and anndata's lazily read ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._matrices.dense import DenseMatrix
+from .._matrices.matrix import Matrix, check_shape
+from .._matrices.precision import precision_of
+from .._matrices.stores import ColumnStore
+from .._memory import Budget
+from .arrays import as_matrix, from_numpy
+from .source import Cells, Column, HeldColumn, Kind, Source, index_column
+
+_NUMBERS = {"floating": Kind.DECIMAL, "mixed-integer-float": Kind.DECIMAL, "integer": Kind.WHOLE, "boolean": Kind.FLAG}
+
+
+def _values(frame: pd.DataFrame, place: int) -> Any:
+    series = frame.iloc[:, place]
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM" else series.array
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _FrameColumn(HeldColumn):
+    @property
+    def kind(self) -> Kind:
+        if isinstance(self.dtype, np.dtype) and self.dtype.kind == "O":
+            return _NUMBERS.get(pd.api.types.infer_dtype(self.fetch()[:100], skipna=False), Kind.TEXT)
+        return Kind.of(self.dtype)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LazyColumn(Column):
+    """An xarray vector, which may be on disk."""
+
+    vector: Any
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.of(self.vector.dtype)
+
+    def _read(self, rows: int) -> Iterator[Any]:
+        for start in range(0, self.length, rows):
+            piece = self.vector[start : start + rows].compute().data
+            yield getattr(piece, "array", piece)  # xarray wraps pandas' arrays
+
+
+def frame_cells(frame: Any, title: str) -> Cells:
+    """The index comes last, so that a column's place is the frame's."""
+    count = frame.shape[0]
+    if not isinstance(frame, pd.DataFrame):
+        lazy = [LazyColumn(name=name, length=count, vector=frame[name]) for name in frame.columns]
+        return Cells(title, count, (*lazy, index_column(frame.true_index)))
+    columns = [
+        _FrameColumn(name=name, length=count, dtype=dtype, fetch=partial(_values, frame, place))
+        for place, (name, dtype) in enumerate(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+    ]
+    return Cells(title, count, (*columns, index_column(frame.index)), width=len(columns))
+
+
+def _is_one_array(frame: pd.DataFrame) -> bool:
+    """Whether `to_numpy` gives a view."""
+    return bool(np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:1, 0].to_numpy()))
+
+
+def gather(frame: pd.DataFrame, places: Sequence[int], budget: Budget) -> Matrix:
+    cells, dims = check_shape((len(frame), len(places)))
+    dtypes = frame.dtypes.tolist()
+    distinct = {dtypes[place] for place in places}
+    if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in distinct):
+        stored = sum(_values(frame, place).npoints for place in places)
+        budget.hold(16 * stored, "converting a sparse data frame", meanwhile=32 * stored)
+        return as_matrix(frame.iloc[:, list(places)].sparse.to_coo(), budget)
+    plain = len(distinct) == 1 and isinstance(dtypes[places[0]], np.dtype) and dtypes[places[0]].kind in "fiub"
+    if plain and list(places) == list(range(places[0], places[0] + dims)):
+        own = frame.iloc[:, places[0] : places[0] + dims]
+        if _is_one_array(own):
+            return from_numpy(own.to_numpy(), budget)
+    vectors = [_values(frame, place) for place in places]
+    for j, vector in enumerate(vectors):
+        if isinstance(vector, np.ndarray) and vector.dtype == object:
+            budget.hold(8 * cells, "converting a column of Python numbers")
+            vectors[j] = pd.Series(vector).infer_objects().to_numpy()
+    names = frame.columns[list(places)].tolist()
+    precisions = [precision_of(vector.dtype, f"column {name!r}") for name, vector in zip(names, vectors, strict=True)]
+    return DenseMatrix(ColumnStore(vectors=vectors, cells=cells, picks=range(dims), precisions=np.array(precisions)))
+
+
+def frame_source(frame: pd.DataFrame, title: str) -> Source:
+    return Source(frame_cells(frame, title), gather=partial(gather, frame))

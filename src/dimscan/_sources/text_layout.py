@@ -1,0 +1,150 @@
+"""Work out from its first lines how a table was saved: separator, title lines, header and decimal mark."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from .._messages import InputError, named
+from .source import MISSING_TEXTS, is_name_header
+
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_WHOLE = re.compile(r"[+-]?\d+")
+_MOST_DIGITS = 18  # longer whole numbers can only be names
+_MISSING = {"NA", *MISSING_TEXTS}
+
+
+class Form(Enum):
+    """How a column is read, judged by the first lines."""
+
+    DECIMAL = auto()
+    WHOLE = auto()
+    FLAG = auto()
+    TEXT = auto()
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    skip: int  # lines before the first row of data
+    headers: list[str]
+    forms: list[Form]
+    decimal: str
+
+
+def _has_key(fields: Sequence[str], keys: Sequence[Hashable]) -> bool:
+    return any(named(fields, key) for key in keys)
+
+
+def _is_type_row(fields: list[str]) -> bool:
+    """Single Cell Portal puts one under the header."""
+    return fields[0].upper() == "TYPE" and {field.lower() for field in fields[1:]} <= {"numeric", "group", ""}
+
+
+def _form(fields: Sequence[str], numeric: bool) -> Form:
+    present = [field for field in fields if field not in _MISSING]
+    if present and all(field.lower() in ("true", "false") for field in present):
+        return Form.FLAG
+    if present and not numeric:
+        return Form.TEXT
+    if not all(map(_WHOLE.fullmatch, present)):
+        return Form.DECIMAL
+    return (
+        Form.TEXT
+        if any(abs(int(field[:40])) >= 2**63 for field in present if len(field) > _MOST_DIGITS)
+        else Form.WHOLE
+    )
+
+
+def _split(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
+    """(lines before it, fields) for each row that holds anything."""
+    reader, rows, before = csv.reader(lines, delimiter=separator), [], 0
+    for fields in reader:
+        if any(field.strip() for field in fields):
+            rows.append((before, [field.strip() for field in fields]))
+        before = reader.line_num
+    return rows
+
+
+def _heads_a_table(first: list[str], last: list[str], lines: Sequence[str]) -> bool:
+    quoted = any('" ' in line for line in lines[-2:])
+    return quoted or (len(first) > 1 and any(map(_NUMBER.fullmatch, last[1:])))
+
+
+def _best_split(lines: Sequence[str]) -> tuple[str, int, list[tuple[int, list[str]]]]:
+    """The separator that cuts most rows into the same number of fields, with that number and the rows."""
+    for separator in _SEPARATORS:
+        try:
+            rows = _split(lines, separator)
+        except csv.Error:  # a whole line of a wide table is too long for one field
+            continue
+        widths = Counter(len(fields) for _, fields in reversed(rows))
+        width, count = widths.most_common(1)[0] if rows else (1, 0)
+        # A list of labels such as "cluster 1" has spaces too, but none in its header.
+        plausible = separator != " " or (rows and _heads_a_table(rows[0][1], rows[-1][1], lines))
+        if width > 1 and 2 * count >= len(rows) and plausible:
+            return separator, width, rows
+    return ",", 1, _split(lines, ",")
+
+
+def _counts_columns(fields: list[str]) -> bool:
+    return len(fields) > 1 and any(fields == [str(i + first) for i in range(len(fields))] for first in (0, 1))
+
+
+def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: bool) -> Layout:
+    separator, width, rows = _best_split(lines)
+    rows = [row for i, row in enumerate(rows) if not (i and width > 1 and _is_type_row(row[1]))]
+    if not rows:
+        raise InputError("it is empty")
+    body = [fields for _, fields in rows[len(rows) // 2 :] if len(fields) == width]
+    filled = max(sum(map(bool, fields)) for fields in body or [rows[-1][1]])
+    numeric = [
+        2 * sum(bool(_NUMBER.fullmatch(field)) for field in column) > sum(field not in ("", "NA") for field in column)
+        for column in zip(*body, strict=True)
+    ] or [False] * width
+
+    def is_data(fields: list[str]) -> bool:
+        numbers = [field for field, expected in zip(fields, numeric, strict=False) if expected]
+        return len(fields) == width and any(map(_NUMBER.fullmatch, numbers)) and not _has_key(fields, keys)
+
+    def may_be_header(fields: list[str]) -> bool:
+        # R's write.table gives the row names no header; a spreadsheet pads a title line with empty fields.
+        return len(fields) in (width - 1, width) and sum(map(bool, fields)) >= min(max(filled - 1, 1), 2)
+
+    first_data = next((i for i, (_, fields) in enumerate(rows) if is_data(fields)), len(rows))
+    above = [i for i in range(min(first_data, len(rows) - 1)) if may_be_header(rows[i][1])]
+    keyed = [i for i in above if _has_key(rows[i][1], keys)]
+    header = next(iter(keyed), max(above, key=lambda i: sum(map(bool, rows[i][1])), default=None))
+    if header is None and first_data < len(rows):
+        fields = rows[first_data][1]
+        numbers = [field for field, expected in zip(fields, numeric, strict=True) if expected and field]
+        if not fields[0] or _counts_columns(numbers) or _counts_columns(numbers[1:]) or fields == ["0"] * (width == 1):
+            header = first_data  # pandas numbers the columns of an unnamed matrix
+    if (header is None and first_data == len(rows)) or header == len(rows) - 1:
+        raise InputError("it has no rows of data under a header")
+    start = first_data if header is None else header + 1
+    headers = [f"dim_{j}" for j in range(width)] if header is None else rows[header][1]
+    if header is None and not numeric[0]:
+        headers = ["", *headers[:-1]]
+    headers = [""] * (width - len(headers)) + [headers[0].removeprefix("# "), *headers[1:]]
+    columns = list(zip(*(fields for _, fields in rows[start:] if len(fields) == width), strict=True)) or [()] * width
+    as_text = {name for key in keys for name in named(headers, key)}
+    forms = list(map(_form, columns, numeric))
+    for place, name in enumerate(headers):
+        if metadata or name in as_text or ((place == 0 or forms[place] is Form.WHOLE) and is_name_header(name)):
+            forms[place] = Form.TEXT
+    numbers = [field for form, fields in zip(forms, columns, strict=True) if form is Form.DECIMAL for field in fields]
+    return Layout(separator, rows[start][0], headers, forms, _decimal_mark(numbers))
+
+
+def _decimal_mark(numbers: list[str]) -> str:
+    with_comma = [number for number in numbers if "," in number and _NUMBER.fullmatch(number)]
+    if not with_comma or any("." in number for number in numbers):
+        return "."
+    if all(map(_MAYBE_THOUSANDS.fullmatch, with_comma)):
+        raise InputError(f"{with_comma[0]} is ambiguous: its comma may mark decimals or thousands. Save plain numbers")
+    return ","

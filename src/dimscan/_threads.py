@@ -1,0 +1,19 @@
+"""How many threads a call gets."""
+
+import os
+from functools import cache
+
+from dimscan_kernels.jit import available_threads
+
+from ._machine import container_cores
+
+
+@cache
+def _quota() -> int | None:
+    return None if "NUMBA_NUM_THREADS" in os.environ else min(container_cores(), default=None)
+
+
+def thread_count(requested: int | None = None) -> int:
+    """By default Numba's setting, but no more than a container's CPU quota pays for."""
+    threads = available_threads(requested)
+    return min(threads, _quota() or threads) if requested is None else threads

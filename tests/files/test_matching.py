@@ -1,0 +1,145 @@
+"""However a metadata table is laid out, it gives the clean result or a `ValueError`."""
+
+import anndata
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dimscan
+from support import same_scores
+
+pytestmark = pytest.mark.filterwarnings("ignore:cells are matched by position", "ignore:.*names are not unique")
+N = 60
+X, TYPES = dimscan.datasets.simulate(N, 3, 3)
+TYPES = TYPES.astype(str).to_numpy(object)
+KEYS = {
+    "barcodes": np.array([f"AC{i * 37 % 101}GT-1" for i in range(N)], object),
+    "ids": np.arange(N) * 7 + 1000,
+    "long ids": np.array([str(10**30 + 7 * i) for i in range(N)], object),
+    "padded ids": np.array([f"{i * 3:04}" for i in range(N)], object),
+    "from one": np.arange(N) + 1,
+    "from zero": np.arange(N),
+}
+HEADERS = ["barcode", "cell_id", "EntityID", "cell_bc", "soma_joinid"]
+
+
+def saved(frame, form, path):
+    if form in ("frame", "polars"):
+        return frame if form == "frame" else pl.from_pandas(frame, include_index=frame.index.name is not None)
+    path = path.with_suffix(f".{form}")
+    if form == "parquet":
+        frame.to_parquet(path)
+    elif form == "h5ad":
+        anndata.AnnData(obs=frame.rename(index=str)).write_h5ad(path)
+    else:
+        frame.to_csv(path, sep="\t" if form == "tsv" else ",", index=form != "txt" or frame.index.name is not None)
+    return path
+
+
+@settings(max_examples=250)
+@given(st.data())
+def test_any_table_gives_the_clean_result_or_an_error(tmp_path_factory, data):
+    def draw(*options):
+        return data.draw(st.sampled_from(options))
+
+    folder, kind, header = tmp_path_factory.mktemp("tables"), draw(*KEYS), draw(*HEADERS)
+    rng, keys, fault = np.random.default_rng(draw(0, 1, 2)), KEYS[kind].copy(), draw(None, None, "repeat", "misspelt")
+    if fault == "repeat":
+        keys[40] = keys[2]
+    rows = rng.permutation(N)[: draw(N, N, N - 1, N // 2)] if draw(True, True, False) else np.arange(N)
+    cells = rng.permutation(N)[: draw(N, N - 10)] if draw(True, False) else np.arange(N)
+
+    table = pd.DataFrame({"cell_type": TYPES, "n_genes": rng.integers(1, 90, N), "donor": rng.choice(["a", "b"], N)})
+    misspelt = np.array([f"{key}_2" for key in keys], object) if kind == "barcodes" else keys
+    table.insert(draw(0, 1, 3), header, misspelt if fault == "misspelt" else keys)
+    table = table.iloc[rows].reset_index(drop=True)
+    table = table.set_index(header) if draw(True, False) else table
+    metadata = saved(table, draw("frame", "polars", "csv", "tsv", "txt", "parquet", "h5ad"), folder / "cells")
+
+    matrix, as_column = pd.DataFrame(X[cells].astype(float), columns=["z1", "z2", "z3"]), draw(True, False)
+    form = draw("adata", "csv", "parquet")
+    if form == "adata":
+        obs = (
+            pd.DataFrame({header: keys[cells]}).rename(index=str)
+            if as_column
+            else pd.DataFrame(index=keys[cells].astype(str))
+        )
+        source = anndata.AnnData(matrix.to_numpy(), obs)
+    else:
+        source = saved(
+            matrix.assign(**{header: keys[cells]}) if as_column else matrix.set_axis(keys[cells]), form, folder / "x"
+        )
+    keywords = {"allow_missing": draw(True, False), "match_on": draw(None, None, header)}
+
+    present = np.isin(cells, rows)
+    try:
+        scores = dimscan.score(source, "cell_type", metadata=metadata, **keywords)
+    except ValueError as error:
+        is_clear = fault is None and not kind.startswith("from") and (present.all() or keywords["allow_missing"])
+        assert not is_clear, error
+    else:
+        by_key = dict(zip(keys[rows], TYPES[rows], strict=True))
+        in_step = np.array_equal(cells, rows)
+        same_scores(
+            scores,
+            dimscan.score(X[cells].astype(float), TYPES[cells] if in_step else list(map(by_key.get, keys[cells]))),
+        )
+        assert scores.n_dims == 3
+
+
+@pytest.fixture
+def named():
+    return pd.DataFrame(X, KEYS["barcodes"]), pd.DataFrame({"cell_type": TYPES})
+
+
+def test_a_column_that_both_sides_have_can_rule_out_position(named):
+    batches = np.arange(N) % 3
+    adata = anndata.AnnData(X, pd.DataFrame({"batch": batches}).rename(index=str))
+    table = named[1].assign(batch=batches)
+    same_scores(dimscan.score(adata, "cell_type", metadata=table), dimscan.score(X, TYPES))
+    with pytest.raises(ValueError, match="duplicate names in column 'batch'"):
+        dimscan.score(adata, "cell_type", metadata=table.sort_values("cell_type", ignore_index=True))
+
+
+def test_names_that_all_repeat_are_not_matched_by_position(named):
+    names = np.tile(KEYS["barcodes"][:20], 3)
+    frame, table = named[0].set_axis(names), named[1].assign(bc=names)
+    same_scores(dimscan.score(frame, "cell_type", metadata=table), dimscan.score(X, TYPES))
+    with pytest.raises(ValueError, match="duplicate names"):
+        dimscan.score(frame, "cell_type", metadata=table[::-1].reset_index(drop=True))
+
+
+def test_names_in_a_column_of_obs_or_of_a_frame(named):
+    table = named[1].assign(bc=KEYS["barcodes"])[::-1].reset_index(drop=True)
+    adata = anndata.AnnData(X, pd.DataFrame({"barcode": KEYS["barcodes"]}).rename(index=str))
+    for data in (adata, named[0].reset_index(names="barcode")):
+        same_scores(dimscan.score(data, "cell_type", metadata=table), dimscan.score(X, TYPES))
+
+
+@pytest.mark.parametrize("written", ["{}.0", "{:.3e}"])
+def test_whole_numbers_written_as_decimals(written, named, tmp_path):
+    named[1].assign(key=[written.format(key) for key in KEYS["ids"]])[::-1].to_csv(tmp_path / "m.csv", index=False)
+    frame = named[0].set_axis(KEYS["ids"])
+    same_scores(dimscan.score(frame, "cell_type", metadata=tmp_path / "m.csv"), dimscan.score(X, TYPES))
+
+
+def test_rs_row_numbers_are_not_names(named, tmp_path):
+    table = named[1].set_axis(range(1, N + 1))
+    same_scores(dimscan.score(named[0], "cell_type", metadata=table), dimscan.score(X, TYPES))
+    backwards = named[0].set_axis(range(1, N + 1))[::-1]
+    with pytest.raises(ValueError, match=r"ambiguous.*--match-on index"):
+        dimscan.score(backwards, "cell_type", metadata=table)
+    same_scores(dimscan.score(backwards, "cell_type", metadata=table, match_on="index"), dimscan.score(X, TYPES))
+
+
+@pytest.mark.parametrize(
+    "form", [pd.Series, pd.get_dummies, lambda labels: pd.get_dummies(labels).assign(even=[1, 0] * 20)]
+)
+def test_allow_missing_with_labels_that_are_passed(form, named):
+    labels = form(pd.Series(TYPES[:40], KEYS["barcodes"][:40]))
+    scores = dimscan.score(named[0][::-1], labels, allow_missing=True)
+    same_scores(scores, dimscan.score(X[:40], labels))
+    assert scores.n_unlabelled == 20
