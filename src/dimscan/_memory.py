@@ -1,8 +1,13 @@
 """Memory budgets. Whatever grows with the input is entered here before it is allocated."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from numbers import Real
+from weakref import WeakSet
 
+from ._allocator import release_freed
 from ._machine import free_memory
 from ._messages import InputError, OverBudget
 
@@ -29,30 +34,43 @@ def format_size(size: float) -> str:
     return f"{-(-size // MB):.0f}MB" if size < 10_000 * MB else f"{-(-size // (1000 * MB)):.0f}GB"
 
 
+@dataclass
+class _Ledger:
+    parts: "WeakSet[Budget]" = field(default_factory=WeakSet)
+    ahead: int = 0  # what a later step is known to need
+
+
 class Budget:
-    """The ledger of one call. What is held in a `part` stops counting once that part is no longer used."""
+    """The ledger of one call. What is held in a `part` of it counts for as long as that part exists."""
 
-    def __init__(self, limit: int | None = None, whole: "Budget | None" = None) -> None:
-        self.limit, self._whole, self._own = limit, whole, 0
-        self._call: Budget = whole._call if whole else self
-        self._ahead = 0
-
-    def expect(self, size: int) -> None:
-        """Note what a later step will need. A refusal asks for that too, so that its figure does for the whole job."""
-        self._call._ahead = size
+    def __init__(self, limit: int | None = None, ledger: _Ledger | None = None) -> None:
+        self.limit, self._own, self._ledger = limit, 0, ledger or _Ledger()
+        self._ledger.parts.add(self)
 
     @property
     def held(self) -> int:
-        return self._own + (self._whole.held if self._whole else 0)
+        return sum(part._own for part in self._ledger.parts)
 
     def part(self) -> "Budget":
-        return Budget(self.limit, self)
+        return Budget(self.limit, self._ledger)
+
+    @contextmanager
+    def preparing(self, least: int, margin: int, job: str) -> Iterator[None]:
+        """Refuse at once a job that will need `least` later. Any refusal meanwhile asks for enough to do that too."""
+        try:
+            self._ledger.ahead = margin
+            self.room(least, job)
+            self._ledger.ahead = least + margin
+            yield
+        finally:
+            self._ledger.ahead = 0
 
     def room(self, least: int, job: str, most: int = 0) -> int:
         """The bytes for a step that needs `least` and has no use for more than `most`; refuse if they are not there."""
         if self.limit is not None and self.held + least > self.limit:
-            needed = format_size(self.held + least + self._call._ahead)
+            needed = format_size(self.held + least + self._ledger.ahead)
             raise OverBudget(f"{job} needs at least {needed} of memory, but max_memory is {self.limit:,} bytes")
+        release_freed(least)
         if max(least, most) <= _ALWAYS_THERE:
             return _ALWAYS_THERE if self.limit is None else min(self.limit - self.held, _ALWAYS_THERE)
         free = free_memory()

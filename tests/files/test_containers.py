@@ -10,7 +10,6 @@ import dask.array as da
 import h5py
 import hdf5plugin
 import jax.numpy as jnp
-import mudata
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -140,6 +139,10 @@ def test_nothing_is_converted_on_the_chance_that_it_works(latent):
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("suffix", [None, "h5mu", "zarr"])
 def test_mudata(suffix, adata, tmp_path):
+    try:
+        import mudata
+    except TypeError:
+        pytest.skip("mudata 0.4 cannot be imported beside anndata 0.14")
     protein = anndata.AnnData(
         adata.obsm["X_umap"][:200][::-1], adata.obs[["cell_type"]][:200][::-1].add_prefix("gated_")
     )

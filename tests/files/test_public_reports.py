@@ -6,7 +6,6 @@ import warnings
 
 import anndata
 import h5py
-import mudata
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,9 +57,9 @@ def as_seurat_disk(obs):
 
 
 def h5mu(path):
-    data = mudata.MuData({"rna": anndata.AnnData(X, OBS.copy())})
-    data.obs["cell_type"], data.obsm["X_emb"] = OBS["cell_type"], X
-    data.write(path)
+    h5ad(OBS)(path)
+    with h5py.File(path, "r+") as file:
+        anndata.io.write_elem(file.create_group("mod"), "rna", anndata.AnnData(X, OBS.copy()))
 
 
 FILES = {

@@ -21,7 +21,7 @@ CELLS = int(os.environ.get("DIMSCAN_TEST_CELLS", 400_000))
 # The same call on a small twin of the input loads the libraries and kernels. Then the budget rises to what each
 # refusal asks for, so that the call which succeeds has as little as dimscan accepts, unless a floor is given.
 MEASURE = """
-import ctypes, json, os, pathlib, re, sys, warnings
+import ctypes, gc, json, os, pathlib, re, sys, warnings
 import anndata, dask.array as da, numpy as np, pandas as pd, pyarrow as pa, scipy.sparse as sparse
 from dimscan import compare, explain, score
 warnings.simplefilter("ignore")
@@ -31,6 +31,7 @@ def size(name):
     return int(re.search(name + r":\\s+(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) * 1024
 
 def attempt(budget):
+    gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     pa.default_memory_pool().release_unused()
     pathlib.Path("/proc/self/clear_refs").write_text("5")

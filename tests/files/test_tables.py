@@ -107,6 +107,18 @@ def test_labels_and_names_are_text(tmp_path):
     assert (scores.n_unlabelled, scores.thresholds.loc["a", "1.1"]) == (3, 1.0)
 
 
+def test_labels_that_look_alike_are_named(table, tmp_path):
+    (tmp_path / "t.csv").write_text(table.to_csv().replace("type_0 cell", "Type_0 cell.", 1))
+    with pytest.warns(UserWarning, match=r"'Type_0 cell\.', 'type_0 cell' in 'cell_type' look alike"):
+        dimscan.score(tmp_path / "t.csv", "cell_type")
+
+
+def test_a_misspelt_key_lists_the_headers_of_a_table_of_text(table, tmp_path):
+    table[["cell_type"]].to_csv(tmp_path / "cells.csv")
+    with pytest.raises(ValueError, match=r"available: 'cell_type'$"):
+        dimscan.score(table.iloc[:, :3], "type", metadata=tmp_path / "cells.csv")
+
+
 def test_a_column_of_lists(latent, tmp_path):
     pd.DataFrame({"k": latent[1], "vector": list(latent[0])}).to_parquet(tmp_path / "t.parquet")
     for embedding in (None, "vector"):

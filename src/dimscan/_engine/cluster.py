@@ -11,6 +11,7 @@ import distributed
 import numpy as np
 from dask.base import tokenize
 
+from .._allocator import plain_allocator
 from .._core.options import Method, Resources
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix
@@ -45,7 +46,8 @@ def _score_block(block: Any, targets: _Parcel, work: _Parcel) -> _Parcel:
     matrix = block.content if isinstance(block, _Parcel) else as_matrix(block, budget)
     # Dask already runs one task on each of a worker's threads.
     own = Resources(resources.n_threads or 1, limit, progress=False)
-    return _Parcel(scan(matrix, targets.content, method, own, budget))
+    with plain_allocator(limit):
+        return _Parcel(scan(matrix, targets.content, method, own, budget))
 
 
 def _joined(parts: Sequence[Measured]) -> Measured:

@@ -27,10 +27,11 @@ from .thresholds import thresholds
 _MODEST_SCRATCH = 128 * MB
 
 
-def usual_memory(matrix: Matrix, label_columns: int) -> int:
-    """About the least that `scan` needs, before the classes are known."""
-    per_cell = 8 * label_columns + 4
-    return matrix.least_room() + matrix.longest * (matrix.key_size + 8) + per_cell * matrix.shape[0] + MB
+def least_memory(matrix: Matrix, label_columns: int) -> tuple[int, int]:
+    """What `scan` needs whatever the classes are, and a margin that does for a few dozen of them."""
+    cells, dims = matrix.shape
+    least = matrix.least_room() + matrix.longest * (matrix.key_size + 4) + 4 * cells
+    return least, (8 * label_columns + 12 * (label_columns > 1)) * cells + 3000 * dims * label_columns + MB
 
 
 def plan(

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
+from .._allocator import plain_allocator
 from .._core.options import Dimensions, Method, Resources, Selection, checked_key
 from .._foreign import is_a, type_name
 from .._inputs.dimensions import all_embeddings
@@ -87,7 +88,7 @@ class Sweep:
             checked_key("embedding", embedding)
         self.with_cell_sets |= len(data) > 1
         by_position, reordered = list[Job](), dict[Hashable, Job]()
-        with compile_notice(wanted(self.resources.progress)):
+        with compile_notice(wanted(self.resources.progress)), plain_allocator(self.resources.max_memory):
             for job, outcome in self._outcomes(data, embeddings):
                 if isinstance(outcome, Result) and outcome.order == "reordered":
                     reordered.setdefault(job.labels, job)
@@ -155,13 +156,13 @@ class Sweep:
             raise InputError(
                 f"n_bins must be one number or one per dimension: {len(bins)} for {matrix.shape[1]} dimensions"
             )
-        budget.expect(cpu.usual_memory(matrix, len(jobs)))
-        for job in jobs:
-            try:
-                targets[job] = lineup.target(job.labels)
-            except Exception as error:
-                yield job, Failure(error, 3)
-        budget.expect(0)
+        least, margin = (0, 0) if self.client else cpu.least_memory(matrix, len(jobs))  # a worker has its own budget
+        with budget.preparing(least, margin, "scoring {:,} cells x {:,} dimensions".format(*matrix.shape)):
+            for job in jobs:
+                try:
+                    targets[job] = lineup.target(job.labels)
+                except Exception as error:
+                    yield job, Failure(error, 3)
         if not targets:
             return
         own = list(targets.values())

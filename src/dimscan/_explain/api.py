@@ -1,7 +1,8 @@
 """`dimscan.explain`."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from dimscan_kernels.circuits.layout import UNCORRECTED
 from dimscan_kernels.circuits.rows import Evaluator
 from dimscan_kernels.jit import workers_for
 
+from .._allocator import plain_allocator
 from .._atomic import PathLike, atomic_write
 from .._core.options import Dimensions, Model, Resources, Selection, checked_key
 from .._inputs.given import one_column
@@ -20,7 +22,7 @@ from .._inputs.labels import is_among
 from .._inputs.request import Request, refuse_not_finite
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix
-from .._memory import MB, Budget
+from .._memory import MB
 from .._messages import InputError, choose
 from .._progress import bar, compile_notice, wanted
 from .._sources.opening import is_path
@@ -77,12 +79,16 @@ def explain(
         raise InputError(f"out is the input file, {out}: choose another")
     embedding = None if embedding is None else checked_key("embedding", embedding)
     request = Request(one_column(labels), Selection.of(given), Resources.of(given))
-    (name,), opened = request.columns, request.open(data)
-    dataset = opened.dataset(embedding, Dimensions.of(given), opened.budget)
-    matrix, lineup, (n_cells, n_dims) = dataset.matrix, opened.lineup(dataset), dataset.matrix.shape
-    opened.budget.expect(_bytes_for_cells(matrix, in_memory=out is None) + 2 * MB)
-    with compile_notice(wanted(progress)), ExitStack() as stack:
-        labelled = lineup.target(name)
+    with compile_notice(wanted(progress)), plain_allocator(request.budget.limit), ExitStack() as stack:
+        (name,), opened = request.columns, request.open(data)
+        dataset = opened.dataset(embedding, Dimensions.of(given), opened.budget)
+        matrix, lineup, (n_cells, n_dims) = dataset.matrix, opened.lineup(dataset), dataset.matrix.shape
+        job = f"explaining {n_cells:,} cells x {n_dims:,} dimensions"
+        job += " in memory (`out` writes the values to a file)" * (out is None)
+        least = n_cells * (_BYTES_PER_CELL + 8 * n_dims * (out is None)) + matrix.row_room() + MB
+        with opened.budget.preparing(least, 2 * n_cells + MB, job):
+            labelled = lineup.target(name)
+            names = key.to_index() if (key := lineup.names(name)) else lineup.numbers()
         request.warn_of_likely_mistakes()
         if labelled.membership is not None:
             raise InputError("explain needs at most one class per cell, but some rows of the 0/1 matrix have several")
@@ -90,9 +96,9 @@ def explain(
         code = None if target is None else _class_code(labelled.classes, target)
         explained = labelled.codes < k if code is None else lineup.mask
         explained = np.ones(n_cells, bool) if explained is None else explained
-        names = key.to_index() if (key := lineup.names(name)) else lineup.numbers()
-        opened.budget.expect(0)
-        batch, workers = _plan(matrix, sizes, n_components, request.threads, opened.budget, in_memory=out is None)
+        batch, workers = _plan(
+            matrix, sizes, n_components, request.threads, partial(opened.budget.room, job=job), least
+        )
         advance = stack.enter_context(bar("explaining", 4 * n_cells, progress))
 
         def batches(chosen: Array, share: int) -> Iterator[tuple[slice, Array, Array]]:
@@ -152,24 +158,16 @@ def _categorical(labelled: Target) -> pd.Categorical:
     )
 
 
-def _bytes_for_cells(matrix: Matrix, *, in_memory: bool) -> int:
-    return matrix.shape[0] * (_BYTES_PER_CELL + 8 * matrix.shape[1] * in_memory) + matrix.row_room() + MB
-
-
 def _plan(
-    matrix: Matrix, sizes: Array, n_components: int, threads: int, budget: Budget, *, in_memory: bool
+    matrix: Matrix, sizes: Array, n_components: int, threads: int, room: Callable[..., int], for_cells: int
 ) -> tuple[int, int]:
     """The values in a batch of rows, and the threads, that fit the budget."""
     (n_cells, n_dims), leaves = matrix.shape, len(sizes) * n_components * (matrix.shape[1] + 8)
     sample = 24 * n_dims * int(np.minimum(sizes, MIXTURE_SAMPLE).sum()) if n_components > 1 else 0
     per_thread = leaves * _BYTES_PER_LEAF_AND_THREAD
-    least = _bytes_for_cells(matrix, in_memory=in_memory) + leaves * _BYTES_PER_LEAF + per_thread + sample
-    job = (
-        f"explaining {n_cells:,} cells x {n_dims:,} dimensions"
-        + " in memory (`out` writes the values to a file)" * in_memory
-    )
+    least = for_cells + leaves * _BYTES_PER_LEAF + per_thread + sample
     threads = workers_for(n_cells * leaves // 8, threads)
-    spare = budget.room(least, job, least + threads * per_thread) - least + MB
+    spare = room(least, most=least + threads * per_thread) - least + MB
     batch = min(
         _BATCH_VALUES, spare // 2 // _BYTES_PER_BATCH_VALUE, max(_BATCH_LEAVES // leaves, 16 * threads) * n_dims
     )

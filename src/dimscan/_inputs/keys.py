@@ -125,8 +125,16 @@ class Key:
         """About how many bytes a value takes."""
         return int(-(-self.head.nbytes // len(self.head)))
 
+    @property
+    def unread_bytes(self) -> int:
+        """What reading `values` will still take."""
+        return 0 if "values" in vars(self) else self._size(self.width)
+
+    def _size(self, width: int) -> int:
+        return int(1.1 * width * self.column.length)
+
     def _hold(self, width: int) -> None:
-        self._budget.hold(int(1.1 * width * self.column.length), f"reading the names of {self.column.length:,} cells")
+        self._budget.hold(self._size(width), f"reading the names of {self.column.length:,} cells")
 
     @cached_property
     def values(self) -> Any:

@@ -1,5 +1,6 @@
 """A column of labels, or a 0/1 matrix, turned into integer codes."""
 
+import unicodedata
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -151,6 +152,16 @@ def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable
             "Bin them. If they really are classes, make the column categorical or put a letter before each number, "
             "in the data or in a metadata table (--metadata)"
         )
+
+
+def look_alike(classes: pd.Index) -> list[str]:
+    """The first two that differ only as typing makes them differ: in letter case, width or a full stop."""
+    seen: dict[str, str] = {}
+    for name in map(str, classes):
+        first = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name and name not in _MISSING:
+            return [first, name]
+    return []
 
 
 def is_zeros_and_ones(column: Column) -> bool:

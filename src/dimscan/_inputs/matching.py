@@ -17,7 +17,7 @@ from .._sources.source import Cells, Kind, index_column, is_row_header
 from .keys import Key
 from .roles import Roles, columns_named
 
-_BYTES_PER_ROW = 100  # in Arrow's hash table, besides two copies of its name
+_BYTES_PER_ROW = 68  # in Arrow's hash table, besides two copies of its name
 _BYTES_PER_CELL = 14  # its row, as found and as kept
 _FEW_KEYS = 20
 _NAME_A_KEY = f"name the column that identifies cells with {spelt('match_on')}"
@@ -43,11 +43,12 @@ class _Trial:
         self.matches = n_cells = own.column.length
         if _hold_the_same(own, theirs):
             return
+        unread = own.unread_bytes + theirs.unread_bytes
+        data.budget.room(unread + _BYTES_PER_CELL * n_cells + _hash_table(theirs), "matching cells by name")
         alike = own.values.type == theirs.values.type
         self._cells, self._names = (own.values, theirs.values) if alike else (own.texts, theirs.texts)
         if not self._cells.equals(self._names):
-            table_size = (_BYTES_PER_ROW + 2 * theirs.width) * theirs.column.length
-            data.budget.hold(_BYTES_PER_CELL * n_cells, "matching cells by name", meanwhile=table_size)
+            data.budget.hold(_BYTES_PER_CELL * n_cells, "matching cells by name", meanwhile=_hash_table(theirs))
             self.rows = pc.index_in(self._cells, self._names, skip_nulls=True).fill_null(-1).to_numpy()
             self.matches = int((self.rows >= 0).sum())
 
@@ -61,7 +62,7 @@ class _Trial:
         distinct, named = int(taken[:-1].sum()), len(self._names) - self._names.null_count
         if distinct < self.matches:
             return self.own, self._data.cells
-        if distinct < named and pc.count_distinct(self._names).as_py() < named:
+        if distinct < named and len(_repeated(self.theirs, self._data.budget)):
             return self.theirs, self._table.cells
         return None
 
@@ -97,8 +98,7 @@ class _Trial:
         table = self._table.cells.title
         if self.repeats:
             key, cells = self.repeats
-            counts = pc.value_counts(key.values.drop_null())
-            repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+            repeated = pc.unique(_repeated(key, self._data.budget).slice(0, 1000))
             raise InputError(
                 f"cells cannot be matched by name: there are duplicate names in {key} of {cells.title}, such as "
                 f"{_examples(repeated, 5)}. Make them unique, or {_NAME_A_KEY}"
@@ -115,6 +115,17 @@ class _Trial:
             f"There, {self.theirs} matches {self.matches:,} of them, and looks like {_examples(self._names, 2)}. "
             f"{_transposed(self._data.cells, self._table.cells) or advice}"
         )
+
+
+def _hash_table(key: Key) -> int:
+    return (_BYTES_PER_ROW + 2 * key.width) * key.column.length
+
+
+def _repeated(key: Key, budget: Budget) -> Any:
+    """Each value that an earlier row has too. Arrow's own functions for this take four times the memory."""
+    budget.room(_hash_table(key), "looking for duplicate names")
+    first = pc.index_in(key.values, key.values, skip_nulls=True)
+    return key.values.filter(pc.not_equal(first, np.arange(len(first), dtype=np.int32)))
 
 
 def _examples(values: Any, count: int) -> str:
@@ -215,7 +226,7 @@ def _by_choice(data: Roles, table: Roles, match_on: str, allow_missing: bool | N
 
 
 def _sorted(key: Key, budget: Budget) -> Any:
-    budget.room((8 + key.width) * key.column.length, "comparing the order of the cells")
+    budget.room((24 + 2 * key.width) * key.column.length, "comparing the order of the cells")
     return key.values.take(pc.sort_indices(key.values))
 
 
@@ -223,11 +234,7 @@ def _reorders_row_numbers(keys: Iterable[Key], budget: Budget) -> Key | None:
     for key in keys:
         if not key.is_counting and key.is_numbers and key.distinct_share == 1 and not key.values.null_count:
             low, high = (bound.as_py() for bound in pc.min_max(key.values).values())
-            if (
-                low in (0, 1)
-                and high - low + 1 == key.column.length
-                and len(pc.unique(_sorted(key, budget))) > high - low
-            ):
+            if low in (0, 1) and high - low + 1 == key.column.length and not len(_repeated(key, budget)):
                 return key
     return None
 

@@ -21,7 +21,7 @@ from .._threads import thread_count
 from .dimensions import choose_dimensions
 from .given import Located, given_labels, given_mask
 from .keys import Key
-from .labels import Labels, as_mask, from_column, is_among, refuse_continuous
+from .labels import Labels, as_mask, from_column, is_among, look_alike, refuse_continuous
 from .matching import Pairing, pair
 from .roles import Roles, columns_named
 from .target import Scope, Target, make_target
@@ -78,7 +78,6 @@ class Request:
         return given_mask(self.selection.cells, self.budget)
 
     def open(self, data: Any) -> "Opened":
-        _ = self.metadata  # first, so that the data's budget counts it
         budget, match_on = self.budget.part(), self.selection.match_on
         return Opened(self, open_source(data, [*self.keys, *filter(None, [match_on])], budget), budget)
 
@@ -108,6 +107,8 @@ class Request:
             return content
         if (labels := self._labels.get(content)) is None:
             labels = from_column(content, own_budget or self.budget)
+            if content.untyped and (alike := look_alike(labels.classes)):
+                self.note("alike", f"the labels {listing(alike)} in {content.name!r} look alike, but are scored apart")
             refuse_continuous(labels, content, self.selection.ignore_labels, whole_numbers=self.form is None)
             if own_budget is None:
                 self._labels[content] = labels
@@ -189,6 +190,7 @@ class Lineup:
                 match_on = None if is_mask and table is not request.metadata else selection.match_on
                 allow_missing = None if request.form else selection.allow_missing
                 found = pair(self._roles(passing), request.roles(located), match_on, allow_missing)
+            del passing
             self._budget.hold(0 if found.rows is None else found.rows.nbytes, "matching cells by name")
             if table is request.metadata and not found.by_name:
                 request.note(
@@ -227,8 +229,9 @@ class Lineup:
             passing = self._budget.part()
             labels = request.encoded(located.content, passing if is_own else None)
             target = self._targets[name] = make_target(labels, scope, request.threads, passing)
-            self._budget.hold(target.nbytes, "encoding the labels")
             request.look_over(labels, target, name)
+            del passing, labels
+            self._budget.hold(target.nbytes, "encoding the labels")
         return self._targets[name]
 
     def names(self, name: Hashable) -> Key | None:

@@ -65,7 +65,7 @@ def from_arrays(
 ) -> "SparseMatrix":
     cells, dims = check_shape(shape)
     lines = cells if by_row else dims
-    budget.hold(8 * lines, f"the index pointers of {lines:,} {'rows' if by_row else 'columns'}", meanwhile=9 * lines)
+    budget.hold(8 * lines, f"the index pointers of {lines:,} {'rows' if by_row else 'columns'}", meanwhile=16 * lines)
     starts = checked_pointers(pointers, lines, data, indices)
     chunks = [array.chunks[0] for array in (data, indices) if getattr(array, "chunks", None)]
     stored = Compressed(data, indices, starts)

@@ -14,6 +14,8 @@ from dimscan_kernels.arrays import Array
 from .matrix import Picks, as_array, as_index, pick
 from .precision import precision_of
 
+_ROWS_IN_CACHE = 1 << 13  # the vectors may be interleaved, as the columns of one row-major array
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Store(ABC):
@@ -105,7 +107,7 @@ class ColumnStore(Store):
         return replace(self, vectors=own, picks=range(len(own)), precisions=precisions)
 
     def stretches(self, height: int, precision: str) -> Iterator[tuple[int, Any]]:
-        own = [self.vectors[j] for j in self.picks]
+        own, height = [self.vectors[j] for j in self.picks], min(height, _ROWS_IN_CACHE)
         for top in range(0, self.cells, height):
             yield top, side_by_side([_numbers(vector[top : top + height]) for vector in own], precision)
 

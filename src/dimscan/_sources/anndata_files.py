@@ -47,6 +47,10 @@ class _StoredAnnData:
             is_file=True,
         )
 
+    def _listed(self, node: Any, kind: str, name: str) -> list[str]:
+        """With compat="0.14", children are numbered, and their names are in an attribute or an array."""
+        return list(node.attrs[f"{kind}:{name}"]) if name not in node else read_texts(node[name], self.budget)
+
     def _children(self, root: Any, group: str) -> dict[str, tuple[str, str | None]]:
         """The (place, field) of each key of a mapping."""
         place = self.prefix + group
@@ -56,7 +60,7 @@ class _StoredAnnData:
         if is_array(node):
             return {key: (place, key) for key in node.dtype.names or ()}
         if (attribute(node, "encoding-type"), attribute(node, "encoding-version")) == ("dict", "0.2.0"):
-            return {key: (f"{place}/item_{i}", None) for i, key in enumerate(read_texts(node["keys"], self.budget))}
+            return {key: (f"{place}/item_{i}", None) for i, key in enumerate(self._listed(node, "dict", "keys"))}
         return {key: (f"{place}/{key}", None) for key in sorted(node.keys())}
 
     def _columns(self, root: Any, group: str) -> list[Column]:
@@ -69,9 +73,9 @@ class _StoredAnnData:
             found = [{"name": key, "place": place, "field": key} for key in node.dtype.names]
             found = [own | {"categories": f"{self.prefix}uns/{own['name']}_categories"} for own in found]
             found[0] |= {"name": None, "is_index": True}
-        elif "df:shape" in node.attrs:  # written with compat="0.14"
+        elif "df:shape" in node.attrs:
             length, index = node.attrs["df:shape"][0], node.attrs.get("df:index")
-            names = read_texts(node["columns"], self.budget)
+            names = self._listed(node, "df", "columns")
             found = [{"name": key, "place": f"{place}/column_{j}"} for j, key in enumerate(names)]
             if index is not None:
                 found.insert(0, found.pop(index) | {"name": names[index] or None, "is_index": True})

@@ -34,7 +34,7 @@ def _on_disk(shape: tuple[int, ...], chunks: tuple[int, ...] | None) -> dict[str
 
 def from_stored(array: Any, path: Any = None) -> DenseMatrix:
     """An array on disk, with `shape`, `dtype` and `chunks`."""
-    copies = 5 if array.chunks else 3  # a chunk is also held compressed and decoded
+    copies = 6 if array.chunks else 3  # a chunk is also held compressed and decoded
     layout = _on_disk(array.shape, array.chunks)
     return DenseMatrix(
         SlicedStore(array=array, precisions=precision_of(array.dtype), path=path, copies=copies, **layout)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._matrices.dense import DenseMatrix
-from .._matrices.matrix import Matrix, check_shape
+from .._matrices.matrix import Matrix, check_shape, pick
 from .._matrices.precision import precision_of
 from .._matrices.stores import ColumnStore
 from .._memory import Budget
@@ -76,10 +76,8 @@ def gather(frame: pd.DataFrame, places: Sequence[int], budget: Budget) -> Matrix
         budget.hold(16 * stored, "converting a sparse data frame", meanwhile=32 * stored)
         return as_matrix(frame.iloc[:, list(places)].sparse.to_coo(), budget)
     plain = len(distinct) == 1 and isinstance(dtypes[places[0]], np.dtype) and dtypes[places[0]].kind in "fiub"
-    if plain and list(places) == list(range(places[0], places[0] + dims)):
-        own = frame.iloc[:, places[0] : places[0] + dims]
-        if _is_one_array(own):
-            return from_numpy(own.to_numpy(), budget)
+    if plain and len(set(dtypes)) == 1 and _is_one_array(frame):
+        return from_numpy(frame.to_numpy(), budget).take(pick(range(len(dtypes)), np.array(places)))
     vectors = [_values(frame, place) for place in places]
     for j, vector in enumerate(vectors):
         if isinstance(vector, np.ndarray) and vector.dtype == object:

@@ -13,6 +13,8 @@ from dimscan_kernels.arrays import Array
 
 from .._messages import InputError
 
+_METADATA_CACHE = 1 << 18  # text passes through it, at several times its size, and is never read twice
+
 
 @contextmanager
 def open_hdf5(path: Path, *, held_by_user: bool = False) -> Iterator[Any]:
@@ -26,6 +28,9 @@ def open_hdf5(path: Path, *, held_by_user: bool = False) -> Iterator[Any]:
             raise
         file = h5py.File(path, "r", locking=False)
     with file:
+        cache = file.id.get_mdc_config()
+        cache.set_initial_size, cache.min_size, cache.initial_size, cache.max_size = True, *[_METADATA_CACHE] * 3
+        file.id.set_mdc_config(cache)
         yield file
 
 

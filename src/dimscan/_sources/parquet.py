@@ -10,13 +10,15 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from .._allocator import release_freed
 from .._memory import Budget
 from .._messages import InputError, listing, reading
 from .arrow_tables import arrow_source
 from .source import Source, index_column
 
 _PAGE_ROWS = 1 << 17  # a column's reader holds about this many values, in its pages and its dictionary
-_COPIES = 16
+_COPIES = 20
+_READER_BYTES = 6 << 20  # for one column, with the usual pages of a megabyte
 _READ_BUFFER = 1 << 16
 _MOST_OPEN = 32
 _FOOTER_GROWTH = 24  # a parsed footer, with its schema and readers, against its size in the file
@@ -46,7 +48,8 @@ class _Parts:
     def open(self, path: Path) -> Any:
         if path in self.opened:
             return self.opened[path]
-        file = parquet.ParquetFile(path, buffer_size=_READ_BUFFER, pre_buffer=False)
+        # Given a path, Arrow would read it into its own allocator's memory, whichever is set.
+        file = parquet.ParquetFile(pa.OSFile(str(path)), buffer_size=_READ_BUFFER, pre_buffer=False)
         if len(self.opened) < _MOST_OPEN:
             self.opened[path] = file
         return file
@@ -59,6 +62,7 @@ class _Parts:
                 columns = dict(zip(batch.schema.names, batch.columns, strict=True))
                 columns |= {name: pa.repeat(value, batch.num_rows) for name, value in constants.items()}
                 yield [_as_type(columns[own.name], own.type) for own in fields]
+                release_freed(batch.nbytes)
 
 
 def _as_type(array: Any, kind: Any) -> Any:
@@ -95,8 +99,9 @@ def _footer_size(path: Path) -> int:
 def open_parquet(path: Path, budget: Budget) -> Source:
     with reading(path, "Parquet"):
         parts, partitions = _find_parts(path) if path.is_dir() else (_Parts(path, (path.absolute(),), ({},)), [])
+        size = parts.files[0].stat().st_size
         footers = sum(map(_footer_size, parts.files[: _MOST_OPEN + 1]))
-        budget.hold(_FOOTER_GROWTH * footers, f"reading the list of columns in {path}")
+        budget.hold(_FOOTER_GROWTH * footers, f"reading {path}", meanwhile=min(4 * size, _READER_BYTES))
         parts = _described(parts)
         schema, length = parts.schema, parts.length
         for partition in partitions:

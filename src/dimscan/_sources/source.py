@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from .._allocator import release_freed
 from .._matrices.matrix import Matrix
 from .._memory import Budget
 from .._messages import InputError, reading
@@ -17,7 +18,7 @@ from .._messages import InputError, reading
 MISSING_TEXTS = ("", "nan", "NaN", "<NA>", "#N/A", "N/A")
 R_MISSING = -(2**31)  # R's NA among integers
 _HEAD_ROWS = 1024
-_TEXT_ROWS, _NUMBER_ROWS = 1 << 14, 1 << 16  # in a piece
+_TEXT_ROWS, _NUMBER_ROWS = 1 << 13, 1 << 16  # in a piece
 _ROW_HEADER = re.compile(
     r"|none|x|x1|v1|1|unnamed0|(level|indexlevel)0|index|rows?|rn|row(id|ids|name|names|index|number)"
 )
@@ -91,6 +92,7 @@ class Column(ABC):
                 if seen > self.length or (getattr(piece, "ndim", 1) != 1):
                     break
                 yield piece
+                release_freed(16 * len(piece))
             else:
                 if seen == self.length:
                     return

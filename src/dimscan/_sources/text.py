@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from .._allocator import release_freed
 from .._memory import MB, Budget
 from .._messages import InputError, reading
 from .source import Source
@@ -19,6 +20,7 @@ _BYTES_PER_HEAD_CHARACTER = 40  # split into fields in more than one way
 _LEAST_BLOCK, _LARGEST_BLOCK = 1 << 16, 4 << 20
 _LEAST_LINES, _BEST_LINES = 4, 256  # in a block
 _BLOCKS_IN_FLIGHT = 96  # Arrow reads 32 ahead, and a parsed block of short fields is many times its text
+_THREAD_HEAPS = 6 * MB  # that Arrow's threads keep
 _BYTES_PER_COLUMN = 4000  # Arrow's converter, and the record of where its values went
 
 
@@ -34,7 +36,7 @@ def read_text_table(path: Path, keys: Sequence[Hashable], budget: Budget, *, met
                 table = _parse(path, layout, max(map(len, head)), budget, typed=False)
         except UnicodeError:
             raise InputError("it is not UTF-8 text. Save it as CSV UTF-8") from None
-    budget.hold(_BYTES_PER_COLUMN // 4 * len(layout.headers) + table.in_memory, f"reading {path}")
+    budget.hold(_BYTES_PER_COLUMN // 4 * len(layout.headers) + table.in_memory + _THREAD_HEAPS, f"reading {path}")
     return table.source()
 
 
@@ -66,13 +68,13 @@ def _parse(path: Path, layout: Layout, line_length: int, budget: Budget, *, type
     # With no limit given, a table that fits easily needs no scratch file.
     table = TextTable(path, layout, in_memory=room // 4 if budget.limit is None else MB // 4)
     block = min(max((room - columns) // _BLOCKS_IN_FLIGHT // 2, least), most)
-    for batch in _batches(path, layout, block, typed):
+    for batch in _batches(path, layout, block, typed, threads=budget.limit is None):
         table.add(batch)
-    pa.default_memory_pool().release_unused()
+        release_freed(block)
     return table
 
 
-def _batches(path: Path, layout: Layout, block: int, typed: bool) -> Iterator[Any]:
+def _batches(path: Path, layout: Layout, block: int, typed: bool, *, threads: bool) -> Iterator[Any]:
     ragged: list[str] = []
 
     def on_ragged_row(row: Any) -> str:
@@ -85,7 +87,7 @@ def _batches(path: Path, layout: Layout, block: int, typed: bool) -> Iterator[An
     types = {Form.DECIMAL: pa.float64(), Form.WHOLE: pa.int64()} if typed else {}
     names = [str(j) for j in range(len(layout.headers))]
     options = (
-        arrow_csv.ReadOptions(skip_rows=layout.skip, column_names=names, block_size=block),
+        arrow_csv.ReadOptions(skip_rows=layout.skip, column_names=names, block_size=block, use_threads=threads),
         arrow_csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged_row),
         arrow_csv.ConvertOptions(
             column_types={name: types.get(form, pa.binary()) for name, form in zip(names, layout.forms, strict=True)},

@@ -118,7 +118,7 @@ def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: boo
     first_data = next((i for i, (_, fields) in enumerate(rows) if is_data(fields)), len(rows))
     above = [i for i in range(min(first_data, len(rows) - 1)) if may_be_header(rows[i][1])]
     keyed = [i for i in above if _has_key(rows[i][1], keys)]
-    header = next(iter(keyed), max(above, key=lambda i: sum(map(bool, rows[i][1])), default=None))
+    header = next(iter(keyed), max(above, key=lambda i: sum(map(bool, rows[i][1][1 - width :])), default=None))
     if header is None and first_data < len(rows):
         fields = rows[first_data][1]
         numbers = [field for field, expected in zip(fields, numeric, strict=True) if expected and field]

@@ -1,0 +1,45 @@
+"""Under a memory limit, what is freed must really leave the process."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_WORTH_RELEASING = 1 << 18
+_lock = threading.Lock()
+_limited_calls, _freed = 0, 0
+_usual_pool: Any = None
+
+
+@contextmanager
+def plain_allocator(limit: int | None) -> Iterator[None]:
+    """Arrow's usual allocator takes tens of megabytes at a time, so under a limit the system's stands in for it."""
+    global _limited_calls, _usual_pool
+    if limit is None:
+        yield
+        return
+    import pyarrow as pa
+
+    with _lock:
+        _limited_calls += 1
+        if _limited_calls == 1:
+            _usual_pool = pa.default_memory_pool()
+            pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield
+    finally:
+        with _lock:
+            _limited_calls -= 1
+            if not _limited_calls:
+                pa.set_memory_pool(_usual_pool)
+
+
+def release_freed(size: int) -> None:
+    """Note that about `size` bytes have come and gone. glibc keeps such memory, and seldom reuses Arrow's."""
+    global _freed
+    _freed += size
+    if _limited_calls and _freed >= _WORTH_RELEASING:
+        import pyarrow as pa
+
+        _freed = 0
+        pa.system_memory_pool().release_unused()
