@@ -2,46 +2,39 @@
 
 import numpy as np
 
-from .arrays import Array
-from .jit import helper, kernel, prange, read_only, workers_for
+from .arrays import Array, plain
+from .runtime.stages import Program, Task, stage
+from .runtime.threads import workers_for
 
 _PADDING = 16
 _COPIES = 4  # consecutive cells of one class would wait on one counter
 
 
-@helper
-def _count_part(codes: Array, low: int, counts: Array) -> None:
-    for i in range(len(codes)):
-        counts[i & (_COPIES - 1), np.uint64(codes[i] - low)] += 1
+@stage
+def _count(task: Task, codes: Array, low: int, counts: Array) -> None:
+    own = codes[len(codes) * task.column // len(counts) : len(codes) * (task.column + 1) // len(counts)]
+    for i in range(len(own)):
+        counts[task.column, i & (_COPIES - 1), np.uint64(own[i] - low)] += 1
 
 
-@helper
-def _renumber_part(codes: Array, low: int, table: Array, out: Array) -> None:
-    for i in range(len(codes)):
-        out[i] = table[np.uint64(codes[i] - low)]
-
-
-@kernel
-def _visit(workers: int, codes: Array, low: int, counts: Array, table: Array, out: Array) -> None:
-    for worker in prange(workers):
-        part = np.int64(worker)
-        start, stop = len(codes) * part // workers, len(codes) * (part + 1) // workers
-        if len(table):
-            _renumber_part(codes[start:stop], low, table, out[start:stop])
-        else:
-            _count_part(codes[start:stop], low, counts[part])
+@stage
+def _renumber(task: Task, codes: Array, low: int, table: Array, pieces: int, out: Array) -> None:
+    start, stop = len(codes) * task.column // pieces, len(codes) * (task.column + 1) // pieces
+    own, to = codes[start:stop], out[start:stop]
+    for i in range(len(own)):
+        to[i] = table[np.uint64(own[i] - low)]
 
 
 def count_codes(codes: Array, low: int, size: int, threads: int) -> Array:
     """How often each of low, low + 1, ... low + size - 1 occurs. No other code may."""
     workers = workers_for(len(codes) // 32, min(threads, len(codes) // (8 * size) + 1))
-    counts, nothing = np.zeros((workers, _COPIES, size + _PADDING), np.uint32), np.zeros(0, np.uint16)
-    _visit(workers, read_only(codes), low, counts, nothing, nothing)
+    counts = np.zeros((workers, _COPIES, size + _PADDING), np.uint32)
+    Program([_count(plain(codes), low, counts)]).run(workers, range(workers))
     return np.asarray(counts.sum(axis=(0, 1), dtype=np.int64)[:size])
 
 
 def renumber(codes: Array, low: int, table: Array, threads: int) -> Array:
     """`table[codes - low]`, without the temporary indices."""
-    out = np.empty(len(codes), table.dtype)
-    _visit(workers_for(len(codes) // 32, threads), read_only(codes), low, np.zeros((0, 0, 0), np.uint32), table, out)
+    workers, out = workers_for(len(codes) // 32, threads), np.empty(len(codes), table.dtype)
+    Program([_renumber(plain(codes), low, table, workers, out)]).run(workers, range(workers))
     return out

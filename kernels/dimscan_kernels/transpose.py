@@ -1,21 +1,32 @@
 """Copy rows of a matrix of any layout into contiguous columns."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from .arrays import Array
-from .intrinsics import call_at, claim, frame, least, prefetch
-from .jit import kernel, prange, routine
+from .runtime.intrinsics import least, prefetch
+from .runtime.stages import Program, Task, stage
 
 _ROWS_IN_CACHE = 64
 _VALUES_PER_TASK = 1 << 17
 _LINE = 64
-_NEXT_TASK, _ROWS, _ROW_STEP, _COLUMN_STEP, _OFFSET, _HEIGHT, _ADDRESS = range(7)
 
 
-@routine
-def _copy_rows(start: int, stop: int, flat: Array, job: Array, decode: Array, to: Array) -> None:
-    row_step, column_step, offset = job[_ROW_STEP], job[_COLUMN_STEP], job[_OFFSET]
+class _Strided(NamedTuple):
+    """A matrix as one flat array, so that every layout shares one compiled stage."""
+
+    flat: Array
+    rows: int
+    row_step: int
+    column_step: int
+
+
+@stage
+def _copy_rows(task: Task, source: _Strided, rows_per_task: int, decode: Array | None, to: Array, offset: int) -> None:
+    flat, rows, row_step, column_step = source
+    start, stop = task.column * rows_per_task, least((task.column + 1) * rows_per_task, rows)
     row_major = column_step < row_step
     height = _ROWS_IN_CACHE if row_major else stop - start
     width = _LINE // flat.itemsize
@@ -31,8 +42,8 @@ def _copy_rows(start: int, stop: int, flat: Array, job: Array, decode: Array, to
                     for row in range(top + height + column - left, top + 2 * height, right - left):
                         prefetch(flat, row * row_step + left * column_step)
                         prefetch(flat, row * row_step + (right - 1) * column_step)
-                values, copy = flat[top * row_step + column * column_step :], to[column, offset + top :]
-                if flat.itemsize == 2 and len(decode):
+                values, copy = flat[top * row_step + column * column_step :], to[column][offset + top :]
+                if decode is not None:
                     for row in range(count):
                         copy[row] = decode[np.uint16(values[np.uint64(row * row_step)])]
                 elif row_step == 1:
@@ -43,26 +54,15 @@ def _copy_rows(start: int, stop: int, flat: Array, job: Array, decode: Array, to
                         copy[row] = values[np.uint64(row * row_step)]
 
 
-@kernel
-def _transpose(workers: int, job: Array, flat: Array, decode: Array, to: Array) -> None:
-    rows, height, shared = job[_ROWS], job[_HEIGHT], frame((flat, job, decode, to))
-    for _ in prange(workers):
-        start = claim(job) * height
-        while start < rows:
-            call_at(job[_ADDRESS], (start, least(start + height, rows)), shared)
-            start = claim(job) * height
-
-
-def transpose(source: Array, decode: Array, columns: Array, offset: int, workers: int) -> None:
+def transpose(source: Array, decode: Array | None, columns: Array, offset: int, workers: int) -> None:
     """Set `columns[j, offset + i] = source[i, j]`. 16-bit floats come as integers, with a table to `decode` them."""
     size = source.itemsize
     if not (source.dtype.isnative and source.flags.aligned and all(s >= 0 and s % size == 0 for s in source.strides)):
         source = source.astype(source.dtype.newbyteorder("="), order="C")
     rows, width = source.shape
     row_step, column_step = (stride // size for stride in source.strides)
-    # As one flat read-only array, every layout shares one compiled kernel.
-    flat = as_strided(source, ((rows - 1) * row_step + (width - 1) * column_step + 1,), (size,), writeable=False)
+    extent = (rows - 1) * row_step + (width - 1) * column_step + 1
+    flat = source.ravel() if source.flags.c_contiguous else as_strided(source, (extent,), (size,))
     height = max(_VALUES_PER_TASK // width // _ROWS_IN_CACHE, 1) * _ROWS_IN_CACHE
-    job = np.array([0, rows, row_step, column_step, offset, height, 0], np.int64)
-    job[_ADDRESS] = _copy_rows.address((flat.dtype, columns.dtype), 0, 0, flat, job, decode, columns)
-    _transpose(workers, job, flat, decode, columns)
+    copy = _copy_rows(_Strided(flat, rows, row_step, column_step), height, decode, columns, offset)
+    Program([copy]).run(workers if rows > height else 1, range(-(-rows // height)))

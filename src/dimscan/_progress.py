@@ -1,11 +1,11 @@
-"""Progress bars and the first-compilation notice, on standard error."""
+"""Progress bars and the notices about compiling, on standard error."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
-from dimscan_kernels.jit import on_compile
+from dimscan_kernels.runtime.units import on_compile
 
 Advance = Callable[[float], object]
 
@@ -18,20 +18,26 @@ def wanted(progress: bool | None) -> bool:
 
 
 @cache
-def _announce() -> None:
-    print("dimscan: compiling kernels for this kind of input; they are cached for later runs", file=sys.stderr)
+def _announce(not_cached: bool) -> None:
+    lost = "the kernels could not be saved, so each run will compile them: set NUMBA_CACHE_DIR to a folder with room"
+    print(f"dimscan: {lost if not_cached else 'compiling kernels for this kind of input'}", file=sys.stderr)
 
 
 def compile_notice(shown: bool) -> AbstractContextManager[None]:
     return on_compile(_announce) if shown else nullcontext()
 
 
-@contextmanager
-def bar(description: str, total: float, progress: bool | None) -> Iterator[Advance]:
+def _ignore(_: float) -> None:
+    pass
+
+
+def bar(description: str, total: float, progress: bool | None) -> AbstractContextManager[Advance]:
     """A bar that, unless it was asked for outright, appears only once the work has taken a second."""
-    if not wanted(progress):
-        yield lambda _: None
-        return
+    return _shown_bar(description, total, progress) if wanted(progress) else nullcontext(_ignore)
+
+
+@contextmanager
+def _shown_bar(description: str, total: float, progress: bool | None) -> Iterator[Advance]:
     from tqdm import tqdm
 
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"

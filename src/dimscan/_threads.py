@@ -3,7 +3,7 @@
 import os
 from functools import cache
 
-from dimscan_kernels.jit import available_threads
+from dimscan_kernels.runtime.threads import available_threads
 
 from ._machine import container_cores
 

@@ -18,8 +18,11 @@ LEAF_PARAMETERS = 4
 # of them loses no more than 1e-10, and if leaving out no column raises its likelihood by more than FAST_GAIN.
 FAST_LOW, FAST_HIGH, FAST_GAIN = -1e5, 60.0, 600.0
 
-# Operations: ADD out n inputs...; MIX out n_out n_left n_right weights left... right...
+# An operation on the tape is a head with these fields, and then its inputs. ADD has only the first three, and adds
+# COUNT inputs. MIX makes COUNT sums over its left and then its right inputs, whose weights begin at WEIGHTS.
 ADD, MIX = range(2)
+OPERATION, OUT, COUNT, N_LEFT, N_RIGHT, WEIGHTS = range(6)
+ADD_HEAD, MIX_HEAD = 3, 6
 
 
 class Program(NamedTuple):
@@ -53,7 +56,7 @@ UNCORRECTED = Correction(0.0, 2.0, 1e-6)
 
 
 class Work(NamedTuple):
-    """One thread's memory: rows of lanes, a lane for each row of the evidence."""
+    """Rows of lanes, a lane for each row of the evidence. With a first axis for the slot, they are all threads'."""
 
     evidence: Array  # columns, then y; overwritten by the weight of evidence of each column
     odds: Array  # log-odds, corrected log-odds, and whether the row needs the careful route

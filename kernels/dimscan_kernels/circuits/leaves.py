@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..intrinsics import local_array, wide
-from ..jit import helper, inline
-from ..lanes import WIDTH, Lanes, load, maximum, multiply_add, store, where_less
+from ..runtime.compiler import helper, inline
+from ..runtime.intrinsics import local_array, wide
+from ..runtime.lanes import WIDTH, Lanes, load, maximum, multiply_add, store, where_less
 from .layout import (
     BINOMIAL,
     COMPLEMENT,

@@ -9,9 +9,10 @@ stays in logarithms and never subtracts a leaf, so that it holds in the far tail
 import numpy as np
 
 from ..arrays import Array
-from ..intrinsics import least, local_array
-from ..jit import helper, inline, routine
-from ..lanes import WIDTH, Lanes, lanes_less, load, maximum, minimum, multiply_add, repeat, store, where_less
+from ..runtime.compiler import helper, inline
+from ..runtime.intrinsics import least, local_array
+from ..runtime.lanes import WIDTH, Lanes, lanes_less, load, maximum, minimum, multiply_add, repeat, store, where_less
+from ..runtime.stages import Task, stage
 from ..vector_math import LEAST_OCTAVES, LN2, LOWEST, exp, log_ratio, scaled_exp2
 from .layout import FAST_GAIN, FAST_HIGH, FAST_LOW, Correction, Program, Work
 from .leaves import evaluate_leaves, log_normal_density
@@ -172,8 +173,15 @@ def _leave_out_carefully(program: Program, correction: Correction, work: Work) -
         store(work.evidence, j, where_less(load(work.evidence, j), np.inf, weight, np.nan))
 
 
-@routine
-def run_block(careful: bool, leave_one_out: bool, program: Program, correction: Correction, work: Work) -> None:
+@stage
+def run_block(
+    task: Task, careful: bool, leave_one_out: bool, program: Program, correction: Correction, memory: Work
+) -> None:
+    evidence, odds, values, leaves, before, flows, sums, inputs = memory
+    slot = task.slot
+    work = Work(
+        evidence[slot], odds[slot], values[slot], leaves[slot], before[slot], flows[slot], sums[slot], inputs[slot]
+    )
     _multiply_leaves(program, work, careful)
     if lanes_less(0.0, load(work.odds, NEEDS_CARE)) == _EVERY_LANE:
         return

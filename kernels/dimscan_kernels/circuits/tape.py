@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..arrays import Array
-from ..jit import helper, inline
-from ..lanes import Lanes, lanes_less, load, maximum, multiply_add, repeat, store, where_less
+from ..runtime.compiler import helper, inline
+from ..runtime.intrinsics import greatest
+from ..runtime.lanes import Lanes, lanes_less, load, maximum, multiply_add, repeat, store, where_less
 from ..vector_math import LOWEST, exp, log_ratio
-from .layout import ADD
+from .layout import ADD, ADD_HEAD, COUNT, MIX_HEAD, N_LEFT, N_RIGHT, OPERATION, OUT, WEIGHTS
 
 _TRUSTED = 1e-280  # a scaled sum below this may have lost terms to underflow
 
@@ -31,7 +32,7 @@ def _scale_inputs(values: Array, slots: Array, scaled: Array, row: int) -> None:
 @helper
 def _mix_in_logs(values: Array, out: int, left: Array, right: Array, log_weights: Array) -> None:
     """One sum, scaled by its own largest term: for when the group's largest input has next to no weight in it."""
-    top, total, width = repeat(LOWEST), repeat(0.0), max(len(right), 1)
+    top, total, width = repeat(LOWEST), repeat(0.0), greatest(len(right), 1)
     for summing in range(2):
         for i in range(len(left) * width):
             term = load(values, left[i // width]) + log_weights[i]
@@ -58,7 +59,7 @@ def _mix(
     if len(right):
         _scale_inputs(values, right, scaled, second)
         scale = scale + load(scaled, second)
-    size = len(left) * max(len(right), 1)
+    size = len(left) * greatest(len(right), 1)
     for o in range(n_out):
         total, own = repeat(0.0), weights[o * size :]
         if len(right):
@@ -80,22 +81,14 @@ def _mix(
 @helper
 def run_tape(tape: Array, weights: Array, log_weights: Array, values: Array, scaled: Array) -> None:
     while len(tape):
-        if tape[0] == ADD:
+        if tape[OPERATION] == ADD:
             total = repeat(0.0)
-            for i in range(tape[2]):
-                total = total + load(values, tape[3 + i])
-            store(values, tape[1], total)
-            tape = tape[3 + tape[2] :]
+            for i in range(tape[COUNT]):
+                total = total + load(values, tape[ADD_HEAD + i])
+            store(values, tape[OUT], total)
+            tape = tape[ADD_HEAD + tape[COUNT] :]
         else:
-            middle, end = 6 + tape[3], 6 + tape[3] + tape[4]
-            _mix(
-                values,
-                tape[1],
-                tape[2],
-                tape[6:middle],
-                tape[middle:end],
-                weights[tape[5] :],
-                log_weights[tape[5] :],
-                scaled,
-            )
-            tape = tape[end:]
+            middle, first = MIX_HEAD + tape[N_LEFT], tape[WEIGHTS]
+            left, right = tape[MIX_HEAD:middle], tape[middle : middle + tape[N_RIGHT]]
+            _mix(values, tape[OUT], tape[COUNT], left, right, weights[first:], log_weights[first:], scaled)
+            tape = tape[middle + len(right) :]

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-USER_ERRORS = (ValueError, OSError, ImportError, MemoryError)
+USER_ERRORS = (ValueError, OSError, ImportError, MemoryError, RuntimeError)
 
 
 def printable(value: Any) -> str:

@@ -1,3 +1,25 @@
-"""The metric registry."""
+"""The registry. A metric is a row here, a file in `dimscan_kernels.measures`, and a function of the reference."""
 
-METRICS = ("SMI", "SPN", "BMMI", "ASC", "AUROC")
+from typing import Any, NamedTuple
+
+
+class Metric(NamedTuple):
+    kernel: str  # the name of its file, and of the measure in it
+    reference: str  # the name of its function in `dimscan.reference`
+    needs_bins: bool = False
+    has_thresholds: bool = False  # its measure also finds a cut; at most one metric may
+    two_sided: bool = False  # 0.5 is chance, and both 0 and 1 are perfect
+
+
+METRICS = {
+    "SMI": Metric("smi", "discrete_scaled_mutual_info_score", needs_bins=True),
+    "SPN": Metric("spn", "nn_alignment_score"),
+    "BMMI": Metric("bmmi", "binary_maximum_mutual_information_score", has_thresholds=True),
+    "ASC": Metric("asc", "spearman_correlation_score"),
+    "AUROC": Metric("auroc", "auroc_score", two_sided=True),
+}
+
+
+def strength(metric: str, scores: Any) -> Any:
+    """The scores as they are aggregated and matched."""
+    return abs(2 * scores - 1) if METRICS[metric].two_sided else scores

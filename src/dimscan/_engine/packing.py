@@ -1,54 +1,57 @@
-"""Pack label columns into the arrays that the kernels take."""
+"""Pack label columns into the items that travel through the sort."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from dimscan_kernels.scores.layout import Targets
-from dimscan_kernels.scores.membership import ROW_PADDING
+from dimscan_kernels.arrays import Array
+from dimscan_kernels.order.sorting import Cargo
+from dimscan_kernels.order.views import Field
+from dimscan_kernels.scan import LabelColumn
+from dimscan_kernels.tally.members import Classes
+from dimscan_kernels.tally.membership import ROW_PADDING, Membership
 
 from .._inputs.target import Target
 
 
-def share_a_sort(targets: Sequence[Target]) -> list[list[int]]:
-    """Group the label columns that one sort can serve: all, except that a 0/1 matrix with overlaps goes alone."""
-    together = [i for i, target in enumerate(targets) if target.membership is None]
-    return [*([together] if together else []), *([i] for i in range(len(targets)) if i not in together)]
+def _n_codes(target: Target) -> int:
+    return len(target.sizes) if target.membership is None else int(target.membership.shape[0])
 
 
-def pack(targets: Sequence[Target]) -> Targets:
-    first = targets[0]
-    items, codes, used = first.codes, np.zeros((len(targets), 0), np.uint16), first.n_cells
-    item_bits = ((len(first.sizes) if first.membership is None else first.membership.shape[0]) - 1).bit_length()
-    fields = np.array([[0, np.iinfo(items.dtype).max]], np.int64)
-    row_starts, row_classes = np.zeros(0, np.int64), np.zeros(0, np.uint32)
-    if len(targets) > 1:
-        widths = np.array([len(target.sizes).bit_length() for target in targets], np.int64)
-        fields, item_bits = np.column_stack([widths.cumsum() - widths, (1 << widths) - 1]), int(widths.sum())
-        if item_bits <= 32:
-            items = np.zeros(len(items), np.uint16 if item_bits <= 16 else np.uint32)
-            for target, (shift, mask) in zip(targets, fields.tolist(), strict=True):
-                items |= (target.codes & mask).astype(items.dtype) << shift
-        else:
-            items, item_bits = np.arange(len(items), dtype=np.uint32), len(items).bit_length()
-            codes = np.empty((len(targets), len(items)), np.result_type(*(target.codes for target in targets)))
-            for row, target, (_, mask) in zip(codes, targets, fields.tolist(), strict=True):
-                np.bitwise_and(target.codes, mask, out=row)
+def _label_column(target: Target, field: Field, *, by_row: bool = False) -> LabelColumn:
+    rows, list_starts = target.membership, np.zeros(len(target.sizes) + 1, np.int64)
+    np.cumsum(target.sizes, out=list_starts[1:])
+    if rows is not None:
+        rows = Membership(rows.indptr.astype(np.int64), np.pad(rows.indices, (0, ROW_PADDING)).astype(np.uint32))
+    codes = target.codes
+    return LabelColumn(
+        Classes(target.sizes, list_starts), target.n_cells, rows, codes.dtype, field, codes if by_row else None
+    )
+
+
+def _whole_item(target: Target) -> Field:
+    return Field(0, (1 << 8 * target.codes.itemsize) - 1)
+
+
+def pack(targets: Sequence[Target]) -> tuple[Cargo, list[LabelColumn]]:
+    """One label column travels as its codes, several as bit fields or, where those do not fit, as the row's number."""
+    if len(targets) == 1:
+        (target,) = targets
+        cargo = Cargo(target.codes, (_n_codes(target) - 1).bit_length(), target.n_cells)
+        return cargo, [_label_column(target, _whole_item(target))]
+    cells, widths = len(targets[0].codes), [_n_codes(target).bit_length() for target in targets]
+    if (item_bits := sum(widths)) <= 32:
+        narrow = item_bits <= 16 and all(target.codes.itemsize == 2 for target in targets)
+        items: Array = np.zeros(cells, np.uint16 if narrow else np.uint32)
+        fields = [Field(sum(widths[:i]), (1 << width) - 1) for i, width in enumerate(widths)]
+        for target, (shift, mask) in zip(targets, fields, strict=True):
+            items |= (target.codes & mask).astype(items.dtype, copy=False) << shift
+        columns = list(map(_label_column, targets, fields))
+    else:
+        items, item_bits = np.arange(cells, dtype=np.uint32), cells.bit_length()
+        columns = [_label_column(target, _whole_item(target), by_row=True) for target in targets]
+    used = max(target.n_cells for target in targets)
+    if used < cells:
         anywhere = np.logical_or.reduce([target.scored for target in targets])
         items[~anywhere], used = np.iinfo(items.dtype).max, int(anywhere.sum())
-    elif first.membership is not None:
-        row_starts = first.membership.indptr.astype(np.int64)
-        row_classes = np.pad(first.membership.indices, (0, ROW_PADDING)).astype(np.uint32)
-    return Targets(
-        items=items,
-        codes=codes,
-        fields=fields,
-        row_starts=row_starts,
-        row_classes=row_classes,
-        cells=np.array([target.n_cells for target in targets], np.int64),
-        class_starts=np.cumsum([0, *(len(target.sizes) for target in targets)], dtype=np.int64),
-        sizes=np.concatenate([target.sizes for target in targets], dtype=np.int64),
-        list_starts=np.concatenate([target.sizes.cumsum() - target.sizes for target in targets], dtype=np.int64),
-        used=used,
-        item_bits=item_bits,
-    )
+    return Cargo(items, item_bits, used), columns

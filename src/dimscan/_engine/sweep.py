@@ -21,6 +21,7 @@ from .._results.scores import Scores
 from .._sources.source import Dataset, Source
 from . import cpu
 from .backend import Here, Measured, Runner, result_bytes
+from .plan import least_memory
 
 
 class Job(NamedTuple):
@@ -156,7 +157,7 @@ class Sweep:
             raise InputError(
                 f"n_bins must be one number or one per dimension: {len(bins)} for {matrix.shape[1]} dimensions"
             )
-        least, margin = (0, 0) if self.client else cpu.least_memory(matrix, len(jobs))  # a worker has its own budget
+        least, margin = (0, 0) if self.client else least_memory(matrix, len(jobs))  # a worker has its own budget
         with budget.preparing(least, margin, "scoring {:,} cells x {:,} dimensions".format(*matrix.shape)):
             for job in jobs:
                 try:

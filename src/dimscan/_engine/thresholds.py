@@ -9,13 +9,13 @@ from .._matrices.precision import round_to, working_type
 _EXACT_HALVES = 2**52
 
 
-def thresholds(beside_cut: Array, precision: str, signs: int) -> Array:
+def thresholds(beside_cut: Array, precision: str) -> Array:
     """A t for each cut such that `x > t` reproduces it: float64, or Python integers where that is too coarse."""
     values = beside_cut.view(working_type(precision))
     exact = (
         values.astype(object) if values.dtype.kind != "f" and abs(values.astype(float)).max() >= _EXACT_HALVES else None
     )
-    low, high = _signed(values.astype(np.float64), signs)
+    low, high = _signed(values.astype(np.float64))
     with np.errstate(over="ignore"):
         middle = (low + high) / 2
     middle = np.where(np.isfinite(middle), middle, low / 2 + high / 2)
@@ -23,11 +23,11 @@ def thresholds(beside_cut: Array, precision: str, signs: int) -> Array:
     middle = np.where(low == high, np.nan, np.where(middle < high, middle, low))
     if exact is None:
         return middle
-    return np.where(np.maximum(abs(low), abs(high)) < _EXACT_HALVES, middle, _signed(exact, signs).sum(axis=0) // 2)
+    return np.where(np.maximum(abs(low), abs(high)) < _EXACT_HALVES, middle, _signed(exact).sum(axis=0) // 2)
 
 
-def _signed(values: Array, signs: int) -> Array:
-    """With split signs, every second dimension stands for the negated column."""
-    if signs == 2:
-        values[:, 1::2] = 0 - values[:, 1::2]
+def _signed(values: Array) -> Array:
+    """With split signs, the second of a column's two dimensions stands for its negation."""
+    if values.shape[-2] == 2:
+        values[..., 1, :] = 0 - values[..., 1, :]
     return values

@@ -12,7 +12,7 @@ import pandas as pd
 from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import UNCORRECTED
 from dimscan_kernels.circuits.rows import Evaluator
-from dimscan_kernels.jit import workers_for
+from dimscan_kernels.runtime.threads import workers_for
 
 from .._allocator import plain_allocator
 from .._atomic import PathLike, atomic_write
@@ -117,7 +117,7 @@ def explain(
             )
 
         model = fit(training, sizes, n_dims, n_components, random_state)
-        evaluator = Evaluator(model.program(), UNCORRECTED, workers)
+        evaluator = Evaluator(model.program(), UNCORRECTED, workers, leave_one_out=True)
         log_odds, totals = np.full(n_cells, np.nan), np.zeros((k + 1, n_dims))
         values = np.empty((n_cells if out is None else 0, n_dims))
         if out is not None:

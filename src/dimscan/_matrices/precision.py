@@ -57,10 +57,10 @@ def key_type(precision: str) -> np.dtype:
 
 
 @cache
-def decode_table(precision: str) -> Array:
-    """The float32 bits of every 16-bit float; empty for other types."""
+def decode_table(precision: str) -> Array | None:
+    """The float32 bits of every 16-bit float; None for other types."""
     if precision not in _HALVES:
-        return np.zeros(0, np.int32)
+        return None
     every = np.arange(1 << 16, dtype=np.uint16)
     wide = every.view(np.float16).astype(np.float32) if precision == "float16" else every.astype(np.uint32) << 16
     return wide.view(np.int32)
@@ -77,7 +77,8 @@ def as_bits(values: Array, precision: str) -> Array:
 
 def as_numbers(values: Array, precision: str) -> Array:
     """The values in a type that NumPy can compute with."""
-    return decode_table(precision)[as_bits(values, precision)].view(np.float32) if precision in _HALVES else values
+    table = decode_table(precision)
+    return values if table is None else table[as_bits(values, precision)].view(np.float32)
 
 
 def round_to(values: Array, precision: str) -> Array:

@@ -6,6 +6,8 @@ import numpy as np
 
 from dimscan_kernels.arrays import Array
 
+from .._core.metrics import strength
+
 
 def _defined(result_matrix: Any) -> Array:
     """Without the classes whose scores are all NaN, and with 0 for any other NaN."""
@@ -48,11 +50,6 @@ def most_similar_gap_score(result_matrix: Any) -> float:
 
 
 AGGREGATIONS = {"LMS": latent_matching_score, "MSAS": most_similar_averaging_score, "MSGS": most_similar_gap_score}
-
-
-def strength(metric: str, matrix: Array) -> Array:
-    """The scores as they are aggregated and matched: AUROC counts in either direction."""
-    return np.abs(2 * matrix - 1) if metric == "AUROC" else matrix
 
 
 def aggregate(method: str, metric: str, matrix: Array) -> float:

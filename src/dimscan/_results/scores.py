@@ -12,9 +12,9 @@ import pandas as pd
 from dimscan_kernels.arrays import Array
 
 from .._atomic import PathLike
-from .._core.metrics import METRICS
+from .._core.metrics import METRICS, strength
 from .._messages import InputError, choose
-from .aggregation import AGGREGATIONS, aggregate, best_matching, strength
+from .aggregation import AGGREGATIONS, aggregate, best_matching
 from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
 
 
@@ -132,12 +132,14 @@ def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile) -> S
         raise InputError("its counts of cells do not fit its classes")
     if not (metrics and all(shape)):
         raise InputError("it has a result without scores")
+    if unknown := [metric for metric in metrics if metric not in METRICS]:
+        raise InputError(f"it has the metric {unknown[0]!r}, which this dimscan does not know. Upgrade dimscan")
     cuts = None
     if "thresholds" in entry:
         cuts = np.array(decode(entry["thresholds"]), object)
         if cuts.shape != shape:
             raise InputError("its thresholds do not fit its dimensions and classes")
-    elif any(metric in METRICS and metric == "BMMI" for metric in metrics):
+    elif any(METRICS[metric].has_thresholds for metric in metrics):
         cuts = read_array(archive, f"{prefix}/thresholds", shape, np.float64)
     return Scores(
         matrices={metric: read_array(archive, f"{prefix}/{metric}", shape, np.float64) for metric in metrics},

@@ -8,7 +8,7 @@ import numpy as np
 from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import BINOMIAL, HYPERGEOMETRIC, TABLE, Correction, Program
 from dimscan_kernels.circuits.rows import Evaluator
-from dimscan_kernels.jit import workers_for
+from dimscan_kernels.runtime.threads import workers_for
 
 from .._circuits.graph import Graph, Product, Sums
 from .._circuits.program import build_program
@@ -74,7 +74,8 @@ class CompiledRoute:
         result = np.empty((count, columns), dtype) if measure is Measure.LEAVE_ONE_OUT else np.empty(count)
         batch = max(min(_BATCH_VALUES // columns, _BATCH_LEAVES // len(program.kinds)), 64)
         with compile_notice(wanted(None)), bar("weighing", count, None) as advance:
-            evaluator = Evaluator(program, correction, workers_for(count * len(program.kinds) // 8, thread_count()))
+            workers = workers_for(count * len(program.kinds) // 8, thread_count())
+            evaluator = Evaluator(program, correction, workers, leave_one_out=measure is Measure.LEAVE_ONE_OUT)
             for start in range(0, count, batch):
                 own = slice(start, start + batch)
                 rows = np.asarray(from_tensor(evidence[own]) if is_tensor(evidence) else evidence[own], dtype)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._core.metrics import METRICS, strength
 from .._core.options import Dimensions, Resources, Selection
 from .._messages import choose
-from .._results.aggregation import strength
 from .._results.scores import Scores
 from ._canvas import FOR, NEUTRAL, PLAIN, draw_grid, expect, matched_order, new_axes, shortened
 
@@ -23,7 +23,7 @@ def heatmap(scores: Scores, metric: str | None = None, *, max_dims: int = 64, ax
     expect(scores, Scores)
     metric = scores.metrics[0] if metric is None else choose("metric", metric, scores.metrics)
     dims, classes = matched_order(strength(metric, scores.matrices[metric]), max_dims)
-    style = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1} if metric == "AUROC" else {"cmap": "Blues", "vmin": 0}
+    style = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1} if METRICS[metric].two_sided else {"cmap": "Blues", "vmin": 0}
     ax = draw_grid(scores[metric].iloc[dims, classes], ax, metric, **style)
     if len(dims) < scores.n_dims:
         ax.set_xlabel(f"the strongest {len(dims)} of {scores.n_dims:,} dimensions", fontsize=9)

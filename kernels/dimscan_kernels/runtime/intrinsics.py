@@ -7,7 +7,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
-from numba.extending import models, register_model
 from numba.np.arrayobj import populate_array
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
@@ -86,7 +85,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def claim(typing_context: Any, counter: Any) -> Any:
-    """Atomically take the next task number from a one-element int64 array."""
+    """Atomically take the next task number from the first element of an int64 array."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.atomic_rmw(
@@ -117,43 +116,25 @@ def local_array(typing_context: Any, size: Any, dtype: Any) -> Any:
     return array_type(size, dtype), generate
 
 
-class _FrameType(types.Type):  # type: ignore[misc]
-    def __init__(self, contents: Any) -> None:
-        self.contents = contents
-        super().__init__(f"frame{contents}")
-
-
-register_model(_FrameType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _INT64))
-
-
 @intrinsic
-def frame(typing_context: Any, arguments: Any) -> Any:
-    """A tuple of arguments, left on the caller's stack. A parallel loop compiles far faster with this one word."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ptrtoint(cgutils.alloca_once_value(builder, args[0]), _INT64)
-
-    return _FrameType(arguments)(arguments), generate
-
-
-@intrinsic
-def call_at(typing_context: Any, address: Any, leading: Any, rest: Any) -> Any:
-    """Call the `jit.routine` at an address with a tuple of arguments, then those of a `frame`. Types must match."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        convention, kinds = context.call_conv, (*leading, *rest.contents)
-        stored = builder.load(builder.inttoptr(args[2], context.get_value_type(rest.contents).as_pointer()))
-        values = [*cgutils.unpack_tuple(builder, args[1]), *cgutils.unpack_tuple(builder, stored)]
-        function = builder.inttoptr(args[0], convention.get_function_type(types.none, kinds).as_pointer())
-        status, _ = convention.call_function(builder, function, types.none, kinds, values)
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return context.get_dummy_value()
-
-    return types.none(types.int64, leading, rest), generate
+def largest_of(typing_context: Any, array: Any) -> Any:
+    """The largest value of an integer array's type. `np.iinfo` compiles two functions for each."""
+    return array.dtype(array), lambda context, *_: context.get_constant(array.dtype, array.dtype.maxval)
 
 
 @intrinsic
 def wide(typing_context: Any, value: Any) -> Any:
-    """An integer as a plain int64. A helper is compiled anew for each narrower type, and for each literal."""
+    """An integer as a plain int64. A helper is compiled anew for each narrower type."""
     return types.int64(types.int64), lambda context, builder, signature, args: args[0]
+
+
+@intrinsic
+def fail_if(typing_context: Any, condition: Any) -> Any:
+    """Leave the stage as a failed bounds check does."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        with cgutils.if_unlikely(builder, args[0]):
+            context.call_conv.return_exc(builder)
+        return context.get_dummy_value()
+
+    return types.none(types.boolean), generate

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ..intrinsics import element_address, intrinsic
+from .intrinsics import element_address, intrinsic
 
 WINDOW = 32
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)

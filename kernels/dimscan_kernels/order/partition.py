@@ -3,21 +3,26 @@
 import numpy as np
 
 from ..arrays import Array
-from ..intrinsics import bit_length, greatest, least, local_array, wide
-from ..jit import helper
+from ..runtime.compiler import helper
+from ..runtime.intrinsics import bit_length, greatest, largest_of, least, local_array
 from .digits import Digit
 from .keys import MIN64, key_of
 
-BUCKET_SIZE = 4096
+_BUCKET_SIZE = 4096
 _TARGET_BUCKETS = 256  # more write streams than this fall out of the first-level cache
 _REGIONS = 256  # further buckets that may be spent on making room for items
 MAX_BUCKETS = 2 * _TARGET_BUCKETS + _REGIONS + 4
-MAX_CELLS = 1 << 16
-VALUES_PER_CELL = 8
+_LARGEST_GRID = 1 << 16
+_VALUES_PER_CELL = 8
 _SAMPLES = 256
 _FEW_SAMPLES, _SHORT_STRIDE = 32, 16  # a short column is not worth as many
 _SAMPLE_ROOM = 2 * _SAMPLES
 _SKIP = 32
+
+
+def grid_cells(length: int) -> int:
+    """The most cells that the grid over a column of this length has."""
+    return min(max(length // _VALUES_PER_CELL, _SKIP), _LARGEST_GRID)
 
 
 @helper
@@ -37,11 +42,11 @@ def survey(bits: Array, kind: int, only_zero: bool) -> tuple[Digit, int, bool]:
     matches = 0
     for i in range(size):
         matches += sample[i] == common
-    cell_bits = bit_length(least(greatest(len(bits) // VALUES_PER_CELL, _SKIP), MAX_CELLS)) - 1
+    cell_bits = bit_length(least(greatest(len(bits) // _VALUES_PER_CELL, _SKIP), _LARGEST_GRID)) - 1
     cells, half = 1 << cell_bits, (high >> 1) - (low >> 1)
     # The sample sits in the middle with a margin, and the grid within the range of the keys' type.
     shift = least(greatest(bit_length(half + (half >> 3)) + 1 - cell_bits, 0), 8 * bits.itemsize - cell_bits)
-    lowest = np.int64(np.iinfo(bits.dtype).min) >> shift
+    lowest = ~np.int64(largest_of(bits)) >> shift
     middle = least(greatest((low + half) >> shift, lowest + cells // 2), ~lowest - cells // 2 + 1)
     first = (middle - cells // 2) << shift
     return Digit(first, first + ((cells << shift) - 1), shift, cells - 1), common, 3 * matches > size
@@ -70,9 +75,9 @@ def plan_buckets(
 
     Returns whether each bucket's keys differ in their lowest `free_bits` alone; `regions` then has one key of each.
     """
-    target, parts = greatest(BUCKET_SIZE, size // _TARGET_BUCKETS + 1), len(histograms)
+    target, parts = greatest(_BUCKET_SIZE, size // _TARGET_BUCKETS + 1), len(histograms)
     spare_regions = _REGIONS if free_bits >= grid.shift else -1
-    bucket, held, first, placed, cell = 0, 0, wide(0), 0, wide(0)
+    bucket, held, first, placed, cell = 0, 0, 0, 0, 0
     while True:
         count, done = 0, cell > grid.mask
         if not done:
@@ -104,6 +109,5 @@ def plan_buckets(
         bucket_of[cell] = bucket
         held += count
         cell += 1
-    for unused in range(bucket, len(bounds)):
-        bounds[unused] = size
+    bounds[bucket] = size
     return spare_regions >= 0

@@ -1,13 +1,26 @@
-"""Sort keys with their items: a counting sort on the leading bits, then the few runs that it leaves out of order."""
+"""Sort keys with their items: a counting sort on the leading bits, then the few runs that it leaves out of order.
+
+After `_sort_by_prefix` the keys ascend by their prefix, so a key can only be out of order among those that share its
+prefix. `sort_bucket` looks for such descents, and sorts the run of that prefix in the same way. Its stack has a level
+for each run that it is inside, and at every level all keys before `resume` are in their final place.
+
+With decimal digits for prefixes, and without the insertion sort that short runs get:
+
+    keys                          stack
+    31 12 38 25 14 33
+    12 14 25 31 38 33             resume 0, end 6       ordered by tens; the first descent is 38 33
+             31 33 38             resume 6, end 6       its run, all of prefix 3, is ordered by units: sorted
+    12 14 25 31 33 38                                   no descent from 6 on, so the level is dropped
+"""
 
 import numpy as np
 
 from ..arrays import Array
-from ..intrinsics import bit_length, greatest, least, local_array, wide
-from ..jit import helper, inline, merged
-from .digits import Digit, count_digits, scatter
+from ..runtime.compiler import helper, inline
+from ..runtime.intrinsics import bit_length, greatest, least, local_array
+from ..runtime.windows import WINDOW, exceeds_next, order_pairs, sums_before
+from .digits import Digit, count_digits, scatter_in_cache
 from .keys import SIGNED
-from .windows import WINDOW, exceeds_next, order_pairs, sums_before
 
 _SWEEPS = 5
 _INSERTION = 24
@@ -18,7 +31,7 @@ _SPLIT_BITS = 8  # for runs that are not in cache, which cannot take as many wri
 _LOW_BITS = 11
 _LOW_COUNTERS = 1 << _LOW_BITS
 _CROWDED = 16
-_FRAMES = 64  # four numbers for each nested run; a run sheds five bits or more
+_LEVELS = 16  # a run sheds five bits or more
 
 
 @inline
@@ -27,7 +40,7 @@ def _prefix(key: int, base: int, shift: int) -> np.uint64:
 
 
 @helper
-def key_range(keys: Array) -> tuple[int, int]:
+def _key_range(keys: Array) -> tuple[int, int]:
     low = high = keys[0]
     for i in range(len(keys)):
         low, high = least(low, keys[i]), greatest(high, keys[i])
@@ -46,7 +59,7 @@ def _insertion_sort(keys: Array, items: Array) -> None:
 
 
 @helper
-def copy(source: Array, to: Array) -> None:
+def _copy(source: Array, to: Array) -> None:
     for i in range(len(source)):
         to[i] = source[i]
 
@@ -55,7 +68,7 @@ def copy(source: Array, to: Array) -> None:
 def _find_starts(keys: Array, digit: Digit, starts: Array) -> int:
     """Write where each digit's keys will start, and return a number with the bit length of the greatest count."""
     starts = starts[: greatest(digit.mask + 1, WINDOW)]
-    count_digits(keys, wide(SIGNED), digit, starts)
+    count_digits(keys, SIGNED, digit, starts)
     seen, placed = np.uint32(0), np.uint32(0)
     for i in range(len(starts)):
         seen = np.uint32(seen | starts[i])
@@ -70,13 +83,13 @@ def _sort_by_prefix(
 ) -> tuple[int, int]:
     """Order by `(key - base) >> shift` and return (base, shift); a shift of 0 means fully sorted."""
     size = len(keys)
-    base, top = key_range(keys)
+    base, top = _key_range(keys)
     base = base >> item_bits << item_bits
     width = bit_length((top >> item_bits) - (base >> item_bits))
     if width == 0:
         return base, 0
     starts, low_starts = local_array(_COUNTERS, np.uint32), local_array(_LOW_COUNTERS, np.uint32)
-    spare_keys, spare_items, direct = spare_keys[:size], spare_items[: len(items)], local_array(1, np.uint16)[:0]
+    spare_keys, spare_items = spare_keys[:size], spare_items[: len(items)]
     bits = least(
         width, least(bit_length(size), _DIGIT_BITS) if size <= _IN_CACHE else least(bit_length(size >> 11), _SPLIT_BITS)
     )
@@ -87,11 +100,11 @@ def _sort_by_prefix(
     if low_bits:  # the keys are unevenly spread: sort by a second digit first
         low = Digit(base, top, shift - low_bits, (1 << low_bits) - 1)
         _find_starts(keys, low, low_starts)
-        scatter(keys, items, low, direct, low_starts, wide(0), spare_keys, spare_items)
+        scatter_in_cache(keys, items, low, low_starts, spare_keys, spare_items)
     else:
-        copy(keys, spare_keys)
-        copy(items, spare_items)
-    scatter(spare_keys, spare_items, high, direct, starts, wide(0), keys, items)
+        _copy(keys, spare_keys)
+        _copy(items, spare_items)
+    scatter_in_cache(spare_keys, spare_items, high, starts, keys, items)
     if width > bits and not crowded and size > WINDOW:
         # Most digits have a key or two. A few sweeps of swaps order those without a branch.
         for sweep in range(_SWEEPS):
@@ -117,25 +130,26 @@ def _first_descent(keys: Array, item_bits: int) -> int:
     return len(keys)
 
 
-@merged
+@helper
 def sort_bucket(keys: Array, items: Array, spare_keys: Array, spare_items: Array, item_bits: int) -> None:
     """Sort in place, by all but the lowest `item_bits`. The spares are at least as long, and are overwritten."""
-    frames = local_array(_FRAMES, np.int64)
-    top, start, stop = 0, wide(0), len(keys)
+    resumes, ends = local_array(_LEVELS, np.int64), local_array(_LEVELS, np.int64)
+    bases, shifts = local_array(_LEVELS, np.int64), local_array(_LEVELS, np.int64)  # that make each level's prefixes
+    top, start, stop = -1, 0, len(keys)
     while start < stop:
         if stop - start <= _INSERTION:
             _insertion_sort(keys[start:stop], items[start:stop])
         else:
             base, shift = _sort_by_prefix(keys[start:stop], items[start:stop], spare_keys, spare_items, item_bits)
             if shift:
-                frames[top], frames[top + 1], frames[top + 2], frames[top + 3] = start, stop, base, shift
-                top += 4
+                top += 1
+                resumes[top], ends[top], bases[top], shifts[top] = start, stop, base, shift
         start = stop
-        while top and start == stop:
-            resume, end, base, shift = frames[top - 4], frames[top - 3], frames[top - 2], frames[top - 1]
+        while top >= 0 and start == stop:
+            resume, end, base, shift = resumes[top], ends[top], bases[top], shifts[top]
             start = stop = resume + _first_descent(keys[resume:end], item_bits)
             if start == end:
-                top -= 4
+                top -= 1
                 continue
             prefix = _prefix(keys[start], base, shift)
             while start > resume and _prefix(keys[start - 1], base, shift) == prefix:
@@ -144,4 +158,4 @@ def sort_bucket(keys: Array, items: Array, spare_keys: Array, spare_items: Array
                 stop += WINDOW
             while stop < end and _prefix(keys[stop], base, shift) == prefix:
                 stop += 1
-            frames[top - 4] = stop
+            resumes[top] = stop

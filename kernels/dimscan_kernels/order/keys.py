@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..intrinsics import float32_from_bits, float64_from_bits
-from ..jit import helper, inline
+from ..runtime.compiler import helper, inline
+from ..runtime.intrinsics import float32_from_bits, float64_from_bits
 
 # How a key's bits are read.
 SIGNED, UNSIGNED, FLOAT32, FLOAT64 = range(4)
@@ -28,8 +28,8 @@ def key_of(bits: Any, kind: int) -> Any:
 @inline
 def bits_of(key: int, kind: int) -> int:
     """The inverse of `key_of`."""
-    if kind in (SIGNED, UNSIGNED) or key >= 0:
-        return int(key_of(key, kind))
+    if kind < FLOAT32 or key >= 0:
+        return key_of(key, kind)  # type: ignore[no-any-return]
     return (MIN32 if kind == FLOAT32 else MIN64) - key
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..arrays import Array
-from ..intrinsics import greatest, least, local_array, wide
-from ..jit import helper, inline
-from ..lanes import WIDTH, load, maximum, store
+from ..runtime.compiler import helper, inline
+from ..runtime.intrinsics import greatest, least, local_array
+from ..runtime.lanes import WIDTH, load, maximum, store
 from ..vector_math import log_ratio
 
 
@@ -29,11 +29,11 @@ def mixing(members: Array, others: Array, count: int) -> None:
 def whole_entropy(size: int, cells: int) -> float:
     members, others = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
     members[0], others[0] = size, cells - size
-    mixing(members, others, wide(1))
-    return float(members[0])
+    mixing(members, others, 1)
+    return members[0]  # type: ignore[no-any-return]
 
 
 @inline
 def explained(left: float, whole: float) -> float:
     """The share of the `whole` entropy that is gone when only `left` remains."""
-    return float(least(greatest(1.0 - left / whole, 0.0), 1.0))
+    return least(greatest(1.0 - left / whole, 0.0), 1.0)  # type: ignore[no-any-return]

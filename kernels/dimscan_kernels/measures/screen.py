@@ -8,10 +8,10 @@ d^2 / (E + min(O, E)). Near chance those bounds are close, and there the branch 
 import numpy as np
 
 from ..arrays import Array
-from ..intrinsics import bit_length, greatest, least, local_array
-from ..jit import helper, inline
-from ..lanes import WIDTH, Lanes, lanes_less, load, maximum, repeat, store, where_less
-from .members import Zeros, start_of
+from ..runtime.compiler import helper, inline
+from ..runtime.intrinsics import bit_length, greatest, least, local_array
+from ..runtime.lanes import WIDTH, Lanes, lanes_less, load, maximum, repeat, store, where_less
+from ..tally.members import Members, start_of
 
 SHORT_LIST = 1024
 MOST_SURVIVORS = 48
@@ -41,31 +41,31 @@ def _bounds(held: Lanes, others: Lanes, size: int, cells: int) -> tuple[Lanes, L
 @inline
 def may_reach(information: float, held: int, others: int, share: float, cells: int) -> bool:
     """The upper bound without a division: chi-squared over two, widened as for the count that falls most."""
-    side = float(held + others)
+    side = np.float64(held + others)
     beyond, d = cells - side, held - side * share + _MARGIN
     smallest = least(side * (1 - share), beyond * share)
     scale = 2 * (1 - _MARGIN) * share * (1 - share) * side * beyond
-    return bool((smallest <= d) | (d * d * cells * smallest >= information * scale * (smallest - 0.5 * d)))
+    return (smallest <= d) | (d * d * cells * smallest >= information * scale * (smallest - 0.5 * d))  # type: ignore[no-any-return]
 
 
 @helper
-def screen(members: Array, zeros: Zeros, cells: int, survivors: Array) -> int:
+def screen(members: Members, cells: int, survivors: Array) -> int:
     """List each member whose tie group the best cut may border, as i for a cut after it and ~i for one before it.
 
     Returns their number, or -1 if there are too many.
     """
-    size, rows = len(members) + zeros.members, (len(members) + WIDTH - 1) // WIDTH
+    entries, size, rows = members.entries, members.size, (len(members.entries) + WIDTH - 1) // WIDTH
     below, others = local_array(SHORT_LIST, np.float64), local_array(SHORT_LIST, np.float64)
     untied, uppers = local_array(SHORT_LIST, np.float64), local_array(_BOTH_SIDES, np.float64)
     if rows:
         for array in (below, others, untied):
             store(array, rows - 1, np.nan)
-    for i in range(len(members)):
-        earlier = np.int32(i + (zeros.members if i >= zeros.place else 0))
+    for i in range(len(entries)):
+        earlier = np.int32(i + (members.in_zeros if i >= members.before_zeros else 0))
         below[i], others[i], untied[i] = (
             earlier,
-            np.int32(start_of(members[i]) - earlier),
-            np.int32(1 - (members[i] & 1)),
+            np.int32(start_of(entries[i]) - earlier),
+            np.int32(1 - (entries[i] & 1)),
         )
     assured = repeat(0.0)
     for row in range(rows):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..dealing import deal
-from ..intrinsics import least, local_array, prefetch
-from ..jit import helper, inline
-from .windows import REGISTER, copy_register, shift_right
+from ..runtime.compiler import helper, inline
+from ..runtime.dealing import deal
+from ..runtime.intrinsics import least, local_array, prefetch
+from ..runtime.windows import REGISTER, copy_register
 
 ROW_PADDING = REGISTER  # entries that may be read past the end of a 0/1 matrix's class indices
 BLOCK = 1024
@@ -16,44 +16,35 @@ _EXPANDED = 4 * BLOCK
 
 
 class Membership(NamedTuple):
-    """A 0/1 matrix in CSR form, empty where codes are classes; and the bit field of an item that is its code."""
+    """A 0/1 matrix in CSR form. In its place, None says that codes are classes."""
 
-    shift: int
-    mask: int  # -1 where the item is the code
     row_starts: Array
     row_classes: Array
 
 
 @inline
-def code_of(item: int, membership: Membership) -> np.uint64:
-    return np.uint64(shift_right(item, membership.shift) & membership.mask)
-
-
-@inline
-def links_of(item: int, membership: Membership) -> range:
-    """One link for each class of an item."""
-    first = code_of(item, membership)
+def links_of(code: int, membership: Membership | None) -> range:
+    """One link for each class of a code."""
+    first = np.uint64(code)
     last = first + np.uint64(1)
-    if len(membership.row_starts):
+    if membership is not None:
         first, last = np.uint64(membership.row_starts[first]), np.uint64(membership.row_starts[last])
     return range(first, last)
 
 
 @inline
-def class_of(link: int, membership: Membership) -> np.uint64:
-    return np.uint64(membership.row_classes[link]) if len(membership.row_starts) else np.uint64(link)
+def class_of(link: int, membership: Membership | None) -> np.uint64:
+    if membership is not None:
+        return np.uint64(membership.row_classes[link])
+    return np.uint64(link)
 
 
 @helper
-def tally(codes: Array, membership: Membership, counts: Array) -> None:
+def count_members(codes: Array, membership: Membership | None, counts: Array) -> None:
     """Add up the members of each class."""
-    if len(membership.row_starts):
-        for i in range(len(codes)):
-            for link in links_of(codes[i], membership):
-                counts[class_of(link, membership)] += 1
-    else:
-        for i in range(len(codes)):
-            counts[code_of(codes[i], membership)] += 1
+    for i in range(len(codes)):
+        for link in links_of(codes[i], membership):
+            counts[class_of(link, membership)] += 1
 
 
 @helper

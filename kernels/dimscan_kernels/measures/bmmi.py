@@ -1,4 +1,4 @@
-"""BMMI of one class: branch and bound over its member list.
+"""BMMI: the share of a class's entropy that the best single threshold removes, by branch and bound over its members.
 
 Plot each cut as (members below, others below). The entropy that a cut leaves falls with its distance from the diagonal,
 where both sides have the class's overall share. So the best cut with an excess of members below it comes right after a
@@ -10,11 +10,13 @@ batches, so that their logarithms are vectorised, and dropped once their corner 
 import numpy as np
 
 from ..arrays import Array
-from ..intrinsics import local_array, wide
-from ..jit import helper, inline
-from .entropy import explained, mixing
-from .keys import count_below, run_end
-from .members import Column, Zeros, end_of, start_of
+from ..order.keys import count_below, run_end
+from ..order.ranking import Ranking
+from ..runtime.compiler import helper, inline
+from ..runtime.intrinsics import local_array, wide
+from ..tally.members import Members, end_of, start_of
+from .entropy import explained, mixing, whole_entropy
+from .measure import measure
 from .screen import SHORT_LIST, may_reach, screen
 
 _BRANCHES = 4
@@ -37,44 +39,52 @@ def _put(
 
 
 @helper
-def _split_point(members: Array, low: int, high: int, stop: int) -> int:
+def _split_point(entries: Array, low: int, high: int, stop: int) -> int:
     """Move a split at `high`, which falls inside a tie group, to that group's end."""
-    end = run_end(members, high)
-    if end < stop or members[low] == members[high]:
+    end = run_end(entries, high)
+    if end < stop or entries[low] == entries[high]:
         return end
-    while members[high - 1] == members[stop - 1]:  # or to its start, if the stretch would otherwise never shrink
+    while entries[high - 1] == entries[stop - 1]:  # or to its start, if the stretch would otherwise never shrink
         high -= 1
     return high
 
 
-@helper
-def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tuple[float, int]:
-    """BMMI and the number of cells below its cut, for a column that is not constant."""
-    size, cells = len(members) + zeros.members, column.cells
+@measure
+def bmmi(members: Members, ranking: Ranking) -> float:
+    if ranking.spread == 0:
+        return 0.0
+    entries, size, in_zeros, before_zeros, cells = (
+        members.entries,
+        members.size,
+        members.in_zeros,
+        members.before_zeros,
+        ranking.cells,
+    )
+    whole = whole_entropy(size, cells)
     rest, share = cells - size, size / cells
     inside, outside = local_array(_SIDES, np.float64), local_array(_SIDES, np.float64)
     # A stretch is (low, high) for cuts with the excess below them, and (high, low) for those with it above.
     firsts, seconds, cuts = local_array(_BATCH, np.int32), local_array(_BATCH, np.int32), local_array(_BATCH, np.int64)
     pending_firsts, pending_seconds = local_array(_PENDING, np.int32), local_array(_PENDING, np.int32)
     pending_bounds = local_array(_PENDING, np.float64)
-    slack, best, cut, pending, batch = _EQUAL * whole, np.inf, cells, wide(0), wide(0)
-    screened = screen(members, zeros, cells, cuts) if len(members) <= SHORT_LIST else -1
+    slack, best, cut, pending, batch = _EQUAL * whole, np.inf, cells, 0, 0
+    screened = screen(members, cells, cuts) if len(entries) <= SHORT_LIST else -1
     for i in range(4 if screened < 0 else screened):
         if screened < 0:
-            mirrored, (low, stop) = i & 1 == 1, (0, zeros.place) if i < 2 else (zeros.place, len(members))
+            mirrored, (low, stop) = i & 1 == 1, (0, before_zeros) if i < 2 else (before_zeros, len(entries))
         else:
             mirrored, low = cuts[i] < 0, ~cuts[i] if cuts[i] < 0 else cuts[i]
             stop = low + 1
-            if members[low] & 1:
-                low, stop = count_below(members, np.int64(members[low])), run_end(members, low)
+            if entries[low] & 1:
+                low, stop = count_below(entries, np.int64(entries[low])), run_end(entries, low)
         pending_firsts[i], pending_seconds[i] = (stop, low) if mirrored else (low, stop)
         pending_bounds[i], pending = 0.0, i + 1
-    if zeros.members:
-        below, above = zeros.place + zeros.members, size - zeros.place
-        _put(inside, outside, wide(0), below, column.zero_end - below, wide(0), size, rest)
-        _put(inside, outside, wide(1), above, cells - column.zero_start - above, wide(0), size, rest)
+    if in_zeros:
+        below, above = before_zeros + in_zeros, size - before_zeros
+        _put(inside, outside, 0, below, ranking.zero_end - below, 0, size, rest)
+        _put(inside, outside, 1, above, cells - ranking.zero_start - above, 0, size, rest)
         firsts[0] = seconds[0] = firsts[1] = seconds[1] = 0
-        cuts[0], cuts[1], batch = column.zero_end, column.zero_start, 2
+        cuts[0], cuts[1], batch = ranking.zero_end, ranking.zero_start, 2
     while pending:
         to_beat = whole - best - 4 * slack
         while pending and batch + _BRANCHES <= _BATCH:
@@ -85,13 +95,13 @@ def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tupl
             mirrored = low > stop
             low, stop = (stop, low) if mirrored else (low, stop)
             step = (stop - low + _BRANCHES - 1) // _BRANCHES
-            unlisted = zeros.members if low >= zeros.place else 0
+            unlisted = in_zeros if low >= before_zeros else 0
             while low < stop:
                 high = low + step if low + step < stop else stop
-                if high < stop and members[np.uint64(high)] == members[np.uint64(high - 1)]:
-                    high = _split_point(members, low, high, stop)
-                lowest, highest = members[np.uint64(low)], members[np.uint64(high - 1)]
-                end = end_of(highest, column)
+                if high < stop and entries[np.uint64(high)] == entries[np.uint64(high - 1)]:
+                    high = _split_point(entries, low, high, stop)
+                lowest, highest = entries[np.uint64(low)], entries[np.uint64(high - 1)]
+                end = end_of(highest, ranking)
                 before, through = start_of(lowest) - low - unlisted, end - high - unlisted  # others
                 inner = high if lowest != highest else low  # one tie group has no cuts inside it
                 if mirrored:
@@ -118,4 +128,5 @@ def best_cut(members: Array, zeros: Zeros, column: Column, whole: float) -> tupl
             )
             pending += (bound <= best + slack) & (firsts[slot] != seconds[slot])
         batch = 0
-    return explained(best, whole), cut
+    members.totals[0].cut = cut
+    return explained(best, whole)

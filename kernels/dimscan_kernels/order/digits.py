@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..dealing import deal
-from ..intrinsics import greatest, least, local_array, prefetch
-from ..jit import helper
+from ..runtime.compiler import helper
+from ..runtime.dealing import deal
+from ..runtime.intrinsics import greatest, least, local_array, prefetch
+from ..runtime.windows import shift_left, shift_right
 from .keys import SIGNED, encode
-from .windows import shift_left, shift_right
 
 _BLOCK = 1024
 _AHEAD = 4096
@@ -68,10 +68,7 @@ def scatter(
     to_keys: Array,
     to_items: Array,
 ) -> None:
-    """Move each key and its item to its bucket's cursor, as one word if `item_bits` is not 0.
-
-    With an empty `bucket_of`, each digit is a bucket.
-    """
+    """Move each key and its item to its bucket's cursor, as one word if `item_bits` is not 0."""
     digits, words = local_array(_BLOCK, np.uint32), local_array(_BLOCK, keys.dtype)
     for start in range(0, len(keys), _BLOCK):
         block, block_items = keys[start : start + _BLOCK], items[start : start + _BLOCK]
@@ -83,10 +80,20 @@ def scatter(
             for i in range(0, _BLOCK, 64 // items.itemsize):
                 prefetch(items, start + _BLOCK + i)
             deal(own, bucket_of, cursors, (words,), (to_keys,), ahead)
-        elif len(bucket_of):
+        else:
             deal(own, bucket_of, cursors, (block, block_items), (to_keys, to_items), ahead)
-        elif len(items):
-            deal(own, None, cursors, (block, block_items), (to_keys, to_items), None)
+
+
+@helper
+def scatter_in_cache(keys: Array, items: Array, digit: Digit, cursors: Array, to_keys: Array, to_items: Array) -> None:
+    """Move each key and its item to its digit's cursor."""
+    digits = local_array(_BLOCK, np.uint32)
+    for start in range(0, len(keys), _BLOCK):
+        block = keys[start : start + _BLOCK]
+        own = digits[: len(block)]
+        _read_digits(block, digit, own)
+        if len(items):
+            deal(own, None, cursors, (block, items[start:]), (to_keys, to_items), None)
         else:
             deal(own, None, cursors, (block,), (to_keys,), None)
 

@@ -1,1 +1,0 @@
-"""Scores of dimensions against classes, from one sort per dimension."""
