@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dimscan import reference
+from dimscan._core.metrics import METRICS
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FUNCTIONS = {
@@ -38,9 +39,9 @@ def same_scores(actual, expected):
 
 def matches_reference(scores, x, labels=None, one_hot=None):
     """Also checks that each threshold makes a split that is as good as BMMI says."""
-    for metric, name in FUNCTIONS.items():
-        extra = {"n_bins": scores.parameters["n_bins"]} if metric == "SMI" else {}
-        close(scores[metric], getattr(reference, name)(x, labels, one_hot, **extra))
+    for name in scores.metrics:
+        extra = {key: scores.parameters[key] for key in ("n_bins", "binning") if METRICS[name].needs_bins}
+        close(scores[name], getattr(reference, METRICS[name].reference)(x, labels, one_hot, **extra))
     x = np.asarray(x)
     for (j, c), threshold in np.ndenumerate(scores.thresholds.to_numpy()[:3, :3]):
         if not np.isnan(scores["BMMI"].iloc[j, c]):

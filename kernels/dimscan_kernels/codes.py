@@ -3,9 +3,10 @@
 import numpy as np
 
 from .arrays import Array, plain
-from .runtime.stages import Program, Task, stage
+from .runtime.stages import Schedule, Task, stage
 from .runtime.threads import workers_for
 
+WORTH_A_STAGE = 8192  # NumPy is done with fewer codes before a stage has started
 _PADDING = 16
 _COPIES = 4  # consecutive cells of one class would wait on one counter
 
@@ -27,14 +28,18 @@ def _renumber(task: Task, codes: Array, low: int, table: Array, pieces: int, out
 
 def count_codes(codes: Array, low: int, size: int, threads: int) -> Array:
     """How often each of low, low + 1, ... low + size - 1 occurs. No other code may."""
+    if len(codes) < WORTH_A_STAGE:
+        return np.bincount(np.subtract(codes, low, dtype=np.intp), minlength=size)
     workers = workers_for(len(codes) // 32, min(threads, len(codes) // (8 * size) + 1))
     counts = np.zeros((workers, _COPIES, size + _PADDING), np.uint32)
-    Program([_count(plain(codes), low, counts)]).run(workers, range(workers))
+    Schedule([_count(plain(codes), low, counts)]).run(workers, range(workers))
     return np.asarray(counts.sum(axis=(0, 1), dtype=np.int64)[:size])
 
 
 def renumber(codes: Array, low: int, table: Array, threads: int) -> Array:
     """`table[codes - low]`, without the temporary indices."""
+    if len(codes) < WORTH_A_STAGE:
+        return table.take(np.subtract(codes, low, dtype=np.intp))
     workers, out = workers_for(len(codes) // 32, threads), np.empty(len(codes), table.dtype)
-    Program([_renumber(plain(codes), low, table, workers, out)]).run(workers, range(workers))
+    Schedule([_renumber(plain(codes), low, table, workers, out)]).run(workers, range(workers))
     return out

@@ -9,6 +9,7 @@ from .runtime.compiler import inline
 from .runtime.stages import Task
 
 _LINE = 128  # rows this far apart never share a cache line, so threads do not slow each other
+_PADDING = _LINE // 4
 
 
 def notes(**types: Any) -> np.dtype:
@@ -31,19 +32,14 @@ class Scratch:
         self.slot_bytes = self.part_bytes = 0
 
     def per_slot(self, dtype: Any, length: int | None = None) -> Array:
-        array, size = _rows(self._slots, dtype, length)
-        self.slot_bytes += size
+        array = np.empty(self._slots if length is None else (self._slots, length + _PADDING), dtype)
+        self.slot_bytes += array.itemsize * (1 if length is None else length + _PADDING)
         return array
 
     def per_part(self, dtype: Any, length: int | None = None) -> Array:
-        array, size = _rows(self._parts, dtype, length)
-        self.part_bytes += size
+        array = np.empty(self._parts if length is None else (self._parts, length + _PADDING), dtype)
+        self.part_bytes += array.itemsize * (1 if length is None else length + _PADDING)
         return array
-
-
-def _rows(count: int, dtype: Any, length: int | None) -> tuple[Array, int]:
-    array = np.empty(count if length is None else (count, length + _LINE // 4), dtype)
-    return array, array.itemsize * (1 if length is None else array.shape[1])
 
 
 @inline

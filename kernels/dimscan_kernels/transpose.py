@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from .arrays import Array
 from .runtime.intrinsics import least, prefetch
-from .runtime.stages import Program, Task, stage
+from .runtime.stages import Schedule, Task, stage
 
 _ROWS_IN_CACHE = 64
 _VALUES_PER_TASK = 1 << 17
@@ -65,4 +65,4 @@ def transpose(source: Array, decode: Array | None, columns: Array, offset: int, 
     flat = source.ravel() if source.flags.c_contiguous else as_strided(source, (extent,), (size,))
     height = max(_VALUES_PER_TASK // width // _ROWS_IN_CACHE, 1) * _ROWS_IN_CACHE
     copy = _copy_rows(_Strided(flat, rows, row_step, column_step), height, decode, columns, offset)
-    Program([copy]).run(workers if rows > height else 1, range(-(-rows // height)))
+    Schedule([copy]).run(workers if rows > height else 1, range(-(-rows // height)))

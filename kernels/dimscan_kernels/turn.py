@@ -7,7 +7,7 @@ import numpy as np
 from .arrays import Array, plain
 from .runtime.dealing import deal
 from .runtime.intrinsics import least, local_array
-from .runtime.stages import Program, Task, stage
+from .runtime.stages import Schedule, Task, stage
 from .runtime.threads import workers_for
 
 _BLOCK = 1024
@@ -61,9 +61,9 @@ def turn(
     bounds = np.append(np.searchsorted(starts, np.arange(workers) * len(data) // workers), len(starts) - 1)
     lines = _Lines(plain(indices, np.int32), plain(starts, np.int64), bounds, first_line)
     counts, bits = np.zeros((workers, length), np.int64), plain(data).view(f"i{data.itemsize}")
-    Program([_count(lines, counts)]).run(workers, range(workers))
+    Schedule([_count(lines, counts)]).run(workers, range(workers))
     to_data, to_lines = np.empty_like(bits), np.empty(len(data), np.int32)
     to_starts = np.append(0, counts.sum(axis=0).cumsum())
     cursors = to_starts[:-1] + counts.cumsum(axis=0) - counts
-    Program([_move(lines, bits, cursors, to_data, to_lines)]).run(workers, range(workers))
+    Schedule([_move(lines, bits, cursors, to_data, to_lines)]).run(workers, range(workers))
     return to_data.view(data.dtype), to_lines, to_starts

@@ -15,6 +15,7 @@ _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bi
 _BIAS = 1023
 LEAST_OCTAVES = -1020.0
 # Chebyshev fits to 2^r on [-1/2, 1/2], highest power first: of degree 8, and of degree 7 over its leading coefficient.
+# `scripts/fit_exp2.py` prints them.
 _C = (
     1.3255224878668817e-06,
     1.5310079402249296e-05,

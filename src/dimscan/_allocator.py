@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 _WORTH_RELEASING = 1 << 18
@@ -11,13 +11,14 @@ _limited_calls, _freed = 0, 0
 _usual_pool: Any = None
 
 
-@contextmanager
-def plain_allocator(limit: int | None) -> Iterator[None]:
+def plain_allocator(limit: int | None) -> AbstractContextManager[None]:
     """Arrow's usual allocator takes tens of megabytes at a time, so under a limit the system's stands in for it."""
+    return nullcontext() if limit is None else _system_pool()
+
+
+@contextmanager
+def _system_pool() -> Iterator[None]:
     global _limited_calls, _usual_pool
-    if limit is None:
-        yield
-        return
     import pyarrow as pa
 
     with _lock:

@@ -6,7 +6,8 @@ from typing import Any, Literal
 import pandas as pd
 
 from ._core.options import Method, Selection, checked_key
-from ._engine.sweep import Failure, Job, Sweep
+from ._engine.jobs import Failure, Job
+from ._engine.sweep import Sweep
 from ._inputs.given import one_column
 from ._messages import InputError
 from ._results.comparison import Comparison

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from weakref import WeakSet
 
@@ -36,8 +37,11 @@ def format_size(size: float) -> str:
 
 @dataclass
 class _Ledger:
-    parts: "WeakSet[Budget]" = field(default_factory=WeakSet)
     ahead: int = 0  # what a later step is known to need
+
+    @cached_property
+    def parts(self) -> "WeakSet[Budget]":
+        return WeakSet()
 
 
 class Budget:
@@ -45,14 +49,15 @@ class Budget:
 
     def __init__(self, limit: int | None = None, ledger: _Ledger | None = None) -> None:
         self.limit, self._own, self._ledger = limit, 0, ledger or _Ledger()
-        self._ledger.parts.add(self)
+        if limit is not None:  # otherwise what is held shows in the free memory
+            self._ledger.parts.add(self)
 
     @property
     def held(self) -> int:
         return sum(part._own for part in self._ledger.parts)
 
     def part(self) -> "Budget":
-        return Budget(self.limit, self._ledger)
+        return self if self.limit is None else Budget(self.limit, self._ledger)
 
     @contextmanager
     def preparing(self, least: int, margin: int, job: str) -> Iterator[None]:
@@ -70,7 +75,8 @@ class Budget:
         if self.limit is not None and self.held + least > self.limit:
             needed = format_size(self.held + least + self._ledger.ahead)
             raise OverBudget(f"{job} needs at least {needed} of memory, but max_memory is {self.limit:,} bytes")
-        release_freed(least)
+        if self.limit is not None:
+            release_freed(least)
         if max(least, most) <= _ALWAYS_THERE:
             return _ALWAYS_THERE if self.limit is None else min(self.limit - self.held, _ALWAYS_THERE)
         free = free_memory()

@@ -1,19 +1,19 @@
-"""The four pairwise scores in plain NumPy, written to be read.
+"""Every metric in plain NumPy, written to be read.
 
-Each follows its definition, one dimension and one class at a time. No arithmetic is shared with the kernels,
-which the tests check against these functions.
+Each follows its definition, one dimension and one class at a time. No code is shared with the rest of dimscan, not even
+for reading the labels, so the tests can check everything else against these functions. They take arrays, and match
+cells by position.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from ._inputs.request import column_values
-from .metrics._pairwise import Problem
-
 __all__ = [
+    "auroc_score",
     "binary_maximum_mutual_information_score",
     "discrete_scaled_mutual_info_score",
     "nn_alignment_score",
@@ -23,17 +23,40 @@ __all__ = [
 Array = NDArray[Any]
 
 
+def _dense(matrix: Any) -> Array:
+    array = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
+    return array.reshape(len(array), -1)
+
+
+def _memberships(labels: Any, one_hot: Any) -> tuple[Array, Array]:
+    """Cells x classes, and which cells have a label."""
+    if (labels is None) == (one_hot is None):
+        raise ValueError("give exactly one of gt_cat_series and gt_one_hot")
+    if labels is None:
+        if not np.isin(_dense(one_hot), (0, 1)).all():
+            raise ValueError("targets must be 0 or 1")
+        return _dense(one_hot) == 1, np.ones(len(_dense(one_hot)), bool)
+    categorical = pd.Categorical(labels)
+    return categorical.codes[:, None] == np.arange(len(categorical.categories)), categorical.codes >= 0
+
+
 def _each_pair(score: Callable[[Array, Array, int], float], data: Any, labels: Any, one_hot: Any) -> Array:
     """Apply `score(x, member, dimension)` to the labelled cells."""
-    problem = Problem(data, labels, one_hot)
-    matrix, target = problem.dataset.matrix, problem.target
-    result = np.full((matrix.shape[1], len(target.classes)), np.nan)
-    for j in range(matrix.shape[1]):
-        x = column_values(problem.dataset, j, target.scored)
-        for c in range(len(target.classes)):
-            member = target.members(c)
-            if 0 < member.sum() < len(x):
-                result[j, c] = score(x, member, j)
+    matrix, (members, labelled) = _dense(data), _memberships(labels, one_hot)
+    if len(matrix) != len(members):
+        raise ValueError(f"the matrix has {len(matrix)} rows but {len(members)} labels were given")
+    members = members[labelled]
+    separable = np.flatnonzero(members.any(axis=0) & ~members.all(axis=0))
+    if not len(separable):
+        raise ValueError("no class has both members and non-members")
+    result = np.full((matrix.shape[1], members.shape[1]), np.nan)
+    for j, x in enumerate(matrix.T):
+        for row in np.flatnonzero(labelled & ~np.isfinite(x))[:1]:
+            raise ValueError(
+                f"dimension 'dim_{j}' holds {'NaN' if np.isnan(x[row]) else 'infinity'}, first in row {row}"
+            )
+        for c in separable:
+            result[j, c] = score(x[labelled], members[:, c], j)
     return result
 
 
@@ -66,6 +89,12 @@ def _asc(x: Array, member: Array, _: int) -> float:
     return float(abs(k @ centred_rank) / np.sqrt((m @ centred_rank**2) * len(x) * member.var()))
 
 
+def _auroc(x: Array, member: Array, _: int) -> float:
+    m, k = _groups(x, member)
+    others_below = np.cumsum(m - k) - (m - k) / 2
+    return float(k @ others_below / (k.sum() * (m - k).sum()))
+
+
 def _bmmi(x: Array, member: Array, _: int) -> float:
     m, k = _groups(x, member)
     if len(m) == 1:
@@ -85,9 +114,15 @@ def _uniform_bins(x: Array, n_bins: int) -> Array:
     return np.searchsorted(edges, x, side="right")
 
 
-def _smi(x: Array, member: Array, n_bins: int) -> float:
-    m, k = _groups(_uniform_bins(x, n_bins), member)
-    return float(np.clip(1 - (m @ _entropy(k, m)) / (len(x) * _entropy(k.sum(), len(x))), 0, 1))
+def _quantile_bins(x: Array, n_bins: int) -> Array:
+    """A tie group goes whole into the bin that holds its middle."""
+    _, group, m = np.unique(x, return_inverse=True, return_counts=True)
+    return np.asarray((2 * np.cumsum(m) - m)[group] * n_bins // (2 * len(x)))
+
+
+def _smi(bins: Array, member: Array) -> float:
+    m, k = _groups(bins, member)
+    return float(np.clip(1 - (m @ _entropy(k, m)) / (m.sum() * _entropy(k.sum(), m.sum())), 0, 1))
 
 
 def nn_alignment_score(all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None) -> Array:
@@ -100,6 +135,11 @@ def spearman_correlation_score(all_vars_continues: Any, gt_cat_series: Any = Non
     return _each_pair(_asc, all_vars_continues, gt_cat_series, gt_one_hot)
 
 
+def auroc_score(all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None) -> Array:
+    """AUROC: the share of pairs of a member and another cell in which the member is higher, ties counting half."""
+    return _each_pair(_auroc, all_vars_continues, gt_cat_series, gt_one_hot)
+
+
 def binary_maximum_mutual_information_score(
     all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None
 ) -> Array:
@@ -108,11 +148,16 @@ def binary_maximum_mutual_information_score(
 
 
 def discrete_scaled_mutual_info_score(
-    all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None, n_bins: Any = 10
+    all_vars_continues: Any,
+    gt_cat_series: Any = None,
+    gt_one_hot: Any = None,
+    n_bins: Any = 10,
+    binning: str = "uniform",
 ) -> Array:
-    """SMI over bins of equal width."""
+    """SMI over bins of equal width or, with `binning="quantile"`, of equal size."""
+    bins_of = {"uniform": _uniform_bins, "quantile": _quantile_bins}[binning]
 
     def smi(x: Array, member: Array, dimension: int) -> float:
-        return _smi(x, member, n_bins[dimension] if np.ndim(n_bins) else n_bins)
+        return _smi(bins_of(x, n_bins[dimension] if np.ndim(n_bins) else n_bins), member)
 
     return _each_pair(smi, all_vars_continues, gt_cat_series, gt_one_hot)

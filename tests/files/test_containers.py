@@ -99,6 +99,7 @@ LABELS = {
     "(N, 1)": lambda labels, _: labels.cat.codes.to_numpy()[:, None],
     "(N, 1) list": lambda labels, _: [[code] for code in labels.cat.codes],
     "batches": lambda labels, _: np.array_split(labels.cat.codes.to_numpy(), 3),
+    "batches of series": lambda labels, _: [labels[:99], labels[99:].reset_index(drop=True)],
     "dates": lambda labels, _: pd.to_datetime(labels.cat.codes, unit="D").to_numpy(),
     "big-endian": lambda labels, _: labels.cat.codes.to_numpy(">i4"),
 }
@@ -118,6 +119,8 @@ def test_polars_and_xarray_keep_their_names(latent):
     scores = dimscan.score(matrix, xr.DataArray(np.array(labels, str), {"cell": cells})[::-1])
     same_scores(scores, dimscan.score(x, labels))
     assert scores.dims.tolist() == NAMES
+    beside = xr.DataArray(x, {"barcode": ("cell", cells)}, ("cell", "dim"))
+    same_scores(dimscan.score(beside, labels.set_axis(cells)[::-1]), scores)
 
 
 @pytest.mark.parametrize("value", [{"a": 1}, {1, 2}, iter([1.0]), pl.LazyFrame({"a": [1.0]}), xr.Dataset(), object()])

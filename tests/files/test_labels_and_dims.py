@@ -62,6 +62,17 @@ def test_minus_one_is_a_class_with_one_warning(kind, latent):
         assert dimscan.score(x, np.sign(labels.astype(float))).n_classes == 3
 
 
+def test_minus_one_as_pandas_writes_it_beside_nan(latent, tmp_path):
+    pd.DataFrame({"z": latent[0][:, 0], "k": [np.nan, *latent[1].cat.codes[1:] - 1]}).to_csv(tmp_path / "t.csv")
+    assert dimscan.score(tmp_path / "t.csv", "k", ignore_labels=[-1]).classes.tolist() == ["0.0", "1.0", "2.0"]
+
+
+def test_a_column_that_is_passed_as_the_labels_is_no_dimension():
+    frame = table("Sst", "Vip").assign(cluster=[0, 0, 0, 1, 1, 1])
+    assert dimscan.score(frame, frame["cluster"]).dims.tolist() == ["Sst", "Vip"]
+    assert dimscan.score(frame[["Sst", "Vip"]], frame["Sst"] > 0.5).dims.tolist() == ["Sst", "Vip"]
+
+
 def test_a_column_of_zeros_and_ones_is_one_class(latent):
     assert dimscan.score(latent[0], (np.arange(300) % 2)[:, None]).n_classes == 1
 
@@ -94,6 +105,7 @@ def table(*names):
         (["X_pca1", "X_pca2", "X_pca_harmony1"], "X_pca", [0, 1]),
         (["X_pca.1", "X_pca.2", "X_pca_harmony.1"], "X_pca", [0, 1]),
         (["X_pca1", "X_pca_harmony_1", "X_pca_harmony_2"], "X_pca_harmony", [1, 2]),
+        (["PC_1", "PC_2", "pct_counts_mt"], "pc", [0, 1]),
         (["topic_a", "topic_b", "depth"], "topic", [0, 1]),
         (["PC_1", "PC_2", "depth"], "", [0, 1, 2]),
         (["PC_2", "PC_3", "PC_5"], None, [0, 1, 2]),
@@ -111,7 +123,8 @@ def test_the_columns_that_are_dimensions(names, embedding, chosen):
         (["PC_1", "PC_2", "a", "b"], {}, "stand beside 'a', 'b'"),
         (["PC_1", "PC_2", "UMAP_1", "UMAP_2", "h1", "h2"], {}, "stand beside 'UMAP_1'"),
         ([0, 1, 2, "depth"], {}, "stand beside 'depth'"),
-        (["PC_1", "PC_10", "PC_11"], {"embedding": "PC_1"}, "it is a column, and the prefix of 'PC_10'"),
+        (["PC_1", "PC_10", "PC_11"], {"embedding": "PC_1"}, "fits both 'PC_1' and 'PC_10'"),
+        (["X_pca1", "X_pca2", "X_pca_301"], {"embedding": "X_pca"}, "fits both 'X_pca1' and 'X_pca_301'"),
         (["a", "b"], {"dims": ["c"]}, "unknown dimension 'c'; available: 'a', 'b'"),
         (["a", "b"], {"dims": [2]}, "from 0 to 1"),
         (["a", "b"], {"dims": ["a", 0]}, "'a' twice"),

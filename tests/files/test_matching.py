@@ -143,3 +143,84 @@ def test_allow_missing_with_labels_that_are_passed(form, named):
     scores = dimscan.score(named[0][::-1], labels, allow_missing=True)
     same_scores(scores, dimscan.score(X[:40], labels))
     assert scores.n_unlabelled == 20
+
+
+ORDER, OTHER = (np.random.default_rng(seed).permutation(N) for seed in (1, 2))
+
+
+def cells(names, rows=slice(None), **obs):
+    return anndata.AnnData(X[rows], pd.DataFrame(obs, pd.Index(np.array(names)[rows]).astype(str)))
+
+
+def table(rows=slice(None), **columns):
+    return pd.DataFrame({"cell_type": TYPES, **columns}).iloc[rows].reset_index(drop=True)
+
+
+REPEATED, SLIDES = np.tile(KEYS["barcodes"][:20], 3), np.repeat(["s1", "s2", "s3"], 20)
+ON_SLIDES = REPEATED + "_" + SLIDES.astype(object)
+
+
+@pytest.mark.parametrize(
+    ("data", "metadata", "cause"),
+    [
+        (cells(range(1, N + 1)), table(rank=ORDER + 1), "ambiguous.*--match-on rank"),
+        (cells(range(N), ORDER), table(ORDER).assign(n=range(N)), "ambiguous.*--match-on index"),
+        (cells(range(N), slice(5, 40)), table(number=range(1, N + 1)), "lengths differ.*--match-on index"),
+        (cells(range(N), ORDER), table(cell_id=range(1, N + 1)), "1 of 60 cells have no row"),
+        (cells(ON_SLIDES), table(ORDER, barcode=REPEATED), "60 of 60 cells have no row"),
+        (cells(ON_SLIDES), table(ORDER, spot=REPEATED), "60 of 60 cells have no row"),
+        (cells([*REPEATED[:20], *ON_SLIDES[20:]]), table(ORDER, spot=REPEATED), "duplicate names in column 'spot'"),
+        (cells(KEYS["barcodes"], rank=ORDER), table(rank=OTHER, bc=KEYS["barcodes"] + "x"), "'bc' matches 0"),
+        (cells(KEYS["padded ids"]), table(ORDER, spot=np.arange(N) * 3), "'0000'.*'spot' matches 0"),
+    ],
+)
+@pytest.mark.parametrize("allow_missing", [False, True])
+def test_neither_position_nor_a_chance_key_is_taken(data, metadata, cause, allow_missing):
+    with pytest.raises(ValueError, match=cause):
+        dimscan.score(data, "cell_type", metadata=metadata, allow_missing=allow_missing)
+
+
+@pytest.mark.parametrize(
+    ("data", "metadata"),
+    [
+        (cells(range(1, N + 1)), table(ORDER, EntityID=range(1, N + 1))),
+        (cells(range(0, 2 * N, 2)), table(number=range(1, N + 1))),
+        (cells(range(0, 2 * N, 2)), table(n_counts=ORDER * 50 + 100)),
+        (cells(ON_SLIDES), table(barcode=REPEATED, slide=SLIDES)),
+        (cells([f"3.{i}" for i in range(N)]), table(ORDER, well=[f"3.{i}" for i in range(N)])),
+        (cells(KEYS["barcodes"]), pd.Series(TYPES, KEYS["barcodes"], name="cell_type")[::-1]),
+    ],
+)
+def test_clear_cases_are_not_refused(data, metadata):
+    same_scores(dimscan.score(data, "cell_type", metadata=metadata), dimscan.score(X, TYPES))
+
+
+def test_padded_ids_in_two_text_files(tmp_path):
+    pd.DataFrame(X.astype(float)).add_prefix("z").assign(spot=KEYS["padded ids"]).to_csv(
+        tmp_path / "x.csv", index=False
+    )
+    table(ORDER, spot=KEYS["padded ids"]).to_csv(tmp_path / "m.csv", index=False)
+    same_scores(
+        dimscan.score(tmp_path / "x.csv", "cell_type", metadata=tmp_path / "m.csv"),
+        dimscan.score(X.astype(float), TYPES),
+    )
+
+
+def test_match_on_leaves_labels_without_names_in_place():
+    data, metadata = cells(range(N), soma_joinid=ORDER), table(OTHER, soma_joinid=ORDER)
+    for scores in dimscan.compare(
+        data, {"a": "cell_type", "b": TYPES}, metadata=metadata, match_on="soma_joinid"
+    ).values():
+        same_scores(scores, dimscan.score(X, TYPES))
+
+
+def test_position_cannot_serve_two_orders(named):
+    frame, labels = named[0], pd.Series(TYPES, KEYS["barcodes"])
+    for call in (
+        lambda: dimscan.compare({"a": frame, "b": frame.iloc[ORDER]}, TYPES),
+        lambda: dimscan.compare(X, {"u": labels, "v": labels.iloc[ORDER]}),
+        lambda: dimscan.score(X, labels, cells=(frame[0] > 0).iloc[ORDER]),
+    ):
+        with pytest.raises(ValueError, match="ambiguous"):
+            call()
+    assert len(dimscan.compare({"a": frame, "b": frame, "c": frame.add_suffix("x", axis=0)}, TYPES)) == 3

@@ -96,6 +96,13 @@ def test_a_list_of_labels_with_spaces(table, tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:cells are matched by position")
+@pytest.mark.parametrize("text", ["cell type\n" + "cluster {}\n" * 4, "cell type,genes\n" + "{},CD3;CD4\n" * 4])
+def test_the_label_column_settles_the_separator(text, tmp_path):
+    (tmp_path / "m.csv").write_text(text.format(1, 1, 2, 2))
+    assert dimscan.score(np.arange(4.0), "cell type", metadata=tmp_path / "m.csv").sizes.tolist() == [2, 2]
+
+
 def test_labels_and_names_are_text(tmp_path):
     (tmp_path / "x.csv").write_text(
         ",a\n"

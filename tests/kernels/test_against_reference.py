@@ -10,7 +10,9 @@ from sklearn.preprocessing import KBinsDiscretizer
 
 import dimscan
 from dimscan import metrics, reference
+from dimscan._core.metrics import METRICS
 from dimscan._engine import cpu
+from dimscan._inputs import target as targets
 from support import close, matches_reference, same_scores
 
 DTYPES = [
@@ -74,8 +76,9 @@ def shaped(name, dtype, n):
 @given(matrices(), st.sampled_from(LAYOUTS), st.integers(2, 12), st.data())
 def test_labels(x, layout, n_bins, data):
     labels = labels_for(data, x)
-    scores = dimscan.score(layout(x), labels, n_bins=n_bins)
+    scores = dimscan.score(layout(x), labels, metrics=METRICS, n_bins=n_bins)
     matches_reference(scores, x, labels)
+    matches_reference(dimscan.score(layout(x), labels, n_bins=n_bins, binning="quantile"), x, labels)
     close(metrics.discrete_scaled_mutual_info_score(layout(x), labels, n_bins=n_bins), scores["SMI"])
 
 
@@ -83,7 +86,7 @@ def test_labels(x, layout, n_bins, data):
 def test_overlapping_classes(x, data):
     target = data.draw(hnp.arrays(bool, (len(x), data.draw(st.integers(1, 20))), fill=st.nothing()))
     target[0], target[1, 0] = True, False
-    matches_reference(dimscan.score(x, target), x, one_hot=target)
+    matches_reference(dimscan.score(x, target, metrics=METRICS), x, one_hot=target)
 
 
 @given(
@@ -116,6 +119,7 @@ def test_split_signs_equals_splitting_by_hand(x, binning, data):
 def test_label_columns_share_a_sort(x, split_signs, count, data):
     # These counts take 16-bit fields, 32-bit fields, and a table by row.
     columns = {name: labels_for(data, x, missing=name > 0) for name in range(count)}
+    columns["overlapping"] = np.column_stack([np.arange(len(x)) % 2, np.arange(len(x)) % 3 == 1])
     together = dimscan.compare(x, columns, split_signs=split_signs)
     for name, labels in columns.items():
         same_scores(together["X", name], dimscan.score(x, labels, split_signs=split_signs))
@@ -133,6 +137,42 @@ def test_quantile_bins_hold_each_tie_group_by_its_middle(x, n_bins, data):
     bins = (2 * stats.rankdata(x, axis=0) - 1) * n_bins // (2 * len(x))
     expected = reference.discrete_scaled_mutual_info_score(bins, labels, n_bins=100)
     close(dimscan.score(x, labels, binning="quantile", n_bins=n_bins)["SMI"], expected)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from([1024, 2048, 4096, 8192, 100_000]), st.integers(-2, 2), st.data())
+def test_across_the_block_sizes(size, off, data):
+    """Tie groups of every length from 1 to several blocks, which so start and end on both sides of each boundary."""
+
+    def draw(*options):
+        return data.draw(st.sampled_from(options))
+
+    rng, n = np.random.default_rng(data.draw(st.integers(0, 99))), size + off
+    lengths = rng.choice(draw([1], [1, 1, 1, 2, 3], [1, 7, 8, 9, 33], [1, 2, 1023, 1024, 1025], [1, n // 2]), n)
+    ranks = np.arange(len(lengths := lengths[: np.searchsorted(lengths.cumsum(), n) + 1])).repeat(lengths)[:n]
+    column = (ranks - draw(0, ranks[n // 3], ranks[-1] + 1)).astype(draw("float32", "float64", "int32"))
+    order = rng.permutation(n)
+    x, codes = column[order, None], np.digitize(order / n + rng.normal(0, draw(0, 0.1, 9), n), [0.2, 0.21, 0.7])
+    labels = pd.Categorical.from_codes(
+        np.where(rng.random(n) < draw(0, 0.1), -1, codes), range(4)
+    ).remove_unused_categories()
+    one_hot = np.column_stack([codes < 2, codes % 2 == 1, rng.random(n) < 0.5])
+    keywords = {"metrics": METRICS, "binning": draw("uniform", "quantile"), "n_bins": draw(2, 10, 100)}
+    matrix = draw(np.asarray, sparse.csc_array)(x)
+    with pytest.MonkeyPatch.context() as patch:
+        threads = draw(1, 2, 5)
+        patch.setattr(cpu, "thread_count", lambda _: threads)
+        both = dimscan.compare(matrix, {"labels": labels, "0/1": one_hot}, **keywords)
+        same_scores(dimscan.score(matrix, labels, **keywords), both["X", "labels"])
+    matches_reference(both["X", "labels"], x, labels)
+    matches_reference(both["X", "0/1"], x, one_hot=one_hot)
+
+
+def test_the_reference_notices_labels_that_are_a_row_off(latent, monkeypatch):
+    renumber = targets.renumber
+    monkeypatch.setattr(targets, "renumber", lambda *arguments: np.roll(renumber(*arguments), 1))
+    with pytest.raises(AssertionError):
+        matches_reference(dimscan.score(*latent), *latent)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

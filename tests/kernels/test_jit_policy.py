@@ -1,27 +1,17 @@
 """Each trap needs a process of its own."""
 
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-import dimscan_kernels
-from support import run_python
+from support import FIXTURES, run_python
 
 SETUP = """
 import dimscan
 x, labels = dimscan.datasets.simulate(30_000, 8, 5)
 def job(_=None):
     return dimscan.score(x, labels).summary().round(12).tolist()
-"""
-PROBE = """
-import numpy as np
-from dimscan_kernels.codes import renumber
-from dimscan_kernels.jit import on_compile
-compiled = []
-with on_compile(lambda: compiled.append(1)):
-    print(renumber(np.array([1]), 0, np.array([5, 6], np.uint16), 1)[0], bool(compiled))
 """
 needs_fork = pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
 
@@ -30,6 +20,23 @@ def test_import_and_scoring_load_nothing_heavy():
     loaded = run_python(SETUP + "job(); import sys; print(*sys.modules)").split()
     assert "numba" in loaded
     assert not {"torch", "anndata", "matplotlib", "sklearn", "dask", "spflow"} & set(loaded)
+
+
+def test_results_and_help_need_no_numba():
+    code = f"""
+    import sys, dimscan
+    from dimscan._cli import build_parser
+    build_parser().format_help()
+    print("numpy" in sys.modules, end=" ")
+    dimscan.load({str(FIXTURES / "comparison_v1.npz")!r}).table
+    print("numba" in sys.modules)
+    """
+    assert run_python(code) == "False False"
+
+
+def test_without_the_compiler():
+    code = "import sys; from dimscan._cli import main; sys.stderr = sys.stdout; main(['demo'])"
+    assert run_python(code, NUMBA_DISABLE_JIT="1").endswith("without Numba's compiler: unset NUMBA_DISABLE_JIT")
 
 
 def test_kernels_never_import_the_api():
@@ -87,46 +94,17 @@ print(torch.get_num_threads(), numba.get_num_threads())
     assert run_python("import torch; torch.set_num_threads(1); torch.ones(9).sum()" + SETUP + code) == "1 1"
 
 
-@pytest.fixture
-def installed(tmp_path):
-    shutil.copytree(
-        Path(dimscan_kernels.__file__).parent,
-        tmp_path / "dimscan_kernels",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
-    return tmp_path
-
-
-def test_upgrade_over_a_warm_cache(installed):
-    assert run_python(PROBE, PYTHONPATH=str(installed)) == "6 True"
-    assert run_python(PROBE, PYTHONPATH=str(installed)) == "6 False"
-    with (installed / "dimscan_kernels" / "intrinsics.py").open("a") as other_file:
-        other_file.write("# a newer release\n")
-    assert run_python(PROBE, PYTHONPATH=str(installed)) == "6 True"
-
-
-def test_read_only_install(installed):
-    # Files where the cache folders would go stop root too, which permissions do not.
-    blocked = installed / "dimscan_kernels" / "__pycache__"
-    blocked.touch()
-    environment = {
-        "PYTHONPATH": str(installed),
-        "HOME": str(blocked),
-        "XDG_CACHE_HOME": str(blocked),
-        "NUMBA_CACHE_DIR": "",
-    }
-    assert [run_python(PROBE, **environment) for _ in range(2)] == ["6 True"] * 2
-
-
 def test_with_bounds_checks():
     tests = Path(__file__).parents[1]
-    chosen = [tests / "kernels" / "test_against_reference.py", tests / "evidence" / "test_tails.py"]
-    # One thread, since an error inside a parallel loop is not reliably raised; the tests still split columns in parts.
+    chosen = [
+        tests / "kernels" / "test_against_reference.py",
+        tests / "kernels" / "test_stages.py",
+        tests / "evidence" / "test_tails.py",
+    ]
     report = run_python(
         "import sys, pytest; sys.exit(pytest.main(['-qx', *sys.argv[1:]]))",
         *chosen,
         timeout=600,
         NUMBA_BOUNDSCHECK="1",
-        NUMBA_NUM_THREADS="1",
     )
     assert " passed" in report

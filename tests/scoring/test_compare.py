@@ -3,7 +3,20 @@ import pytest
 
 import dimscan
 from dimscan._engine import cpu
+from dimscan_kernels.runtime.stages import Schedule
 from support import same_scores
+
+
+def test_overlapping_classes_share_the_read_and_the_sort(latent, monkeypatch):
+    (x, labels), stages, make = latent, [], Schedule.__init__
+
+    def record(schedule, calls, *rest):
+        stages.extend(stage.name for stage, _ in calls)
+        make(schedule, calls, *rest)
+
+    monkeypatch.setattr(Schedule, "__init__", record)
+    dimscan.compare(x, {"types": labels, "high": x > 0, "low": x < -1})
+    assert [stages.count(name) for name in ("_copy_rows", "_sort_buckets", "bmmi")] == [1, 1, 3]
 
 
 def test_each_embedding_is_scanned_once(adata, monkeypatch):

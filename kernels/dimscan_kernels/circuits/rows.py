@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, plain
-from ..runtime import stages
 from ..runtime.driver import run_steps
 from ..runtime.intrinsics import fail_if, least, local_array
 from ..runtime.lanes import WIDTH, lanes_less, load, maximum, repeat
-from ..runtime.stages import Steps, Task, stage
+from ..runtime.stages import Schedule, Steps, Task, stage
 from .layout import Correction, Program, Work
 from .passes import CORRECTED, LOG_ODDS, NEEDS_CARE, run_block
 
 _TASK_ROWS = 256
 _ALIGNMENT = 64
+_GAP = 33  # rows between two threads' memory: over a page, which is as far as the hardware prefetches
 _HUGE = 1e300
 
 
@@ -24,15 +24,20 @@ class _Batch(NamedTuple):
     rows_per_task: int
     log_odds: Array
     corrected: Array
-    weights: Array  # has no rows unless variables are left out
     suspect: Array  # set if the evidence may hold infinity
 
 
 @stage
 def _run_rows(
-    task: Task, batch: _Batch, lanes_by_slot: Array, odds_by_slot: Array, fast: Steps, careful: Steps
+    task: Task,
+    batch: _Batch,
+    weights: Array | None,
+    lanes_by_slot: Array,
+    odds_by_slot: Array,
+    fast: Steps,
+    careful: Steps,
 ) -> None:
-    """The passes are programs of their own, so that they are compiled once for evidence of any type."""
+    """The passes have schedules of their own, so that they are compiled once for evidence of any type."""
     evidence, lanes, odds = batch.evidence, lanes_by_slot[task.slot], odds_by_slot[task.slot]
     rows, columns, start = local_array(_TASK_ROWS, np.uint64), evidence.shape[1], task.column * batch.rows_per_task
     count = least(batch.rows_per_task, len(evidence) - start)
@@ -60,8 +65,9 @@ def _run_rows(
                     set_aside += 1
                     continue
                 batch.log_odds[row], batch.corrected[row] = odds[LOG_ODDS, lane], odds[CORRECTED, lane]
-                for j in range(columns if len(batch.weights) else 0):
-                    batch.weights[row, j] = lanes[j, lane]
+                if weights is not None:
+                    for j in range(columns):
+                        weights[row, j] = lanes[j, lane]
         count = set_aside
 
 
@@ -77,6 +83,7 @@ def _work(program: Program, workers: int) -> Work:
         "sums": 2 * columns,
         "inputs": program.widest + 2,
     }
+    rows = {name: count + _GAP * (workers > 1) for name, count in rows.items()}
     memory = np.empty(workers * sum(rows.values()) * WIDTH + _ALIGNMENT)
     start, fields = -memory.ctypes.data % _ALIGNMENT // memory.itemsize, {}
     for name, count in rows.items():
@@ -92,7 +99,7 @@ class Evaluator:
         program = Program(*(plain(field) if isinstance(field, np.ndarray) else int(field) for field in program))  # type: ignore[arg-type]
         correction, self._workers, self._work = Correction(*map(float, correction)), workers, _work(program, workers)
         self._routes = [
-            stages.Program([run_block(careful, leave_one_out, program, correction, self._work)], workers)
+            Schedule([run_block(careful, leave_one_out, program, correction, self._work)], workers)
             for careful in (False, True)
         ]
 
@@ -103,9 +110,8 @@ class Evaluator:
         """
         count, workers, (fast, careful) = len(evidence), self._workers, self._routes
         per_task = min(_TASK_ROWS, WIDTH * (count // (4 * workers * WIDTH) + 1))
-        weights = np.empty((0, 0), evidence.dtype) if weights is None else weights
-        outputs = np.empty(count), np.empty(count), weights, np.zeros(1, np.bool_)
+        outputs = np.empty(count), np.empty(count), np.zeros(1, np.bool_)
         batch = _Batch(plain(evidence), np.array(y, np.float64), per_task, *outputs)
-        call = _run_rows(batch, self._work.evidence, self._work.odds, fast.steps, careful.steps)
-        stages.Program([call]).run(workers, range(-(-count // per_task)))
+        call = _run_rows(batch, weights, self._work.evidence, self._work.odds, fast.steps, careful.steps)
+        Schedule([call]).run(workers, range(-(-count // per_task)))
         return batch.log_odds, batch.corrected, bool(batch.suspect[0])

@@ -9,7 +9,7 @@ from ..runtime.compiler import helper, inline
 from ..runtime.stages import Task, stage
 from ..scratch import share
 from .keys import FLOAT32, bits_of, value_of
-from .ranking import Keys, Ranking, Rankings, group_around, key_at, ranking_of
+from .ranking import Ranking, Rankings, SortedKeys, group_around, key_at, ranking_of
 
 
 @helper
@@ -28,7 +28,7 @@ def uniform_edge(low: float, high: float, index: int, n_bins: int, kind: int) ->
 
 
 @helper
-def _value_at(keys: Keys, slot: int, ranking: Ranking, position: int) -> float:
+def _value_at(keys: SortedKeys, slot: int, ranking: Ranking, position: int) -> float:
     return value_of(
         key_at(keys, slot, ranking.zero_start, ranking.zero_end, position), keys.kind, keys.notes[slot].flip
     )
@@ -45,7 +45,7 @@ def _add_bin(ranking: Ranking, filled: int, end: int) -> int:
 
 
 @stage
-def place_uniform_bins(task: Task, keys: Keys, n_bins: Array, rankings: Rankings) -> None:
+def place_uniform_bins(task: Task, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> None:
     if task.part == 0:
         ranking, count, filled = ranking_of(rankings, task), n_bins[task.column], 0
         lowest, highest = _value_at(keys, task.slot, ranking, 0), _value_at(keys, task.slot, ranking, ranking.cells - 1)
@@ -71,7 +71,7 @@ def place_quantile_bins(task: Task, n_bins: Array, rankings: Rankings) -> None:
 
 
 @stage
-def read_cuts(task: Task, keys: Keys, rankings: Rankings, totals: Array, sign: int, beside: Array) -> None:
+def read_cuts(task: Task, keys: SortedKeys, rankings: Rankings, totals: Array, sign: int, beside: Array) -> None:
     """Fill `beside[side, column, sign, class]` with the bits of the values below and above each class's cut."""
     zeros, flip = rankings.notes[task.slot], keys.notes[task.slot].flip
     start, stop = share(beside.shape[3], task)

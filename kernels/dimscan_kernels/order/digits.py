@@ -1,7 +1,7 @@
 """Counting sort on one digit of the keys, a block at a time so that the arithmetic is vectorised.
 
-Where there is room, an item rides in the low bits of its key, which halves the scattered stores. The arrays of items
-are then empty.
+Where there is room, an item rides in the low bits of its key, which halves the scattered stores. `item_bits` is their
+number, or 0 where the items ride in an array of their own.
 """
 
 from typing import NamedTuple
@@ -85,14 +85,16 @@ def scatter(
 
 
 @helper
-def scatter_in_cache(keys: Array, items: Array, digit: Digit, cursors: Array, to_keys: Array, to_items: Array) -> None:
-    """Move each key and its item to its digit's cursor."""
+def scatter_in_cache(
+    keys: Array, items: Array, digit: Digit, cursors: Array, item_bits: int, to_keys: Array, to_items: Array
+) -> None:
+    """Move each key to its digit's cursor, and its item too if `item_bits` is 0."""
     digits = local_array(_BLOCK, np.uint32)
     for start in range(0, len(keys), _BLOCK):
         block = keys[start : start + _BLOCK]
         own = digits[: len(block)]
         _read_digits(block, digit, own)
-        if len(items):
+        if not item_bits:
             deal(own, None, cursors, (block, items[start:]), (to_keys, to_items), None)
         else:
             deal(own, None, cursors, (block,), (to_keys,), None)

@@ -49,7 +49,7 @@ class Rankings(NamedTuple):
     bin_ends: Array
 
 
-class Keys(NamedTuple):
+class SortedKeys(NamedTuple):
     """The sorted keys of the columns in flight, for the few stages that need values."""
 
     keys: Array
@@ -66,7 +66,7 @@ class Ranker:
         starts = values.starts if values.bits.itemsize == 4 else 2 * values.starts
         return Rankings(values.bits.view(np.uint32), starts, self._notes, self._bin_ends)
 
-    def calls(self, keys: Keys, cells: int, rankings: Rankings, not_finite: Array) -> list[Call]:
+    def calls(self, keys: SortedKeys, cells: int, rankings: Rankings, not_finite: Array) -> list[Call]:
         """`not_finite[0]` is set if a column has NaN or infinity."""
         return [_find_ties(keys, cells, rankings, self._found, not_finite), _join_ties(self._found, rankings)]
 
@@ -90,7 +90,7 @@ def group_around(position: int, ranking: Ranking) -> tuple[int, int]:
 
 
 @helper
-def key_at(keys: Keys, slot: int, zero_start: int, zero_end: int, position: int) -> int:
+def key_at(keys: SortedKeys, slot: int, zero_start: int, zero_end: int, position: int) -> int:
     if zero_start <= position < zero_end:
         return keys.notes[slot].unlisted_key  # type: ignore[no-any-return]
     return np.int64(keys.keys[slot, position - (zero_end - zero_start) * (position >= zero_end)])  # type: ignore[return-value]
@@ -148,7 +148,9 @@ def _spread(edges: Array, start: int, stop: int) -> float:
 
 
 @stage
-def _find_ties(task: Task, sorted_keys: Keys, cells: int, rankings: Rankings, found: Array, not_finite: Array) -> None:
+def _find_ties(
+    task: Task, sorted_keys: SortedKeys, cells: int, rankings: Rankings, found: Array, not_finite: Array
+) -> None:
     """Each part takes whole tie groups, and writes their edges from its own first cell's place on."""
     about = sorted_keys.notes[task.slot]
     keys = sorted_keys.keys[task.slot][: about.listed]

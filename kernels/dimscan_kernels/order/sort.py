@@ -48,12 +48,12 @@ def _key_range(keys: Array) -> tuple[int, int]:
 
 
 @helper
-def _insertion_sort(keys: Array, items: Array) -> None:
+def _insertion_sort(keys: Array, items: Array, item_bits: int) -> None:
     for i in range(1, len(keys)):
         j = i
         while j > 0 and keys[j - 1] > keys[j]:
             keys[j - 1], keys[j] = keys[j], keys[j - 1]
-            if len(items):
+            if not item_bits:
                 items[j - 1], items[j] = items[j], items[j - 1]
             j -= 1
 
@@ -89,7 +89,7 @@ def _sort_by_prefix(
     if width == 0:
         return base, 0
     starts, low_starts = local_array(_COUNTERS, np.uint32), local_array(_LOW_COUNTERS, np.uint32)
-    spare_keys, spare_items = spare_keys[:size], spare_items[: len(items)]
+    spare_keys, spare_items = spare_keys[:size], spare_items[:size]
     bits = least(
         width, least(bit_length(size), _DIGIT_BITS) if size <= _IN_CACHE else least(bit_length(size >> 11), _SPLIT_BITS)
     )
@@ -100,17 +100,18 @@ def _sort_by_prefix(
     if low_bits:  # the keys are unevenly spread: sort by a second digit first
         low = Digit(base, top, shift - low_bits, (1 << low_bits) - 1)
         _find_starts(keys, low, low_starts)
-        scatter_in_cache(keys, items, low, low_starts, spare_keys, spare_items)
+        scatter_in_cache(keys, items, low, low_starts, item_bits, spare_keys, spare_items)
     else:
         _copy(keys, spare_keys)
-        _copy(items, spare_items)
-    scatter_in_cache(spare_keys, spare_items, high, starts, keys, items)
+        if not item_bits:
+            _copy(items, spare_items)
+    scatter_in_cache(spare_keys, spare_items, high, starts, item_bits, keys, items)
     if width > bits and not crowded and size > WINDOW:
         # Most digits have a key or two. A few sweeps of swaps order those without a branch.
         for sweep in range(_SWEEPS):
             last = size - WINDOW - ((size + sweep) & 1)
             for start in range(sweep & 1, last + WINDOW, WINDOW):
-                if len(items):
+                if not item_bits:
                     order_pairs(keys, items, least(start, last))
                 else:
                     order_pairs(keys, None, least(start, last))
@@ -132,13 +133,16 @@ def _first_descent(keys: Array, item_bits: int) -> int:
 
 @helper
 def sort_bucket(keys: Array, items: Array, spare_keys: Array, spare_items: Array, item_bits: int) -> None:
-    """Sort in place, by all but the lowest `item_bits`. The spares are at least as long, and are overwritten."""
+    """Sort in place, by all but the lowest `item_bits`. If those are 0, the `items` move with their keys.
+
+    The spares are at least as long, and are overwritten.
+    """
     resumes, ends = local_array(_LEVELS, np.int64), local_array(_LEVELS, np.int64)
     bases, shifts = local_array(_LEVELS, np.int64), local_array(_LEVELS, np.int64)  # that make each level's prefixes
     top, start, stop = -1, 0, len(keys)
     while start < stop:
         if stop - start <= _INSERTION:
-            _insertion_sort(keys[start:stop], items[start:stop])
+            _insertion_sort(keys[start:stop], items[start:stop], item_bits)
         else:
             base, shift = _sort_by_prefix(keys[start:stop], items[start:stop], spare_keys, spare_items, item_bits)
             if shift:

@@ -179,7 +179,12 @@ def _sort_buckets(task: Task, values: Values, buckets: _Buckets, spare: Array, o
         if low < high and start <= (low + high) >> 1 < stop:
             if room < 0:
                 room = low  # all of this part's buckets share one spare region, which so stays in cache
-            apart = items[low : low if packed_bits else high]
-            sort_bucket(keys[low:high], apart, values.bits[span_of(values, task)][room:], spare[slot][room:], packed_bits)
+            sort_bucket(
+                keys[low:high],
+                items[low:high],
+                values.bits[span_of(values, task)][room:],
+                spare[slot][room:],
+                packed_bits,
+            )
             if packed_bits:
                 unpack(keys[low:high], packed_bits, buckets.regions[slot][bucket], items[low:high])

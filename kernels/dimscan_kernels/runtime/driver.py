@@ -18,7 +18,7 @@ NEXT_TASK, FAILED = range(2)  # what the threads share
 
 
 class Steps(NamedTuple):
-    """Frames end to end, of which `length` are to be run from `start` on. Only a `Program` makes these."""
+    """Frames end to end, of which `length` are to be run from `start` on. Only a `Schedule` makes these."""
 
     words: Array
     start: int

@@ -7,6 +7,7 @@ compiled. So an address can only ever be called with the types that it was made 
 
 import struct
 from collections.abc import Callable, Hashable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numba
@@ -22,7 +23,7 @@ from .intrinsics import element_address, intrinsic
 
 ENTRY, LENGTH, HEAD = 0, 1, 2  # the words of a frame that come before its arguments
 _INT64 = ir.IntType(64)
-_PLAIN = 0x101  # NumPy's flags for a C-contiguous and aligned array
+_layout = attrgetter("dtype", "ndim", "flags.c_contiguous", "flags.aligned")
 # An array's word is its `id`. After Python's own header, NumPy's ABI has these words; the last two point to lists.
 _DATA, _SHAPE = object.__basicsize__ // 8, object.__basicsize__ // 8 + 2
 
@@ -40,30 +41,39 @@ _TASK = types.NamedUniTuple(types.int64, len(Task._fields), Task)
 _ENTRY_TYPE = ir.FunctionType(ir.IntType(32), [_INT64.as_pointer(), *[_INT64] * len(Task._fields)])
 
 
-def flatten(value: Any, words: list[int]) -> Hashable:
-    """Append the words of an array, a number, None or a named tuple of these, and return its kind."""
+def flatten(value: Any) -> tuple[Hashable, list[int]]:
+    """The kind and the words of an array, a number, None or a named tuple of these."""
     kind: Any = type(value)
-    if kind is np.ndarray:
-        if value.flags.num & _PLAIN != _PLAIN:
-            raise TypeError("a stage takes contiguous, aligned arrays")
-        words.append(id(value))
-        return value.dtype, value.ndim
     if kind is int or kind is bool:
-        words.append(value)
-    elif kind is float:
-        words += struct.unpack("q", struct.pack("d", value))
-    elif hasattr(kind, "_fields"):
-        return kind, *[flatten(field, words) for field in value]
-    elif value is not None:
+        return kind, [value]
+    if kind is np.ndarray:
+        return _layout(value), [id(value)]
+    if kind is float:
+        return kind, [*struct.unpack("q", struct.pack("d", value))]
+    if value is None:
+        return kind, []
+    if not hasattr(kind, "_fields"):
         raise TypeError(f"a stage cannot take a {kind.__name__}")
-    return kind  # type: ignore[no-any-return]
+    kinds, words = [kind], []
+    for field in value:
+        if type(field) is np.ndarray:  # the common case, without a call
+            kinds.append(_layout(field))
+            words.append(id(field))
+        else:
+            own, more = flatten(field)
+            kinds.append(own)
+            words += more
+    return tuple(kinds), words
 
 
 def _numba_type(kind: Any) -> Any:
     if not isinstance(kind, tuple):
         return {int: types.int64, bool: types.boolean, float: types.float64, type(None): types.none}[kind]
     if isinstance(kind[0], np.dtype):
-        return types.Array(numba.from_dtype(kind[0]), kind[1], "C")
+        dtype, axes, contiguous, aligned = kind
+        if not (contiguous and aligned):
+            raise TypeError("a stage takes contiguous, aligned arrays")
+        return types.Array(numba.from_dtype(dtype), axes, "C")
     return types.BaseTuple.from_types([_numba_type(field) for field in kind[1:]], kind[0])
 
 

@@ -1,35 +1,36 @@
-"""Stages, and the programs that are made of them.
+"""Stages, and the schedules that are made of them.
 
     @stage
     def double(task: Task, values: Array) -> None:
         values[task.column] *= 2
 
-    Program([double(values)]).run(workers=2, columns=range(len(values)))
+    Schedule([double(values)]).run(workers=2, columns=range(len(values)))
 
-A stage is compiled for the types of the values that it is given, when a program first needs it.
+A stage is compiled for the types of the values that it is given, when a schedule first needs it.
 """
 
+from array import array
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec
+from typing import Any, Concatenate, Generic, ParamSpec
 
 import numba
 import numpy as np
 
 from ..arrays import Array
 from .driver import FAILED, Steps
-from .frames import HEAD, LENGTH, Task, flatten
+from .frames import ENTRY, HEAD, LENGTH, Task, flatten
 from .threads import available_threads, pool_in_use
 from .units import Driver, Entry, code, prepare
 
-__all__ = ["Call", "Program", "Steps", "Task", "stage"]
+__all__ = ["Call", "Schedule", "Steps", "Task", "stage"]
 
 Arguments = ParamSpec("Arguments")
 _SERIAL, _PARALLEL = Driver(parallel=False), Driver(parallel=True)
+_BLANK_HEAD = [0] * HEAD
+_addresses: dict[tuple[Any, ...], int] = {}  # by a stage and the kinds of its arguments
 
 
-class Call(NamedTuple):
-    stage: "stage[Any]"
-    arguments: tuple[Any, ...]
+Call = tuple["stage[Any]", tuple[Any, ...]]
 
 
 class stage(Generic[Arguments]):
@@ -39,40 +40,38 @@ class stage(Generic[Arguments]):
         self.function, self.module, self.name = function, function.__module__, function.__name__
 
     def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Call:
-        return Call(self, arguments)
+        return self, arguments
 
 
-class Program:
+class Schedule:
     """Calls to be made in order on each column. It keeps their arguments alive."""
 
     def __init__(self, calls: Sequence[Call], threads: int = 1) -> None:
         """With several `threads`, that many processes compile it, and its parallel driver with it."""
-        self._calls, words, starts, units = calls, list[int](), [], []
+        words: list[int] = []
+        self._calls, self._starts, keys = calls, list[int](), []
         flattened: dict[int, tuple[Hashable, list[int]]] = {}  # calls share most of their arguments
         for own, arguments in calls:
-            starts.append(len(words))
-            words += [0] * HEAD
-            kinds = []
+            start = len(words)
+            key: list[Any] = [own]
+            words += _BLANK_HEAD
             for argument in arguments:
                 if (found := flattened.get(id(argument))) is None:
-                    more: list[int] = []
-                    found = flattened[id(argument)] = flatten(argument, more), more
-                kinds.append(found[0])
+                    found = flattened[id(argument)] = flatten(argument)
+                key.append(found[0])
                 words += found[1]
-            words[starts[-1] + LENGTH] = len(words) - starts[-1]
-            units.append((own.module, own.name, tuple(kinds)))
-        addresses = list(map(code.get, units))  # type: ignore[arg-type]
-        if None in addresses:
-            threads = available_threads(threads)
-            prepare([_PARALLEL if threads > 1 else _SERIAL, *map(Entry._make, units)], threads)
-            addresses = list(map(code.get, units))  # type: ignore[arg-type]
-        for start, address in zip(starts, addresses, strict=True):
-            words[start] = address
-        self._starts, self._words = starts, np.array(words, np.int64)
+            keys.append(tuple(key))
+            words[start + ENTRY], words[start + LENGTH] = _addresses.get(keys[-1], 0), len(words) - start
+            self._starts.append(start)
+        if 0 in [words[start + ENTRY] for start in self._starts]:
+            _look_up(keys, threads)
+            for start, known in zip(self._starts, keys, strict=True):
+                words[start + ENTRY] = _addresses[known]
+        self._words = np.frombuffer(array("q", words), np.int64)
 
     @property
     def steps(self) -> Steps:
-        """For another stage to run with `run_steps`, for as long as this program exists."""
+        """For another stage to run with `run_steps`, for as long as this schedule exists."""
         return Steps(self._words, 0, len(self._starts))
 
     def run(self, workers: int, columns: range) -> None:
@@ -83,6 +82,12 @@ class Program:
         """The threads share each call on one column, and all finish it before any starts the next."""
         for start in self._starts:
             _drive(workers, self._words, start, 1, column, column + 1, parts)
+
+
+def _look_up(keys: Sequence[tuple[Any, ...]], threads: int) -> None:
+    threads, units = available_threads(threads), [Entry(own.module, own.name, tuple(kinds)) for own, *kinds in keys]
+    prepare([_PARALLEL if threads > 1 else _SERIAL, *units], threads)
+    _addresses.update({key: code[unit] for key, unit in zip(keys, units, strict=True)})
 
 
 def _drive(workers: int, words: Array, *work: int) -> None:

@@ -100,6 +100,10 @@ def compile_to_cache(unit: Unit) -> tuple[Any, bool]:
     )
 
 
+def is_cached(unit: Unit) -> bool:
+    return cache.load(repr(unit)) is not None
+
+
 def prepare(units: Sequence[Unit], processes: int) -> None:
     """Put the units into `code`, compiling those that are not cached in up to this many processes."""
     if numba.config.DISABLE_JIT:

@@ -43,8 +43,9 @@ def _labelled_range(bits: Array, codes: Array, kind: int) -> tuple[int, int]:
         keys, own = bits[start : start + _BLOCK], codes[start:]
         encode(keys, kind)
         for i in range(len(keys)):
-            key, labelled = keys[i], own[i] != unlabelled
-            low, high = least(low, key if labelled else highest), greatest(high, key if labelled else lowest)
+            # An unlabelled cell's key is pushed to the far end. A plain condition would keep the loop from vectors.
+            floor = bits.dtype.type(lowest ^ -np.int64(own[i] == unlabelled))
+            low, high = least(low, greatest(keys[i], floor)), greatest(high, least(keys[i], bits.dtype.type(~floor)))
     return np.int64(low), np.int64(high)  # type: ignore[return-value]
 
 

@@ -39,6 +39,7 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"dimscan {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("demo", help="score simulated data")
+    commands.add_parser("warmup", help="compile every kernel now, as in a container build")
 
     score = commands.add_parser("score", help="score every dimension against every class")
     add = score.add_argument

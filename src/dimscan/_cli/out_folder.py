@@ -18,7 +18,8 @@ import pandas as pd
 from .. import __version__, pl
 from .._atomic import atomic_files, atomic_write, remove_abandoned_drafts
 from .._core.metrics import METRICS
-from .._engine.sweep import Result, Sweep
+from .._engine.jobs import Result
+from .._engine.sweep import Sweep
 from .._results.comparison import Comparison
 from .._results.loading import read_result
 from .._results.scores import Scores
@@ -73,7 +74,11 @@ class OutFolder:
             contents = {name: (folder / name).read_bytes() for name in done["files"]} if done["key"] == key else {}
             if {name: _digest(content) for name, content in contents.items()} == done["files"]:
                 scores = read_result(io.BytesIO(contents["scores.npz"]), folder / "scores.npz")
-                return Result(scores, done["cell_set"], done["order"]) if isinstance(scores, Scores) else None
+                return (
+                    Result(scores, done["cell_set"], done["order"], done["sequence"])
+                    if isinstance(scores, Scores)
+                    else None
+                )
         return None
 
     def write(self, entry: Entry, embedding: str | None, result: Result) -> None:
@@ -92,6 +97,7 @@ class OutFolder:
                 "key": self._key(entry, embedding),
                 "cell_set": result.cell_set,
                 "order": result.order,
+                "sequence": result.sequence,
                 "files": {path.name: _digest(path.read_bytes()) for path in sorted(drafts.iterdir())},
             }
             with atomic_write(drafts / "done.json") as file:

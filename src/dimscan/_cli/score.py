@@ -6,9 +6,10 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from .._engine.sweep import Failure, Job, Result, Sweep
+from .._engine.jobs import Failure, Job, Result
+from .._engine.sweep import Sweep
 from .._messages import listing
-from .._results.comparison import Comparison, Key
+from .._results.comparison import Comparison, RowKey
 from .._sources.source import Source
 from .arguments import keywords
 from .exports import refuse_to_overwrite
@@ -55,7 +56,7 @@ class _Command:
     def entry(self, job: Job) -> Entry:
         return Entry(str(job.data), job.embedding or self.sweep.dimensions.layer or "X", str(job.labels))
 
-    def key(self, job: Job) -> Key:
+    def key(self, job: Job) -> RowKey:
         file, embedding, labels = self.entry(job)
         return embedding if len(self.files) == 1 else file if len(
             self.embeddings

@@ -77,15 +77,20 @@ class Options:
         return {option.name: (option.default, option.metadata["check"]) for option in cls.options()}
 
     @classmethod
+    @cache
+    def _defaults(cls) -> Self:
+        return cls()
+
+    @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         """From keywords by name, such as a function's `locals()`. Those of other groups are passed over."""
-        return cls(
-            **{
-                name: check(name, given[name])
-                for name, (default, check) in cls._checks().items()
-                if given.get(name, default) is not default
-            }
-        )
+        checks = cls._checks().items()
+        own = {
+            name: check(name, given[name])
+            for name, (default, check) in checks
+            if given.get(name, default) is not default
+        }
+        return cls(**own) if own else cls._defaults()
 
 
 @dataclass(frozen=True)

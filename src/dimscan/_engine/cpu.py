@@ -9,7 +9,7 @@ from dimscan_kernels.arrays import Array
 from dimscan_kernels.order.keys import KINDS
 from dimscan_kernels.order.sorting import Values
 from dimscan_kernels.runtime.threads import workers_for
-from dimscan_kernels.scan import BlockResult, Job
+from dimscan_kernels.scan import BlockResult, Workload
 from dimscan_kernels.scratch import Scratch
 
 from .._core.metrics import METRICS
@@ -49,38 +49,40 @@ class _Collected:
         return Measured(scores, self._rising.reshape(shape), cuts)
 
 
-def _job(matrix: Matrix, targets: Sequence[Target], method: Method) -> Job:
+def workload(targets: Sequence[Target], method: Method) -> Workload:
     metrics = [METRICS[name] for name in method.metrics]
-    return Job(
+    return Workload(
         *pack(targets),
         measures=list(map(measure_of, method.metrics)),
         binning=method.binning if any(metric.needs_bins for metric in metrics) else None,
         thresholds=any(metric.has_thresholds for metric in metrics),
         split_signs=method.split_signs,
-        length=matrix.longest,
-        most_bins=max(method.n_bins) if isinstance(method.n_bins, tuple) else method.n_bins,
     )
 
 
 def scan(
     matrix: Matrix, targets: Sequence[Target], method: Method, resources: Resources, budget: Budget
 ) -> list[Measured]:
-    job, (cells, dims), threads = _job(matrix, targets, method), matrix.shape, thread_count(resources.n_threads)
-    workers, items = workers_for(matrix.values, threads), job.cargo.items
+    work, (cells, dims), threads = workload(targets, method), matrix.shape, thread_count(resources.n_threads)
+    workers, items = workers_for(matrix.values, threads), work.cargo.items
+    most_bins = max(method.n_bins) if isinstance(method.n_bins, tuple) else method.n_bins
+    extent = work.extent(matrix.longest, most_bins, np.dtype(f"i{matrix.key_size}"))
     route, slots, sharers, parts, room = plan(
-        matrix, job, method, workers, result_bytes(matrix, targets, method), budget
+        matrix, work, extent, method, workers, result_bytes(matrix, targets, method), budget
     )
-    collected = [_Collected(dims, len(target.classes), method, job.thresholds) for target in targets]
+    collected = [_Collected(dims, len(target.classes), method, work.thresholds) for target in targets]
     n_bins, scanner, key_type = np.full(dims, method.n_bins, np.int64), None, None
-    scored = None if job.cargo.used == cells else items != np.iinfo(items.dtype).max
+    scored = None if work.cargo.used == cells else items != np.iinfo(items.dtype).max
     blocks = matrix.blocks(Reading(room, slots, workers, resources.progress, scored))
     with closing(blocks), bar("scoring", dims, resources.progress) as advance:
         for block in blocks:
             if scanner is None or block.bits.dtype != key_type:
                 scanner, key_type = None, block.bits.dtype  # the old scratch goes before the new comes
-                scanner = route(job, Scratch(slots, parts), key_type)
+                scanner = route(extent._replace(key_type=key_type), Scratch(slots, parts))
             values = Values(block.bits, block.starts, KINDS[precision_of(working_type(block.precision))])
-            results = scanner.scan(values, block.rows, n_bins[as_index(block.places)], slots, sharers, parts, threads)
+            results = scanner.scan(
+                work, values, block.rows, n_bins[as_index(block.places)], slots, sharers, parts, threads
+            )
             if results is None:
                 raise NotFinite
             for own, result in zip(collected, results, strict=True):

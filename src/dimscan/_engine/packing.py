@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dimscan_kernels.arrays import Array
+from dimscan_kernels.arrays import Array, plain
 from dimscan_kernels.order.sorting import Cargo
 from dimscan_kernels.order.views import Field
 from dimscan_kernels.scan import LabelColumn
@@ -23,9 +23,9 @@ def _label_column(target: Target, field: Field, *, by_row: bool = False) -> Labe
     np.cumsum(target.sizes, out=list_starts[1:])
     if rows is not None:
         rows = Membership(rows.indptr.astype(np.int64), np.pad(rows.indices, (0, ROW_PADDING)).astype(np.uint32))
-    codes = target.codes
+    codes = plain(target.codes)  # Dask may deliver them unaligned
     return LabelColumn(
-        Classes(target.sizes, list_starts), target.n_cells, rows, codes.dtype, field, codes if by_row else None
+        Classes(plain(target.sizes), list_starts), target.n_cells, rows, codes.dtype, field, codes if by_row else None
     )
 
 
@@ -37,7 +37,7 @@ def pack(targets: Sequence[Target]) -> tuple[Cargo, list[LabelColumn]]:
     """One label column travels as its codes, several as bit fields or, where those do not fit, as the row's number."""
     if len(targets) == 1:
         (target,) = targets
-        cargo = Cargo(target.codes, (_n_codes(target) - 1).bit_length(), target.n_cells)
+        cargo = Cargo(plain(target.codes), (_n_codes(target) - 1).bit_length(), target.n_cells)
         return cargo, [_label_column(target, _whole_item(target))]
     cells, widths = len(targets[0].codes), [_n_codes(target).bit_length() for target in targets]
     if (item_bits := sum(widths)) <= 32:

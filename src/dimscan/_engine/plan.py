@@ -1,14 +1,12 @@
 """Which route a matrix takes on the CPU, and how its threads and memory are shared out."""
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import NamedTuple
 
-import numpy as np
-
 from dimscan_kernels.measures.measure import Measure
 from dimscan_kernels.measures.smi import smi
-from dimscan_kernels.scan import CountingScanner, Job, Scanner, SortingScanner
+from dimscan_kernels.scan import CountingScanner, Extent, Scanner, SortingScanner, Workload
 from dimscan_kernels.scratch import Scratch
 from dimscan_kernels.tally.histogram import MOST_BINS
 
@@ -45,32 +43,41 @@ def least_memory(matrix: Matrix, label_columns: int) -> tuple[int, int]:
     return least, (8 * label_columns + 16 * (label_columns > 1)) * cells + 3000 * dims * label_columns + MB
 
 
-def _route(matrix: Matrix, job: Job, method: Method) -> type[Scanner]:
+def _route(matrix: Matrix, work: Workload, extent: Extent, method: Method) -> type[Scanner]:
     """SMI alone can skip the sort, where nobody asks for directions and its table of counts is small."""
-    if method.directions or list(job.measures) != [smi] or job.binning != "uniform" or job.split_signs:
+    if method.directions or list(work.measures) != [smi] or work.binning != "uniform" or work.split_signs:
         return SortingScanner
-    (column, *others), cells = job.label_columns, matrix.shape[0]
+    (column, *others), cells = work.label_columns, matrix.shape[0]
     plain = isinstance(matrix, DenseMatrix) and column.membership is None and not others
-    small = job.most_bins <= MOST_BINS and job.most_bins * len(column.classes.sizes) <= max(cells, _FEW_COUNTS)
+    small = extent.most_bins <= MOST_BINS and extent.most_bins * len(column.classes.sizes) <= max(cells, _FEW_COUNTS)
     return CountingScanner if plain and small else SortingScanner
 
 
-def plan(matrix: Matrix, job: Job, method: Method, threads: int, results: int, budget: Budget) -> Plan:
+@lru_cache(maxsize=16)
+def _sizes(route: type[Scanner], extent: Extent) -> Scratch:
+    """A scratch of no rows, which still counts the bytes of one."""
+    route(extent, scratch := Scratch(0, 0))
+    return scratch
+
+
+def plan(
+    matrix: Matrix, work: Workload, extent: Extent, method: Method, threads: int, results: int, budget: Budget
+) -> Plan:
     """Each thread gets a column if their scratch memory stays modest. `results` is the size of those."""
-    (cells, dims), route, sizes = matrix.shape, _route(matrix, job, method), Scratch(0, 0)
-    route(job, sizes, np.dtype(f"i{matrix.key_size}"))
+    (cells, dims), route = matrix.shape, _route(matrix, work, extent, method)
+    sizes = _sizes(route, extent)
     sharers = threads if matrix.values >= _SHARED_LENGTH * dims else 1
     # Ties make some stretches of a column slower than others, so a few threads take turns at smaller parts.
-    parts = max(sharers, min(job.length // _SHARED_LENGTH, _MOST_TURNS)) if sharers > 1 else 1
+    parts = max(sharers, min(extent.length // _SHARED_LENGTH, _MOST_TURNS)) if sharers > 1 else 1
     # The labels exist as packed, and the allocator may still hold what they were encoded from.
-    matrices = (array for column in job.label_columns for array in column.membership or ())
-    labels = 2 * job.cargo.items.nbytes + sum(array.nbytes for array in matrices)
+    matrices = (array for column in work.label_columns for array in column.membership or ())
+    labels = 2 * work.cargo.items.nbytes + sum(array.nbytes for array in matrices)
     fixed = results + labels + sizes.slot_bytes + parts * sizes.part_bytes
     least, further = fixed + matrix.least_room(), sizes.slot_bytes + sizes.part_bytes
     per_slot = further + matrix.longest * matrix.key_size
-    classes = sum(len(column.classes.sizes) - 1 for column in job.label_columns)
-    work = f"scoring {cells:,} cells x {dims:,} dimensions against {classes:,} classes"
-    allowed = budget.room(least, work, least + threads * per_slot + 64 * matrix.values)
+    classes = sum(len(column.classes.sizes) - 1 for column in work.label_columns)
+    description = f"scoring {cells:,} cells x {dims:,} dimensions against {classes:,} classes"
+    allowed = budget.room(least, description, least + threads * per_slot + 64 * matrix.values)
     spare = min((allowed - least) // 2, max(matrix.values * matrix.key_size // 2, _MODEST_SCRATCH))
     slots = min(threads, dims, 1 + spare // per_slot)
     slots = 1 if slots < sharers else slots

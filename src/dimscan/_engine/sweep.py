@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -21,27 +21,8 @@ from .._results.scores import Scores
 from .._sources.source import Dataset, Source
 from . import cpu
 from .backend import Here, Measured, Runner, result_bytes
+from .jobs import Failure, Job, Orders, Outcome, Result
 from .plan import least_memory
-
-
-class Job(NamedTuple):
-    data: Hashable  # its name
-    embedding: str | None
-    labels: Hashable
-
-
-class Result(NamedTuple):
-    scores: Scores
-    cell_set: str  # a digest, equal where the same cells were scored
-    order: Literal["kept", "reordered", "position"]  # how the labels came to be in the order of the cells
-
-
-class Failure(NamedTuple):
-    error: Exception
-    scope: int  # how many of the job's fields it concerns: 1 for all of the data, 3 for one label column
-
-
-Outcome = tuple[Job, Result | Failure]
 
 
 class _Started(NamedTuple):
@@ -88,18 +69,13 @@ class Sweep:
         for embedding in (key for key in embeddings or () if key is not None):
             checked_key("embedding", embedding)
         self.with_cell_sets |= len(data) > 1
-        by_position, reordered = list[Job](), dict[Hashable, Job]()
+        orders = Orders()
         with compile_notice(wanted(self.resources.progress)), plain_allocator(self.resources.max_memory):
             for job, outcome in self._outcomes(data, embeddings):
-                if isinstance(outcome, Result) and outcome.order == "reordered":
-                    reordered.setdefault(job.labels, job)
-                if isinstance(outcome, Result) and outcome.order == "position":
-                    by_position.append(job)
-                if job not in by_position[-1:] or job.labels not in reordered:
+                doubtful = orders.add(job, outcome) if isinstance(outcome, Result) else {}
+                if job not in doubtful:
                     yield job, outcome
-                for doubtful in [own for own in by_position if own.labels in reordered]:
-                    by_position.remove(doubtful)
-                    yield doubtful, Failure(_ambiguous_order(reordered[doubtful.labels]), 3)
+                yield from ((own, Failure(error, 3)) for own, error in doubtful.items())
         self.request.warn_of_likely_mistakes()
 
     def _outcomes(self, data: Mapping[Hashable, Any], embeddings: Sequence[str | None] | None) -> Iterator[Outcome]:
@@ -218,14 +194,7 @@ class Sweep:
             | {"ignore_labels": selection.ignore_labels, "min_cells": selection.min_cells},
         )
         cell_set = lineup.cell_set(job.labels) if self.with_cell_sets else ""
-        return Result(
-            scores, cell_set, "position" if not pairing.by_name else "reordered" if pairing.reorders else "kept"
-        )
-
-
-def _ambiguous_order(witness: Job) -> InputError:
-    return InputError(
-        f"the order of its cells is ambiguous. They have no names, so they could be matched to the labels only by "
-        f"position, but {witness.data} has its cells in another order than the labels. Give them names, or put the "
-        "labels in their order and score them apart"
-    )
+        if pairing.by_name:
+            return Result(scores, cell_set, "reordered" if pairing.reorders else "kept", None)
+        several = self.with_cell_sets or dataset.cells.relatives
+        return Result(scores, cell_set, "position", lineup.sequence if several else None)

@@ -16,14 +16,19 @@ def thresholds(beside_cut: Array, precision: str) -> Array:
         values.astype(object) if values.dtype.kind != "f" and abs(values.astype(float)).max() >= _EXACT_HALVES else None
     )
     low, high = _signed(values.astype(np.float64))
-    with np.errstate(over="ignore"):
-        middle = (low + high) / 2
-    middle = np.where(np.isfinite(middle), middle, low / 2 + high / 2)
+    middle = _middle(low, high) if precision == "float64" else (low + high) / 2
     middle = round_to(middle, precision) if "float" in precision else middle
-    middle = np.where(low == high, np.nan, np.where(middle < high, middle, low))
+    middle = np.where(middle < high, middle, low)
+    middle[low == high] = np.nan
     if exact is None:
         return middle
     return np.where(np.maximum(abs(low), abs(high)) < _EXACT_HALVES, middle, _signed(exact).sum(axis=0) // 2)
+
+
+def _middle(low: Array, high: Array) -> Array:
+    with np.errstate(over="ignore"):
+        middle = (low + high) / 2
+    return np.where(np.isfinite(middle), middle, low / 2 + high / 2)
 
 
 def _signed(values: Array) -> Array:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
+from itertools import product
 from numbers import Integral
 
 import numpy as np
@@ -162,11 +163,15 @@ def _from_table(
     all_numbered = bool(embedding) and all(_NUMBERED.fullmatch(str(column.name)) for column in columns)
     if not all_numbered and (dims is None or not set(map(str, dims)) <= {column.name for column in columns}):
         about = {"is_file": source.is_file, "beside_decimals": any(column.kind is Kind.DECIMAL for column in columns)}
-        columns = [column for column in columns if not roles.identifies(column, shared=shared, **about)]
+        columns = [
+            column
+            for column in columns
+            if column.kind is Kind.DECIMAL or not roles.identifies(column, shared=shared, **about)
+        ]
     if dims is not None:
         columns = [columns[place] for place in find_dims(dims, [column.name for column in columns])]
     elif embedding is None:
-        _refuse_strays([column for column in columns if column.kind.is_numeric], source, roles)
+        _refuse_strays([column for column in columns if column.kind.is_numeric], source, roles, bool(shared))
     if not columns:
         raise InputError(f"{source.cells.title} has no dimensions: all its columns are labels or cell names")
     place_of = {column: place for place, column in enumerate(source.cells.columns)}
@@ -179,46 +184,52 @@ def _from_table(
 
 def _with_prefix(columns: list[Column], prefix: str) -> list[Column]:
     """The prefix and a number, where there are such columns; else all that start with it."""
-    for case in (re.NOFLAG, re.IGNORECASE):
-        numbered, any_rest = (re.compile(re.escape(prefix) + rest, case | re.DOTALL) for rest in (r"[-_. ]?\d+", ".*"))
-        found = [column for column in columns if numbered.fullmatch(str(column.name))]
-        if found and prefix[-1].isdecimal() and any(column.name == prefix for column in columns):
+    for rest, case in product((r"([-_. ]?)\d+", "().*"), (re.NOFLAG, re.IGNORECASE)):
+        pattern = re.compile(re.escape(prefix) + rest, case | re.DOTALL)
+        found = {column: match[1] for column in columns if (match := pattern.fullmatch(str(column.name)))}
+        # PC_1 is the prefix of PC_10, and X_pca_301 may be the first column of X_pca_30.
+        rivals = list({separator: column.name for column, separator in reversed(found.items())}.values())[::-1]
+        if found and rest != "().*" and prefix[-1].isdecimal() and any(column.name == prefix for column in columns):
+            rivals.insert(0, prefix)
+        if len(rivals) > 1:
             raise InputError(
-                f"embedding {prefix!r} is ambiguous: it is a column, and the prefix of "
-                f"{listing((column.name for column in found), 3)}. Name the columns with {spelt('dims')}"
+                f"embedding {prefix!r} is ambiguous: it fits both {rivals[0]!r} and {rivals[1]!r}, which are not "
+                f"numbered alike. Name the columns with {spelt('dims')}"
             )
-        if found := found or [column for column in columns if any_rest.fullmatch(str(column.name))]:
-            return found
+        if found:
+            return list(found)
     available = listing(column.name for column in columns)
     raise InputError(f"unknown embedding {prefix!r}: no column starts with it; available: {available}")
 
 
-def _families(columns: list[Column]) -> dict[str, list[Column]]:
-    """Columns that share a prefix and are numbered consecutively, give or take a gap; the largest family first."""
+@lru_cache(maxsize=2)
+def _families(names: tuple[Hashable, ...]) -> dict[str, list[Hashable]]:
+    """Names that share a prefix and are numbered consecutively, give or take a gap; the largest family first."""
     members = defaultdict(list)
-    for column in columns:
-        if found := _NUMBERED.fullmatch(str(column.name)):
-            members[found[1]].append((int(found[2]), column))
+    for name in names:
+        if found := _NUMBERED.fullmatch(str(name)):
+            members[found[1]].append((int(found[2]), name))
     families = {}
     for prefix, own in members.items():
         if len(own) > 1 and max(map(len, runs(np.unique([number for number, _ in own])))) >= max(2, len(own) / 2):
-            families[prefix] = [column for _, column in own]
+            families[prefix] = [name for _, name in own]
     return dict(sorted(families.items(), key=lambda family: -len(family[1])))
 
 
-def _refuse_strays(numeric: list[Column], source: Source, roles: Roles) -> None:
+def _refuse_strays(numeric: list[Column], source: Source, roles: Roles, has_metadata: bool) -> None:
     """Numbers that may be about the cells, such as percent_mt or cluster_id, beside those that are dimensions."""
-    families = _families(numeric)
+    families = _families(tuple([column.name for column in numeric]))
     prefix, largest = next(iter(families.items()), ("", []))
     if len(largest) == len(numeric):
         return
     numbered = sum(map(len, families.values())) if len(families) <= _FEW_FAMILIES else len(largest)
     everything = f"to score them all, give {spelt('embedding', '')}"
     if 2 * numbered >= len(numeric):
-        strays = listing((column.name for column in numeric if column not in set(largest)), 5)
+        family = set(largest)
+        strays = listing((column.name for column in numeric if column.name not in family), 5)
         by_prefix = f"give {spelt('embedding', prefix)}" if prefix else f"list them with {spelt('dims')}"
         raise InputError(
-            f"it is not clear which columns are dimensions: {largest[0].name!r} to {largest[-1].name!r} stand beside "
+            f"it is not clear which columns are dimensions: {largest[0]!r} to {largest[-1]!r} stand beside "
             f"{strays}. To score the numbered ones alone, {by_prefix}; {everything}; or choose with {spelt('dims')}"
         )
     if all(column.kind is not Kind.DECIMAL for column in numeric):
@@ -232,7 +243,7 @@ def _refuse_strays(numeric: list[Column], source: Source, roles: Roles) -> None:
             f"it is not clear which columns are dimensions: {names} of whole numbers beside decimal ones"
             f"{'. The first may be cell numbers or a dimension' * first}. {_CHOOSE}; {everything}"
         )
-    if whole and len(roles.columns) < len(source.cells.columns):
+    if whole and (has_metadata or len(roles.columns) < len(source.cells.columns)):
         warn(f"columns of whole numbers are scored as dimensions too: {names}. {_CHOOSE}")
 
 

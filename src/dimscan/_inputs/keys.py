@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from dimscan_kernels.arrays import Array
 
 from .._memory import Budget
-from .._sources.source import Column, is_name_header, is_row_header
+from .._sources.source import Column, is_id_header, is_name_header, is_row_header
 
 _FEW_ROWS = 20
 # R and pandas write whole numbers as 1e+05 and 7.0. Leading zeros are kept: 007 is not 7.
@@ -70,6 +70,19 @@ class Key:
         """Whether its container or its header says that it names the rows."""
         return self.column.is_index or is_name_header(self.column.name)
 
+    @property
+    def is_hinted(self) -> bool:
+        return self.column.is_index or is_id_header(self.column.name)
+
+    @cached_property
+    def is_digits(self) -> bool:
+        """Whole numbers, or text such as 007."""
+        return self.is_numbers or (self.is_text and bool(pc.all(pc.utf8_is_digit(self.head)).as_py()))
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.head.type == pa.large_string())
+
     @cached_property
     def head(self) -> Any:
         array = _to_arrow(self.column.head())
@@ -117,8 +130,8 @@ class Key:
 
     @property
     def is_row_numbers(self) -> bool:
-        """Counting, under no header or under one that pandas or R made up."""
-        return is_row_header(self.column.name) and self.is_counting
+        """Counting, unless its header says that these are the cells' own numbers."""
+        return (is_row_header(self.column.name) or not self.is_hinted) and self.is_counting
 
     @cached_property
     def width(self) -> int:

@@ -16,7 +16,7 @@ from .._matrices.door import check_codes
 from .._matrices.matrix import Matrix
 from .._memory import Budget
 from .._messages import InputError
-from .._sources.source import MISSING_TEXTS, R_MISSING, Column, Kind
+from .._sources.source import MISSING_TEXTS, R_MISSING, Column, Kind, decoded_text
 
 MAX_CLASSES = 2**20
 _DIRECT_RANGE = 1 << 16  # integers this close together serve as codes, without hashing
@@ -49,7 +49,8 @@ def is_among(classes: pd.Index, labels: Sequence[Hashable]) -> Array:
     if not labels:
         return np.zeros(len(classes), bool)
     texts = [str(label) for label in labels]
-    found = np.asarray(classes.isin(labels) | classes.astype(str).isin(texts))
+    whole = [f"{text}.0" for text in texts if text.lstrip("-").isdecimal()]  # as pandas writes them beside NaN
+    found = np.asarray(classes.isin(labels) | classes.astype(str).isin([*texts, *whole]))
     return (
         np.asarray(found | classes.isin(pd.to_numeric(texts, errors="coerce"))) if classes.dtype.kind == "f" else found
     )
@@ -84,9 +85,7 @@ def _factorized(piece: Any, name: Hashable) -> tuple[Array, list[Any]]:
         codes, found = pd.factorize(pd.Index(piece) if piece.dtype.kind in "mM" else piece)
     except (TypeError, NotImplementedError):
         raise InputError(f"the labels in {name!r} must be single values, not {type_name(piece[0])} each") from None
-    return codes, [
-        value.decode(errors="backslashreplace") if type(value) is bytes else value for value in found.tolist()
-    ]
+    return codes, list(map(decoded_text, found.tolist()))
 
 
 def _from_pieces(column: Column, budget: Budget) -> Labels:
@@ -121,7 +120,15 @@ def _from_pieces(column: Column, budget: Budget) -> Labels:
         table = np.append(ranks, -1).astype(np.int32)
         for start in range(0, len(codes), _DIRECT_RANGE):
             codes[start : start + _DIRECT_RANGE] = table[codes[start : start + _DIRECT_RANGE]]
-    return Labels(pd.Index(values.tolist(), tupleize_cols=False), codes, declared=column.kind is Kind.CATEGORY)
+    return Labels(
+        pd.Index(values.tolist(), tupleize_cols=False),
+        codes,
+        declared=levels is not None or column.kind is Kind.CATEGORY,
+    )
+
+
+def _is_word(name: Any, ignored: Sequence[Hashable]) -> bool:
+    return isinstance(name, str) and name[:1].isalpha() and name not in _MISSING and name not in ignored
 
 
 def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable], *, whole_numbers: bool) -> None:
@@ -129,6 +136,8 @@ def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable
     if labels.declared or labels.codes is None or labels.classes.dtype.kind not in "fiuOU":
         return
     is_text = labels.classes.dtype.kind in "OU"
+    if is_text and any(_is_word(name, ignored) for name in labels.classes.array[:3]):
+        return
     if len(labels.classes) <= _MOST_LEVELS and column.length > 2 * _MOST_LEVELS**2:
         return
     if labels.classes.dtype.kind in "iu" and len(labels.classes) <= _FEW_CELLS // 2:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, NoReturn
 
 import numpy as np
@@ -72,22 +73,31 @@ class _Trial:
         return self.theirs.is_numbers and not self.theirs.is_declared
 
     @property
+    def is_doubtful(self) -> bool:
+        return self._may_be_a_count and not self.theirs.is_hinted
+
+    @property
     def _share(self) -> float:
         return self.matches / min(self.own.column.length, self.theirs.column.length)
 
     @property
     def is_credible(self) -> bool:
+        if self.theirs.is_counting:  # numbered anew, it would match all but a few
+            return self.matches == self.own.column.length
         if not self._may_be_a_count:
             return self.matches > 0
+        if self.own.is_row_numbers and not self.theirs.is_hinted:  # it may as well be a rank
+            return False
         return self._share > 0.5 and not self.repeats and (self.rows is not None or self.theirs.distinct_share == 1)
 
     @property
     def rules_out_position(self) -> bool:
         """Whether the table's column could be a key, although it does not work as one."""
-        if self.rows is None or self.theirs.is_counting:
+        if self.rows is None or (self.own.is_counting and (self.theirs.is_counting or self._may_be_a_count)):
             return False
         if self._may_be_a_count:
-            return self._share > 0.9 or (self.theirs.distinct_share == 1 and not self.own.is_counting)
+            looks_like_one = self.theirs.is_hinted or self._share > 0.1 or not self.own.is_numbers
+            return self._share > 0.9 or (self.theirs.distinct_share == 1 and looks_like_one)
         return self.theirs.is_numbers or not self.own.is_counting  # R numbers the rows of an unnamed table from 1
 
     def contradicts(self, other: "_Trial") -> bool:
@@ -173,13 +183,22 @@ def _key_pairs(data: Roles, table: Roles) -> list[tuple[Key, Key]]:
         (own, key)
         for key in theirs
         for own in data.names
-        if own.is_numbers or not key.is_numbers or (key.is_declared and not key.is_counting)
+        if own.is_digits or not key.is_numbers or (key.is_declared and not key.is_counting)
     ]
     for own, key in _in_both(data, table):
         made_up = own.is_counting and (key.is_counting or is_row_header(own.column.name))
-        if key in theirs and not made_up and (own, key) not in pairs:
+        is_key = key in theirs or (key.is_counting and not is_row_header(key.column.name))
+        if is_key and not made_up and (own, key) not in pairs:
             pairs.append((own, key))
     return pairs
+
+
+def _unlikely_keys(data: Roles, table: Roles) -> Iterator[_Trial]:
+    """Text with many repeats, or that looks like decimals, is a key all the same if it holds cell names."""
+    for own in (key for key in data.names if key.is_text):
+        for theirs in (key for key in table.keys if key.is_text and not key.could_name_cells):
+            if pc.any(pc.is_in(own.values, theirs.head, skip_nulls=True)).as_py():
+                yield _Trial(own, theirs, data, table)
 
 
 def _by_values(data: Roles, table: Roles, allow_missing: bool | None) -> Pairing | None:
@@ -193,10 +212,14 @@ def _by_values(data: Roles, table: Roles, allow_missing: bool | None) -> Pairing
     failed: list[_Trial] = []
     for stage in stages:
         trials = [_Trial(own, theirs, data, table) for own, theirs in stage]
-        credible = [trial for trial in trials if trial.is_credible]
-        if credible and not any(trial.matches for trial in failed):
+        credible, earlier = [trial for trial in trials if trial.is_credible], any(trial.matches for trial in failed)
+        failed += [trial for trial in trials if trial not in credible and trial.rules_out_position]
+        # Numbers that happen to agree do not outvote names that are merely spelt apart.
+        outvoted = all(trial.is_doubtful for trial in credible) and any(trial.theirs.is_text for trial in failed)
+        if credible and not (earlier or outvoted):
             return _decide(credible, allow_missing)
-        failed += [trial for trial in trials if trial.rules_out_position]
+    if not failed and (credible := [trial for trial in _unlikely_keys(data, table) if trial.is_credible]):
+        return _decide(credible, allow_missing)
     if failed:
         max(failed, key=lambda trial: (trial.matches, trial.theirs.is_declared)).refuse()
     return None
@@ -247,7 +270,9 @@ def _refuse_other_lengths(data: Roles, table: Roles) -> None:
     if not advice and title == "the labels" and n_rows < _FEW_KEYS < n_cells:
         advice = "For several label columns, use compare"
     elif not advice and data.columns and table.columns:
-        advice = f"To match them by name, {_NAME_A_KEY}"
+        by_numbers = f"To match its row numbers to the cells' names, give {spelt('match_on', 'index')}"
+        numbered = any(key.is_numbers for key in data.names) and table.is_numbered
+        advice = by_numbers if numbered else f"To match them by name, {_NAME_A_KEY}"
     given = {"the labels": "labels were given", "the mask": "mask values were given"}.get(title, f"are in {title}")
     raise InputError(f"lengths differ: the matrix has {n_cells:,} rows but {n_rows:,} {given}{advice and '. '}{advice}")
 
@@ -263,10 +288,23 @@ def _refuse_other_order(data: Roles, table: Roles) -> None:
             f"{spelt('match_on', str(shuffled.column.name or 'index'))}; to match by position, take it away"
         )
     repetitive = [key for key in table.keys if not key.could_name_cells and key.distinct_share]
-    named = [(own, key) for key in repetitive if not key.is_numbers for own in data.names]
-    for own, theirs in [*_in_both(data, table), *named]:
+    for own, theirs in _in_both(data, table):
         if theirs in repetitive and _is_reordering(own, theirs, data.budget):
             _Trial(own, theirs, data, table).refuse()
+    for own, theirs in product(data.names, repetitive):
+        if own.is_text and theirs.is_text and _is_part_of_other_names(theirs, own):
+            _Trial(own, theirs, data, table).refuse()
+
+
+def _is_part_of_other_names(part: Key, names: Key) -> bool:
+    """As a barcode that recurs on each slide is. Where each is part of its own row's name, position is right."""
+    values = part.head.to_pylist()
+    if all(value in name for value, name in zip(values, names.head.to_pylist(), strict=False) if value and name):
+        return False
+    if "barcode" in str(part.column.name).lower() and part.is_declared:
+        return True
+    examples = [*dict.fromkeys(filter(None, values))][:_FEW_KEYS]
+    return all(len(value) > 5 and pc.any(pc.match_substring(names.values, value)).as_py() for value in examples)
 
 
 def _is_reordering(own: Key, theirs: Key, budget: Budget) -> bool:

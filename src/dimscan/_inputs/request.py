@@ -1,7 +1,7 @@
 """From a call's arguments to data sets and their targets. Every entry point comes through here."""
 
 import hashlib
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
@@ -28,7 +28,7 @@ from .target import Scope, Target, make_target
 
 
 @dataclass(frozen=True)
-class Form:
+class DrviLabels:
     """What DRVI's interface says of its labels, by having an argument for each form."""
 
     one_hot: bool
@@ -56,9 +56,13 @@ class Request:
     """One call's label columns by name, each a key or the values themselves. What its data share is read once."""
 
     def __init__(
-        self, columns: Mapping[Hashable, Any], selection: Selection, resources: Resources, form: Form | None = None
+        self,
+        columns: Mapping[Hashable, Any],
+        selection: Selection,
+        resources: Resources,
+        drvi: DrviLabels | None = None,
     ) -> None:
-        self.columns, self.selection, self.form = columns, selection, form
+        self.columns, self.selection, self.drvi = columns, selection, drvi
         self.budget, self.threads = Budget(resources.max_memory), thread_count(resources.n_threads)
         self.keys = [given for given in (*columns.values(), selection.cells) if isinstance(given, str)]
         self._given: dict[Hashable, Located] = {}
@@ -84,13 +88,20 @@ class Request:
     def reserved(self, cells: Cells) -> set[Column]:
         return {column for key in self.keys for column in columns_named(cells, key)}
 
+    def passed_columns(self, cells: Cells) -> Iterator[Column]:
+        """The columns of a table that were passed as its labels, as in `score(frame, frame["cluster"])`."""
+        for name, given in self.columns.items():
+            for column in cells.columns if isinstance(given, pd.Series) else ():
+                if column.name == name and column.held is not None and given.array.equals(pd.Series(column.held).array):
+                    yield column
+
     def outside(self, name: Hashable, n_cells: int) -> Located | None:
         """A label column that is not the data's own."""
         given = self.columns[name]
         if isinstance(given, str):
             return None if self.metadata is None else find_column(self.metadata, given)
         if name not in self._given:
-            one_hot = self.form.one_hot if self.form else None
+            one_hot = self.drvi.one_hot if self.drvi else None
             self._given[name] = given_labels(joined_batches(given, n_cells), name, one_hot, self.budget)
         return self._given[name]
 
@@ -109,7 +120,7 @@ class Request:
             labels = from_column(content, own_budget or self.budget)
             if content.untyped and (alike := look_alike(labels.classes)):
                 self.note("alike", f"the labels {listing(alike)} in {content.name!r} look alike, but are scored apart")
-            refuse_continuous(labels, content, self.selection.ignore_labels, whole_numbers=self.form is None)
+            refuse_continuous(labels, content, self.selection.ignore_labels, whole_numbers=self.drvi is None)
             if own_budget is None:
                 self._labels[content] = labels
         return labels
@@ -117,7 +128,7 @@ class Request:
     def look_over(self, labels: Labels, target: Target, name: Hashable) -> None:
         unseen = self.selection.ignore_labels if self._never_seen is None else self._never_seen
         self._never_seen = [label for label in unseen if not is_among(labels.classes, [label]).any()]
-        if self.form is None and _has_noise_class(target.classes):
+        if self.drvi is None and _has_noise_class(target.classes):
             self.note(
                 "noise",
                 f"the label -1 in {name!r} is scored as a class. If it marks cells without one, give "
@@ -150,6 +161,7 @@ class Opened:
         request, cells = self.request, self.source.cells
         is_table, match_on = self.source.gather is not None, request.selection.match_on
         taken = {*request.reserved(cells), *(columns_named(cells, match_on) if match_on else ())} if is_table else ()
+        taken = {*taken, *request.passed_columns(cells)} if is_table else ()
         shared = {column.name for column in request.metadata.columns} if request.metadata else ()
         try:
             return choose_dimensions(self.source, embedding, chosen, Roles(cells, taken, budget), shared, budget)
@@ -172,6 +184,7 @@ class Lineup:
         self._request, self._cells, self._budget = request, cells, budget
         self._targets: dict[Hashable, Target] = {}
         self._pairings: dict[Cells, Pairing] = {cells: Pairing(by_name=True)}
+        self._by_position: list[Roles] = []
         self._name_digests: dict[tuple[Column, str], str] = {}
 
     def _roles(self, budget: Budget) -> Roles:
@@ -187,8 +200,11 @@ class Lineup:
             if table in self._cells.relatives.values():  # a modality may cover only some of the cells
                 found = pair(self._roles(passing), Roles(table, (), passing), "index", allow_missing=True)
             else:
-                match_on = None if is_mask and table is not request.metadata else selection.match_on
-                allow_missing = None if request.form else selection.allow_missing
+                # `match_on` is about the metadata or, without any, about labels that have an index.
+                has_index = not is_mask and any(column.is_index for column in table.columns)
+                is_meant = has_index if request.metadata is None else table is request.metadata
+                match_on = selection.match_on if is_meant else None
+                allow_missing = None if request.drvi else selection.allow_missing
                 found = pair(self._roles(passing), request.roles(located), match_on, allow_missing)
             del passing
             self._budget.hold(0 if found.rows is None else found.rows.nbytes, "matching cells by name")
@@ -198,8 +214,24 @@ class Lineup:
                     f"cells are matched by position, since no column of {table.title} holds names that "
                     f"{self._cells.title} has too",
                 )
+            if not found.by_name:
+                self._refuse_two_orders(request.roles(located))
             self._pairings[table] = found
         return self._pairings[table]
+
+    def _refuse_two_orders(self, table: Roles) -> None:
+        """Two tables that are both matched by position must not have the same names in different orders."""
+        for earlier in self._by_position:
+            try:
+                disagree = pair(earlier, table, allow_missing=True).reorders
+            except InputError:
+                continue  # their names have nothing to do with each other
+            if disagree:
+                raise InputError(
+                    f"the order of the cells is ambiguous: {self._cells.title} has no names to match by, and "
+                    f"{earlier.cells.title} and {table.cells.title} list the same cells in different orders"
+                )
+        self._by_position.append(table)
 
     def pairing(self, name: Hashable) -> Pairing:
         return self._pair(self._located(name))
@@ -224,7 +256,7 @@ class Lineup:
     def target(self, name: Hashable) -> Target:
         if name not in self._targets:
             request, located = self._request, self._located(name)
-            scope = Scope(self._pair(located).rows, self.mask, request.selection, keep_unused=request.form is not None)
+            scope = Scope(self._pair(located).rows, self.mask, request.selection, keep_unused=request.drvi is not None)
             is_own = request.outside(name, self._cells.count) is None
             passing = self._budget.part()
             labels = request.encoded(located.content, passing if is_own else None)
@@ -248,6 +280,15 @@ class Lineup:
             return held
         index = next((column for column in self._cells.columns if column.is_index or column.name == ""), None)
         return pd.RangeIndex(self._cells.count) if index is None else Key(index, self._budget).to_index()
+
+    @cached_property
+    def sequence(self) -> tuple[str, str] | None:
+        """Digests of the cells' own names: of the set, and of their order."""
+        total, order, names = np.zeros(1, np.uint64), hashlib.sha256(), self._roles(self._budget).names
+        for hashes in names[0].hashes() if names else ():
+            total += hashes.sum(keepdims=True)
+            order.update(hashes.data)
+        return (_digest(total), order.hexdigest()[:16]) if names else None
 
     def cell_set(self, name: Hashable) -> str:
         """A digest of the cells scored for a label column: by their names, in any order, else by position."""

@@ -79,7 +79,7 @@ def make_target(labels: Labels, scope: Scope, threads: int, budget: Budget) -> T
 
 
 def _code_type(count: int) -> np.dtype:
-    return np.dtype(np.uint16 if count <= np.iinfo(np.uint16).max else np.uint32)
+    return np.dtype(np.uint16 if count < 1 << 16 else np.uint32)
 
 
 def _reported(labels: Labels, sizes: Array, ignored: Array, n_cells: int, scope: Scope) -> Array:
@@ -100,15 +100,17 @@ def _exclusive(labels: Labels, codes: Array, ignored: Array, scope: Scope, threa
     sizes = np.where(ignored, 0, counts[1:-1])
     n_cells = int(sizes.sum() + counts[-1])
     reported = _reported(labels, sizes, ignored, n_cells, scope)
-    rest = int(reported.sum())
+    rest = int(np.count_nonzero(reported))
     dtype = _code_type(rest + 1)
-    left_out = np.iinfo(dtype).max
-    table = np.where(ignored, left_out, np.where(reported, reported.cumsum() - 1, rest))
-    codes = renumber(codes, labels.first - 1, np.concatenate([[left_out], table, [rest]]).astype(dtype), threads)
+    left_out = (1 << 8 * dtype.itemsize) - 1
+    table = np.full(len(counts), rest, dtype)
+    table[0], table[1:-1][ignored], table[1:-1][reported] = left_out, left_out, np.arange(rest)
+    codes = renumber(codes, labels.first - 1, table, threads)
     if mask is not None:
         codes[~mask] = left_out
-    sizes = np.append(sizes[reported], n_cells - sizes[reported].sum())
-    return Target(labels.classes[reported], sizes, codes, n_cells, int(counts.sum()) - n_cells)
+    kept = sizes[reported].tolist()
+    classes = labels.classes if rest == len(reported) else labels.classes[reported]
+    return Target(classes, np.array([*kept, n_cells - sum(kept)]), codes, n_cells, int(counts.sum()) - n_cells)
 
 
 def _overlapping(labels: Labels, ignored: Array, scope: Scope) -> Target:

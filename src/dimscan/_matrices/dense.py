@@ -2,8 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -31,30 +30,12 @@ _MOST_PASSES = 4  # beyond this many reads, the matrix goes through a scratch fi
 @dataclass(frozen=True, eq=False)
 class DenseMatrix(Matrix):
     store: Store
+    places: dict[str, Picks] = field(init=False)  # of the columns of each precision
 
     def __post_init__(self) -> None:
-        check_shape(self.shape)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.store.cells, len(self.store.picks)
-
-    @cached_property
-    def places(self) -> dict[str, Picks]:
-        """Of the columns of each precision."""
-        return self.store.by_precision()
-
-    @cached_property
-    def key_size(self) -> int:
-        return max(key_type(precision).itemsize for precision in self.places)
-
-    @property
-    def longest(self) -> int:
-        return self.store.cells
-
-    @property
-    def values(self) -> int:
-        return self.shape[0] * self.shape[1]
+        (cells, dims), places = check_shape((self.store.cells, len(self.store.picks))), self.store.by_precision()
+        key_size = max([key_type(precision).itemsize for precision in places])
+        vars(self).update(shape=(cells, dims), key_size=key_size, longest=cells, values=cells * dims, places=places)
 
     @property
     def dask_array(self) -> Any:

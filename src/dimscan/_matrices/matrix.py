@@ -43,24 +43,12 @@ class Reading:
 
 
 class Matrix(ABC):
-    @property
-    @abstractmethod
-    def shape(self) -> tuple[int, int]: ...
+    """Immutable: a subclass works these out when it is made."""
 
-    @property
-    @abstractmethod
-    def key_size(self) -> int:
-        """Bytes per value in a block."""
-
-    @property
-    @abstractmethod
-    def longest(self) -> int:
-        """At most this many values are stored for a column."""
-
-    @property
-    @abstractmethod
-    def values(self) -> int:
-        """How many are stored in all."""
+    shape: tuple[int, int]
+    key_size: int  # bytes per value in a block
+    longest: int  # at most this many values are stored for a column
+    values: int  # stored in all
 
     @property
     @abstractmethod

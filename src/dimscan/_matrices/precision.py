@@ -17,6 +17,7 @@ _WORKING: dict[str, np.dtype] = {
     "uint64": np.dtype(np.uint64),
     "float64": np.dtype(np.float64),
 }
+PRECISIONS = tuple(_WORKING)
 _HALVES = ("float16", "bfloat16")
 _CONTENTS = {"c": "complex numbers", "f": "floats of over 64 bits", "M": "dates", "m": "durations", "V": "records"}
 
@@ -26,6 +27,8 @@ class NotNumeric(InputError):
 
 
 def precision_or_none(dtype: Any) -> str | None:
+    if isinstance(dtype, np.dtype):
+        return _name(dtype)
     plain = dtype.subtype if isinstance(dtype, pd.SparseDtype) else getattr(dtype, "numpy_dtype", dtype)
     return _name(plain) if isinstance(plain, np.dtype) else None
 
@@ -43,6 +46,7 @@ def precision_of(dtype: Any, what: str = "the matrix") -> str:
     return precision
 
 
+@cache
 def stored_type(precision: str) -> np.dtype:
     """The type of a block. bfloat16 travels as its bits."""
     return np.dtype(np.int16 if precision == "bfloat16" else precision)
@@ -52,6 +56,7 @@ def working_type(precision: str) -> np.dtype:
     return _WORKING[precision]
 
 
+@cache
 def key_type(precision: str) -> np.dtype:
     return np.dtype(f"i{_WORKING[precision].itemsize}")
 

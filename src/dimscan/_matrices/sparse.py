@@ -2,8 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -93,33 +92,17 @@ class SparseMatrix(Matrix):
     precision: str
     path: Any = None  # the file that errors name
     chunk: int = 0  # values that are decoded to read any one of them
+    _starts: Array = field(init=False)  # of the lines that are read: all rows, or the picked columns
+    _longest_line: int = field(init=False)
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.stored_shape[0], len(self.picks)
-
-    @property
-    def key_size(self) -> int:
-        return key_type(self.precision).itemsize
-
-    @cached_property
-    def _starts(self) -> Array:
-        """Of the lines that are read: all rows, or the picked columns."""
-        if self.by_row:
-            return self.lines.starts
-        return np.append(0, np.diff(self.lines.starts)[as_index(self.picks)].cumsum())
-
-    @cached_property
-    def _longest_line(self) -> int:
-        return int(np.diff(self._starts).max())
-
-    @property
-    def values(self) -> int:
-        return int(self._starts[-1])
-
-    @property
-    def longest(self) -> int:
-        return min(self.shape[0], self.values if self.by_row else self._longest_line)
+    def __post_init__(self) -> None:
+        starts, cells = self.lines.starts, self.stored_shape[0]
+        starts = starts if self.by_row else np.append(0, np.diff(starts)[as_index(self.picks)].cumsum())
+        values, line = int(starts[-1]), int(np.diff(starts).max())
+        vars(self).update(_starts=starts, _longest_line=line, values=values, shape=(cells, len(self.picks)))
+        vars(self).update(
+            key_size=key_type(self.precision).itemsize, longest=min(cells, values if self.by_row else line)
+        )
 
     @property
     def dask_array(self) -> Any:

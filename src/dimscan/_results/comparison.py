@@ -12,7 +12,7 @@ from .._messages import listing
 from .archive import encode, write_archive
 from .scores import Scores, pack
 
-Key = tuple[Hashable, Hashable]
+RowKey = tuple[Hashable, Hashable]
 COUNTS = {"n_cells": "cells", "n_unlabelled": "unlabelled", "n_dims": "dims", "n_classes": "classes"}
 MARKS = {
     "lms_capped": ("*", "fewer dimensions than classes, so LMS cannot exceed their ratio"),
@@ -20,25 +20,25 @@ MARKS = {
 }
 
 
-class Comparison(Mapping[Key, Scores]):
+class Comparison(Mapping[RowKey, Scores]):
     """`Scores` by (embedding, label column), and a `table` of their summaries."""
 
-    def __init__(self, scores: Mapping[Key, Scores], cell_sets: Mapping[Key, str]) -> None:
+    def __init__(self, scores: Mapping[RowKey, Scores], cell_sets: Mapping[RowKey, str]) -> None:
         """`cell_sets` are digests, equal where the same cells were scored."""
         self._scores, self.cell_sets = dict(scores), dict(cell_sets)
 
-    def __getitem__(self, key: Key) -> Scores:
+    def __getitem__(self, key: RowKey) -> Scores:
         if key not in self._scores:
             raise KeyError(f"no result for {key!r}; available: {listing(self._scores)}")
         return self._scores[key]
 
-    def __iter__(self) -> Iterator[Key]:
+    def __iter__(self) -> Iterator[RowKey]:
         return iter(self._scores)
 
     def __len__(self) -> int:
         return len(self._scores)
 
-    def records(self) -> dict[Key, dict[str, Any]]:
+    def records(self) -> dict[RowKey, dict[str, Any]]:
         """The rows of `table`, in plain Python values."""
         sharing = Counter((labels, cells) for (_, labels), cells in self.cell_sets.items())
         rows = Counter(labels for _, labels in self._scores)

@@ -16,7 +16,7 @@ from .._memory import Budget
 from .._messages import InputError, reading
 from .arrays import attribute, from_node, from_numpy, sparse_layout
 from .elements import multimodal, whole_values
-from .source import Cells, Column, Element, Source, Values, bare_source
+from .source import Cells, Column, Element, MatrixAndDims, Source, bare_source, decoded_text
 from .stored_columns import Root, StoredColumn, is_array, read_by_anndata, read_texts
 
 _FORM = "an AnnData file"
@@ -81,9 +81,7 @@ class _StoredAnnData:
                 found.insert(0, found.pop(index) | {"name": names[index] or None, "is_index": True})
         else:
             index = attribute(node, "_index")
-            names = [
-                key.decode() if isinstance(key, bytes) else key for key in np.ravel(node.attrs["column-order"]).tolist()
-            ]
+            names = list(map(decoded_text, np.ravel(node.attrs["column-order"]).tolist()))
             found = [
                 {"name": key, "place": f"{place}/{key}", "categories": f"{place}/__categories/{key}"}
                 for key in (index, *names)
@@ -96,7 +94,7 @@ class _StoredAnnData:
         shared: dict[str, Any] = {"length": int(length), "root": self.root, "path": self.path, "budget": self.budget}
         return [StoredColumn(**own, **shared) for own in found]
 
-    def _values(self, place: str, field: str | None, budget: Budget) -> Values:
+    def _values(self, place: str, field: str | None, budget: Budget) -> MatrixAndDims:
         with reading(self.path, _FORM), self.root() as root:
             node = root[place]
             if field is not None:
@@ -111,7 +109,7 @@ class _StoredAnnData:
             budget.hold(size, f"reading the data frame {place}", meanwhile=size)
             return whole_values(read_by_anndata(node), budget)
 
-    def _genes(self, place: str, budget: Budget) -> Values:
+    def _genes(self, place: str, budget: Budget) -> MatrixAndDims:
         matrix, _ = self._values(place, None, budget)
         with reading(self.path, _FORM), self.root() as root:
             names = self._columns(root, "var")[0]

@@ -20,6 +20,7 @@ from .._matrices.precision import precision_of
 from .._matrices.stores import MappedStore, SlicedStore
 from .._memory import Budget
 from .._messages import InputError, reading
+from .source import decoded_text
 
 _COLUMN_STRETCH = 1 << 16  # rows that are read at a time from a column-major file
 
@@ -186,8 +187,7 @@ def as_matrix(data: Any, budget: Budget) -> Matrix:
 
 def attribute(node: Any, name: str) -> str:
     """The text of an HDF5 or Zarr attribute, or "". R writes it as a list of one."""
-    value = np.ravel(node.attrs.get(name, "")).tolist()[0]
-    return value.decode() if isinstance(value, bytes) else str(value)
+    return str(decoded_text(np.ravel(node.attrs.get(name, "")).tolist()[0]))
 
 
 def sparse_layout(node: Any) -> str | None:

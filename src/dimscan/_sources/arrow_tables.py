@@ -19,7 +19,7 @@ from .._matrices.precision import precision_of
 from .._matrices.stores import Store, side_by_side
 from .._memory import Budget
 from .._messages import InputError, reading
-from .source import Cells, Column, Element, Kind, Source, Values
+from .source import Cells, Column, Element, Kind, MatrixAndDims, Source, decoded_text
 
 _VECTOR_VALUES = 1 << 17  # that are decoded at a time
 
@@ -90,7 +90,7 @@ def from_arrow(array: Any) -> Any:
         try:
             array = array.cast(pa.large_string())
         except pa.ArrowInvalid:
-            texts = [value and value.decode(errors="backslashreplace") for value in array.to_pylist()]
+            texts = list(map(decoded_text, array.to_pylist()))
             array = pa.array(texts, pa.large_string())
     elif _numpy_type(array.type).kind in "fiub" and not array.null_count:
         return array.to_numpy(zero_copy_only=False)
@@ -163,7 +163,7 @@ class _VectorStore(Store):
             top += len(lists)
 
 
-def _vectors(batches: Batches, place: int, _: Budget) -> Values:
+def _vectors(batches: Batches, place: int, _: Budget) -> MatrixAndDims:
     field, layout = batches.schema.field(place), batches.layout
     with reading(layout.get("path")), closing(batches.read([place], 16)) as stretches:  # type: ignore[type-var]
         lengths = (length for (lists,) in stretches for length in pc.list_value_length(lists).drop_null())

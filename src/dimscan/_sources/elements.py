@@ -11,7 +11,7 @@ from .._foreign import is_a
 from .._memory import Budget
 from .arrays import as_matrix
 from .frames import frame_cells, gather
-from .source import Element, Source, Values
+from .source import Element, MatrixAndDims, Source
 
 
 def is_lazy_frame(value: Any) -> bool:
@@ -23,7 +23,7 @@ def load_frame(frame: Any, budget: Budget) -> pd.DataFrame:
     return frame.to_memory()
 
 
-def whole_values(values: Any, budget: Budget) -> Values:
+def whole_values(values: Any, budget: Budget) -> MatrixAndDims:
     """An element, all of whose columns are dimensions."""
     values = load_frame(values, budget) if is_lazy_frame(values) else values
     if isinstance(values, pd.DataFrame):
@@ -31,11 +31,11 @@ def whole_values(values: Any, budget: Budget) -> Values:
     return as_matrix(values, budget), None
 
 
-def _embedding(holder: Any, key: str, budget: Budget) -> Values:
+def _embedding(holder: Any, key: str, budget: Budget) -> MatrixAndDims:
     return whole_values(holder.obsm[key], budget)
 
 
-def _genes(holder: Any, layer: str | None, budget: Budget) -> Values:
+def _genes(holder: Any, layer: str | None, budget: Budget) -> MatrixAndDims:
     return as_matrix(holder.X if layer is None else holder.layers[layer], budget), holder.var_names
 
 

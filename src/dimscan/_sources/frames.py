@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,23 +14,46 @@ from .._matrices.precision import precision_of
 from .._matrices.stores import ColumnStore
 from .._memory import Budget
 from .arrays import as_matrix, from_numpy
-from .source import Cells, Column, HeldColumn, Kind, Source, index_column
+from .source import Cells, Column, Kind, Source, index_column
 
 _NUMBERS = {"floating": Kind.DECIMAL, "mixed-integer-float": Kind.DECIMAL, "integer": Kind.WHOLE, "boolean": Kind.FLAG}
 
 
 def _values(frame: pd.DataFrame, place: int) -> Any:
-    series = frame.iloc[:, place]
+    series = (
+        frame[frame.columns[place]]
+        if type(frame.columns) is pd.Index and frame.columns.is_unique
+        else frame.iloc[:, place]
+    )
     return series.to_numpy() if isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM" else series.array
 
 
+class _Frame:
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        kinds = []
+        for place, dtype in enumerate(self.frame.dtypes.tolist()):
+            python_values = isinstance(dtype, np.dtype) and dtype.kind == "O"
+            found = pd.api.types.infer_dtype(_values(self.frame, place)[:100], skipna=False) if python_values else None
+            kinds.append(_NUMBERS.get(found) or Kind.of(dtype))  # type: ignore[arg-type]
+        return kinds
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _FrameColumn(HeldColumn):
+class _FrameColumn(Column):
+    owner: _Frame
+    place: int
+
     @property
     def kind(self) -> Kind:
-        if isinstance(self.dtype, np.dtype) and self.dtype.kind == "O":
-            return _NUMBERS.get(pd.api.types.infer_dtype(self.fetch()[:100], skipna=False), Kind.TEXT)
-        return Kind.of(self.dtype)
+        return self.owner.kinds[self.place]
+
+    @property
+    def held(self) -> Any:
+        return _values(self.owner.frame, self.place)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,22 +72,34 @@ class LazyColumn(Column):
             yield getattr(piece, "array", piece)  # xarray wraps pandas' arrays
 
 
+def coordinate_columns(array: Any) -> list[Column]:
+    """What an xarray says about the rows."""
+    axis = array.dims[0]
+    others = [(name, own) for name, own in array.coords.items() if own.dims == (axis,) and name != axis]
+    index = [index_column(array.indexes[axis])] if axis in array.indexes else []
+    return [*(LazyColumn(name=name, length=len(own), vector=own) for name, own in others), *index]
+
+
+def joined_frames(batches: Sequence[Any]) -> Any:
+    """Batches that are each numbered from 0 are numbered anew."""
+    return pd.concat(batches, ignore_index=all(isinstance(batch.index, pd.RangeIndex) for batch in batches))
+
+
 def frame_cells(frame: Any, title: str) -> Cells:
     """The index comes last, so that a column's place is the frame's."""
     count = frame.shape[0]
     if not isinstance(frame, pd.DataFrame):
         lazy = [LazyColumn(name=name, length=count, vector=frame[name]) for name in frame.columns]
         return Cells(title, count, (*lazy, index_column(frame.true_index)))
-    columns = [
-        _FrameColumn(name=name, length=count, dtype=dtype, fetch=partial(_values, frame, place))
-        for place, (name, dtype) in enumerate(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
-    ]
+    owner, names = _Frame(frame), frame.columns.tolist()
+    columns = [_FrameColumn(name=name, length=count, owner=owner, place=place) for place, name in enumerate(names)]
     return Cells(title, count, (*columns, index_column(frame.index)), width=len(columns))
 
 
 def _is_one_array(frame: pd.DataFrame) -> bool:
     """Whether `to_numpy` gives a view."""
-    return bool(np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:1, 0].to_numpy()))
+    first_row = frame.iloc[:1]
+    return bool(np.may_share_memory(first_row.to_numpy(), first_row.to_numpy()))
 
 
 def gather(frame: pd.DataFrame, places: Sequence[int], budget: Budget) -> Matrix:

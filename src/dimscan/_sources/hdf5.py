@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,16 @@ from .._messages import InputError
 _METADATA_CACHE = 1 << 18  # text passes through it, at several times its size, and is never read twice
 
 
+@cache
+def _register_filters() -> None:
+    with suppress(ImportError):
+        import hdf5plugin  # noqa: F401
+
+
 @contextmanager
 def open_hdf5(path: Path, *, held_by_user: bool = False) -> Iterator[Any]:
     """A file that the user holds open for writing, as `backed=True` does, has a lock that workers must pass."""
-    with suppress(ImportError):
-        import hdf5plugin  # noqa: F401  (registers its filters)
+    _register_filters()
     try:
         file = h5py.File(path, "r")
     except BlockingIOError:
@@ -28,9 +34,9 @@ def open_hdf5(path: Path, *, held_by_user: bool = False) -> Iterator[Any]:
             raise
         file = h5py.File(path, "r", locking=False)
     with file:
-        cache = file.id.get_mdc_config()
-        cache.set_initial_size, cache.min_size, cache.initial_size, cache.max_size = True, *[_METADATA_CACHE] * 3
-        file.id.set_mdc_config(cache)
+        config = file.id.get_mdc_config()
+        config.set_initial_size, config.min_size, config.initial_size, config.max_size = True, *[_METADATA_CACHE] * 3
+        file.id.set_mdc_config(config)
         yield file
 
 
@@ -46,6 +52,9 @@ def check_readable(dataset: Any) -> None:
     """HDF5 reads a lost source as zeros, and its error for a missing filter names no remedy."""
     if lost := [path for path in _other_files(dataset) if not path.exists()]:
         raise InputError(f"the values of {dataset.name} lie in {lost[0]}, which is missing")
+    if not dataset.chunks:
+        return
+    _register_filters()
     properties = dataset.id.get_create_plist()
     for code, *_ in map(properties.get_filter, range(properties.get_nfilters())):
         if not h5py.h5z.filter_avail(code):

@@ -6,14 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._foreign import is_a
 from .._memory import Budget
 from .._messages import InputError, reading
-from .arrays import as_matrix, from_npy
+from .arrays import as_matrix, from_npy, from_numpy
 from .elements import anndata_source, is_lazy_frame, load_frame, mudata_source, raw_source, whole_values
-from .frames import frame_cells, frame_source, gather
+from .frames import coordinate_columns, frame_cells, frame_source, gather, joined_frames
 from .source import Source, bare_source
 
 FORMATS = ".h5ad, .h5mu, .zarr, .zarr.zip, .npy, .parquet, .csv, .tsv or .txt"
@@ -26,11 +27,13 @@ def is_path(data: Any) -> bool:
 
 def open_source(data: Any, keys: Sequence[Hashable], budget: Budget, *, metadata: bool = False) -> Source:
     """`keys` are the columns that the call names. Of `metadata`, no dimensions are needed."""
+    if isinstance(data, np.ndarray) and not metadata:
+        return bare_source("the matrix", from_numpy(data, budget))
     if is_path(data):
         return _open_file(data, keys, budget, metadata)
     title = "the metadata" if metadata else "the data"
-    if isinstance(data, pd.DataFrame):
-        return frame_source(data, title)
+    if isinstance(data, pd.DataFrame) or (metadata and isinstance(data, pd.Series)):
+        return frame_source(data.to_frame() if data.ndim == 1 else data, title)
     if is_a(data, "anndata", "AnnData"):
         return anndata_source(data, title)
     if is_a(data, "anndata", "Raw"):
@@ -55,13 +58,11 @@ def _open_array(data: Any, title: str, budget: Budget) -> Source:
     if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
         return bare_source(title, gather(pd.DataFrame({0: data}), [0], budget))
     if is_a(data, "xarray", "DataArray"):
-        matrix = as_matrix(data.data, budget)
-        index, dims = (data.indexes.get(axis) for axis in (*data.dims, None)[:2])
-        return bare_source(title, matrix, dims, index)
+        source = bare_source(title, as_matrix(data.data, budget), data.indexes.get((*data.dims, None)[1]))
+        return replace(source, cells=replace(source.cells, columns=tuple(coordinate_columns(data))))
     if isinstance(data, list | tuple) and data and all(isinstance(batch, pd.DataFrame) for batch in data):
         budget.hold(sum(8 * batch.size for batch in data), f"joining {len(data):,} batches")
-        frame = pd.concat(data, ignore_index=all(isinstance(batch.index, pd.RangeIndex) for batch in data))
-        return frame_source(frame, title)
+        return frame_source(joined_frames(data), title)
     return bare_source(title, *whole_values(data, budget))
 
 

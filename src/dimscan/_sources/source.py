@@ -18,7 +18,7 @@ from .._messages import InputError, reading
 MISSING_TEXTS = ("", "nan", "NaN", "<NA>", "#N/A", "N/A")
 R_MISSING = -(2**31)  # R's NA among integers
 _HEAD_ROWS = 1024
-_TEXT_ROWS, _NUMBER_ROWS = 1 << 13, 1 << 16  # in a piece
+TEXT_ROWS, _NUMBER_ROWS = 1 << 13, 1 << 16  # in a piece
 _ROW_HEADER = re.compile(
     r"|none|x|x1|v1|1|unnamed0|(level|indexlevel)0|index|rows?|rn|row(id|ids|name|names|index|number)"
 )
@@ -27,12 +27,21 @@ _NAME_HEADER = re.compile(
 )
 
 
+def decoded_text(value: Any) -> Any:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+
+
 def _plain(header: Hashable) -> str:
     return re.sub(r"[\W_]", "", str(header).lower())
 
 
 def is_name_header(header: Hashable) -> bool:
     return bool(_NAME_HEADER.fullmatch(_plain(header)))
+
+
+def is_id_header(header: Hashable) -> bool:
+    """Such as EntityID or soma_joinid. It only ever decides between two readings that the values leave open."""
+    return is_name_header(header) or _plain(header).endswith(("id", "ids", "barcode", "barcodes"))
 
 
 def is_row_header(header: Hashable) -> bool:
@@ -50,15 +59,14 @@ class Kind(Enum):
 
     @staticmethod
     def of(dtype: Any) -> "Kind":
-        if isinstance(dtype, pd.CategoricalDtype):
-            return Kind.CATEGORY
-        if dtype.kind in "OUST":
-            return Kind.TEXT
-        return {"f": Kind.DECIMAL, "i": Kind.WHOLE, "u": Kind.WHOLE, "b": Kind.FLAG}.get(dtype.kind, Kind.OTHER)
+        return _KINDS.get(dtype.kind, Kind.OTHER) if not isinstance(dtype, pd.CategoricalDtype) else Kind.CATEGORY
 
     @property
     def is_numeric(self) -> bool:
         return self in (Kind.DECIMAL, Kind.WHOLE, Kind.FLAG)
+
+
+_KINDS = {"f": Kind.DECIMAL, "i": Kind.WHOLE, "u": Kind.WHOLE, "b": Kind.FLAG} | dict.fromkeys("OUST", Kind.TEXT)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,14 +88,18 @@ class Column(ABC):
         """All values, if they are in memory."""
         return None
 
-    @abstractmethod
     def _read(self, rows: int) -> Iterator[Any]:
-        """Consecutive pieces of about `rows` values."""
+        """Consecutive pieces of about `rows` values. A column that is not held has its own way."""
+        values = self.held
+        return (values[start : start + rows] for start in range(0, len(values), rows))
+
+    def _piece_rows(self) -> int:
+        return TEXT_ROWS if self.kind is Kind.TEXT else _NUMBER_ROWS
 
     def pieces(self, rows: int | None = None) -> Generator[Any]:
         seen = 0
         with reading(self.path):
-            for piece in self._read(rows or (_TEXT_ROWS if self.kind is Kind.TEXT else _NUMBER_ROWS)):
+            for piece in self._read(rows or self._piece_rows()):
                 seen += len(piece)
                 if seen > self.length or (getattr(piece, "ndim", 1) != 1):
                     break
@@ -105,25 +117,20 @@ class Column(ABC):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class HeldColumn(Column):
-    dtype: Any
-    fetch: Callable[[], Any]
+class _HeldColumn(Column):
+    values: Any
 
     @property
     def kind(self) -> Kind:
-        return Kind.of(self.dtype)
+        return Kind.of(self.values.dtype)
 
     @property
     def held(self) -> Any:
-        return self.fetch()
-
-    def _read(self, rows: int) -> Iterator[Any]:
-        values = self.fetch()
-        return (values[start : start + rows] for start in range(0, len(values), rows))
+        return self.values
 
 
 def held_column(name: Hashable, values: Any, *, is_index: bool = False) -> Column:
-    return HeldColumn(name=name, length=len(values), is_index=is_index, dtype=values.dtype, fetch=lambda: values)
+    return _HeldColumn(name=name, length=len(values), is_index=is_index, values=values)
 
 
 def index_column(index: pd.Index) -> Column:
@@ -142,13 +149,13 @@ class Cells:
     width: int = 0  # its dimensions, if known: a transposed matrix has as many as there are labels
 
 
-Values = tuple[Matrix, pd.Index | None]  # with the names of the dimensions, if it has any
+MatrixAndDims = tuple[Matrix, pd.Index | None]  # with the names of the dimensions, if it has any
 
 
 class Element(NamedTuple):
     """A matrix that a container holds."""
 
-    open: Callable[[Budget], Values]
+    open: Callable[[Budget], MatrixAndDims]
     cells: Cells | None = None  # if they are not the container's
 
 

@@ -23,7 +23,7 @@ from .._memory import Budget
 from .._messages import InputError, reading
 from .arrays import attribute
 from .arrow_tables import from_arrow
-from .source import R_MISSING, Column, Kind
+from .source import R_MISSING, TEXT_ROWS, Column, Kind, decoded_text
 
 _BYTES_PER_TEXT = 200  # as read, as a Python string, and in an index
 Root = Callable[[], AbstractContextManager[Any]]
@@ -56,7 +56,12 @@ def read_texts(node: Any, budget: Budget) -> list[Any]:
     count = array.shape[0] if array.shape else 1
     budget.room(_BYTES_PER_TEXT * count, f"reading the {count:,} names in {node.name}")
     missing = None if is_array(node) else node["mask"][...]
-    return list(_decoded(np.atleast_1d(array[...]), missing).tolist())
+    values = map(decoded_text, np.atleast_1d(array[...]).tolist())
+    return (
+        list(values)
+        if missing is None
+        else [None if gone else value for value, gone in zip(values, missing, strict=True)]
+    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -86,6 +91,9 @@ class StoredColumn(Column):
                 return Kind.OTHER if values is None else Kind.CATEGORY
             return Kind.of(values.dtype[self.field] if self.field else values.dtype)
 
+    def _piece_rows(self) -> int:
+        return 8 * TEXT_ROWS  # `_read` takes fewer of text, once it has the file open
+
     def _read(self, rows: int) -> Iterator[Any]:
         with self.root() as root:
             values, mask, categories = self._parts(root)
@@ -99,10 +107,12 @@ class StoredColumn(Column):
                 check_readable(values)
             if tuple(values.shape) != (self.length,):
                 raise InputError(f"column {self.name!r} has the shape {values.shape}, for {self.length:,} cells")
+            is_text = Kind.of(values.dtype[self.field] if self.field else values.dtype) is Kind.TEXT
+            rows = min(rows, TEXT_ROWS) if is_text else rows
             unit = min(values.chunks[0], self.length) if values.chunks else 1  # a chunk is decoded whole
             stride = max(rows // unit, 1) * unit
             if unit > 1:
-                each = _BYTES_PER_TEXT // 2 if self.kind is Kind.TEXT else 4 * values.dtype.itemsize
+                each = _BYTES_PER_TEXT // 2 if is_text else 4 * values.dtype.itemsize
                 self.budget.room(each * unit, f"reading a chunk of {self.place}")
             levels = None if categories is None else _Levels(read_texts(categories, self.budget))
             for top in range(0, self.length, stride):

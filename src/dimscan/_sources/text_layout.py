@@ -3,9 +3,11 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import chain
 
 from .._messages import InputError, named
 from .source import MISSING_TEXTS, is_name_header
@@ -53,6 +55,8 @@ def _form(fields: Sequence[str], numeric: bool) -> Form:
         return Form.TEXT
     if not all(map(_WHOLE.fullmatch, present)):
         return Form.DECIMAL
+    if any(len(field) > 1 and field[0] == "0" for field in present):  # padded, as only names are
+        return Form.TEXT
     return (
         Form.TEXT
         if any(abs(int(field[:40])) >= 2**63 for field in present if len(field) > _MOST_DIGITS)
@@ -75,8 +79,8 @@ def _heads_a_table(first: list[str], last: list[str], lines: Sequence[str]) -> b
     return quoted or (len(first) > 1 and any(map(_NUMBER.fullmatch, last[1:])))
 
 
-def _best_split(lines: Sequence[str]) -> tuple[str, int, list[tuple[int, list[str]]]]:
-    """The separator that cuts most rows into the same number of fields, with that number and the rows."""
+def _splits(lines: Sequence[str]) -> Iterator[tuple[str, int, list[tuple[int, list[str]]]]]:
+    """Each separator that cuts most rows into the same number of fields, with that number and the rows; then none."""
     for separator in _SEPARATORS:
         try:
             rows = _split(lines, separator)
@@ -87,8 +91,21 @@ def _best_split(lines: Sequence[str]) -> tuple[str, int, list[tuple[int, list[st
         # A list of labels such as "cluster 1" has spaces too, but none in its header.
         plausible = separator != " " or (rows and _heads_a_table(rows[0][1], rows[-1][1], lines))
         if width > 1 and 2 * count >= len(rows) and plausible:
-            return separator, width, rows
-    return ",", 1, _split(lines, ",")
+            yield separator, width, rows
+    with suppress(csv.Error):
+        yield ",", 1, _split(lines, ",")
+
+
+def _best_split(lines: Sequence[str], keys: Sequence[Hashable]) -> tuple[str, int, list[tuple[int, list[str]]]]:
+    """The first, unless only a later one shows a column that the call names."""
+    splits = _splits(lines)
+    first = next(splits)
+    with_key = (
+        own
+        for own in chain([first], splits)
+        if any(_has_key(fields, keys) for _, fields in own[2][: len(own[2]) // 2 + 1])
+    )
+    return next(with_key, first) if keys else first
 
 
 def _counts_columns(fields: list[str]) -> bool:
@@ -96,7 +113,7 @@ def _counts_columns(fields: list[str]) -> bool:
 
 
 def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: bool) -> Layout:
-    separator, width, rows = _best_split(lines)
+    separator, width, rows = _best_split(lines, keys)
     rows = [row for i, row in enumerate(rows) if not (i and width > 1 and _is_type_row(row[1]))]
     if not rows:
         raise InputError("it is empty")

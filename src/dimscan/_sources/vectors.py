@@ -13,19 +13,23 @@ from .._foreign import is_a, is_sparse, is_tensor
 from .._memory import Budget
 from .arrays import is_array, to_numpy
 from .elements import is_lazy_frame
-from .frames import LazyColumn, frame_cells
+from .frames import LazyColumn, coordinate_columns, frame_cells, joined_frames
 from .source import Cells, Column, held_column, index_column
+
+_PLAIN = (np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 
 
 def shape_of(given: Any) -> tuple[Any, ...]:
     """() for anything that is not a known container."""
+    if isinstance(given, _PLAIN):
+        return tuple(given.shape)
     if isinstance(given, list | tuple | range):
         nested = len(given) and (isinstance(given[0], list) or (is_array(given[0]) and np.ndim(given[0])))
         return (len(given), *shape_of(given[0])) if nested else (len(given),)
     if is_a(given, "pyarrow", "Array", "ChunkedArray"):
         return (len(given),)
     known = (
-        isinstance(given, pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray)
+        isinstance(given, pd.DataFrame)
         or is_array(given)
         or is_sparse(given)
         or is_lazy_frame(given)
@@ -46,10 +50,13 @@ def name_of(given: Any) -> Hashable | None:
 
 def joined_batches(given: Any, n_cells: int) -> Any:
     """A list of batches as one array; a list of rows, and anything else, as it is."""
-    if not isinstance(given, list | tuple) or len(given) == n_cells or len(shape_of(given)) < 2:
+    if not isinstance(given, list | tuple) or len(given) == n_cells:
         return given
-    if not all(shape_of(batch) for batch in given) or sum(map(len, given)) != n_cells:
+    if not all(not isinstance(batch, tuple) and shape_of(batch) for batch in given) or sum(map(len, given)) != n_cells:
         return given
+    if not all(isinstance(batch, list) or is_array(batch) for batch in given):
+        batches = [batch if isinstance(batch, pd.Series | pd.DataFrame) else pd.Series(batch) for batch in given]
+        return joined_frames(batches)
     if all(isinstance(batch, list) for batch in given):
         return [label for batch in given for label in batch]
     return np.concatenate([to_numpy(batch) for batch in given])
@@ -82,6 +89,8 @@ def _values(given: Any, budget: Budget) -> Any:
 
 
 def _column(given: Any, name: Hashable, budget: Budget) -> Column:
+    if isinstance(given, _PLAIN):
+        return held_column(name, _values(given, budget))
     if is_a(given, "polars", "Series") or is_a(given, "pyarrow", "Array", "ChunkedArray"):
         import pyarrow as pa
 
@@ -100,6 +109,8 @@ def _column(given: Any, name: Hashable, budget: Budget) -> Column:
 
 def vector_cells(given: Any, name: Hashable, title: str, budget: Budget) -> Cells:
     """A table whose first column is `given`, which has the shape (N,) or (N, 1), with its index if it has one."""
+    if isinstance(given, pd.Series):
+        return Cells(title, len(given), (_column(given, name, budget), index_column(given.index)))
     if isinstance(given, pd.DataFrame) or is_lazy_frame(given):
         return frame_cells(given, title)
     if is_a(given, "polars", "DataFrame") or is_a(given, "pyarrow", "Table"):
@@ -108,7 +119,6 @@ def vector_cells(given: Any, name: Hashable, title: str, budget: Budget) -> Cell
         given = [row[0] for row in given] if isinstance(given, list | tuple) else given[:, 0]
         given = np.asarray(given).ravel() if isinstance(given, np.matrix) else given
     column = _column(given, name, budget)
-    index = given.index if isinstance(given, pd.Series) else None
-    if is_a(given, "xarray", "DataArray"):
-        index = given.indexes.get(given.dims[0])
-    return Cells(title, column.length, (column,) if index is None else (column, index_column(index)))
+    return Cells(
+        title, column.length, (column, *(coordinate_columns(given) if is_a(given, "xarray", "DataArray") else ()))
+    )

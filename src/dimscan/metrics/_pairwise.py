@@ -8,7 +8,7 @@ from dimscan_kernels.arrays import Array
 
 from .._core.options import Dimensions, Method, Resources, Selection
 from .._engine.sweep import Sweep
-from .._inputs.request import Form, Request
+from .._inputs.request import DrviLabels, Request
 from .._messages import InputError
 from .._progress import compile_notice, wanted
 
@@ -24,7 +24,9 @@ class Problem:
         given = one_hot if labels is None else labels
         if isinstance(given, str):
             raise InputError(f"{names} take the labels themselves, not the name of a column")
-        self._opened = Request({"labels": given}, Selection(), Resources(), Form(one_hot=labels is None)).open(data)
+        self._opened = Request({"labels": given}, Selection(), Resources(), DrviLabels(one_hot=labels is None)).open(
+            data
+        )
         self.dataset = self._opened.dataset(_ALL_COLUMNS, Dimensions(), self._opened.budget)
         with compile_notice(wanted(None)):
             self.target = self._opened.lineup(self.dataset).target("labels")
