@@ -13,7 +13,7 @@ def test_warmup_covers_all_that_any_test_has_needed(latent):
     assert main(["warmup"]) == 0
     print(*units.code, sep="\\n")
     """
-    needed = {repr(unit) for unit in units.code if unit.function.__module__.startswith("dimscan_kernels.")}
+    needed = {repr(unit) for unit in units.code if not unit.function.__module__.startswith("tests.")}
     assert needed <= set(run_python(code).splitlines())
 
 

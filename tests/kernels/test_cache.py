@@ -89,7 +89,8 @@ def test_other_processes_help_but_are_not_needed(python, own_share, tmp_path):
     units.shared_out = lambda *arguments, real=units.shared_out: map(slowly, real(*arguments))
     outs = np.zeros((6, 1), np.uint16)
     kinds = zip(["i1", "i2", "i4", "i8", "u1", "u2"], outs)
-    stages.Schedule([codes._renumber(np.ones(1, kind), 0, np.uint16([5, 6]), 1, out) for kind, out in kinds], 2).run(2, range(1))
+    calls = [codes._renumber(np.ones(1, kind), 0, np.uint16([5, 6]), 1, out) for kind, out in kinds]
+    stages.Schedule(calls, 2).run(2, range(1))
     print(outs.sum(), len(own))
     """
     environment = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_NUM_THREADS": "2"}

@@ -81,7 +81,7 @@ class Schedule:
     def run_shared(self, workers: int, column: int, parts: int) -> None:
         """The threads share each call on one column, and all finish it before any starts the next."""
         for start in self._starts:
-            _drive(workers, self._words, start, 1, column, column + 1, parts)
+            _drive(min(workers, parts), self._words, start, 1, column, column + 1, parts)
 
 
 def _look_up(keys: Sequence[tuple[Any, ...]], threads: int) -> None:
