@@ -1,6 +1,6 @@
 """The figures of docs/performance.md: each is timed beside its yardstick in the same run.
 
-python asv_benchmarks/ratios.py [scores] [interfaces] [evidence] [scale] [files]
+python asv_benchmarks/ratios.py [scores] [interfaces] [uncertainty] [evidence] [scale] [files]
 """
 
 import json
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import timeit
+import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -60,6 +61,17 @@ def interfaces() -> None:
     stored, labels = workloads.sparse_counts()
     own = seconds(partial(dimscan.score, stored, labels))
     row("sparse", f"{own:.4f}", f"{own / stored.nnz / (usual / x.size):.2f} x the dense time per value")
+
+
+def uncertainty() -> None:
+    calls = {name: suite.Uncertainty().make(name) for name in suite.Uncertainty.params}
+    times = {name: seconds(call) for name, call in calls.items()}
+    for name, call in calls.items():
+        tracemalloc.start()
+        call()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        row(name, f"{times[name]:.2f}", f"{times[name] / times['plain']:.1f}", f"{peak / 1e6:.0f}")
 
 
 def evidence() -> None:
@@ -132,7 +144,7 @@ def files() -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (scores, interfaces, evidence, scale, files)}
+    sections = {section.__name__: section for section in (scores, interfaces, uncertainty, evidence, scale, files)}
     for chosen in sys.argv[1:] or sections:
         print(chosen)
         sections[chosen]()

@@ -61,6 +61,14 @@ def identical(actual, expected):
         assert getattr(actual, name) == getattr(expected, name)
 
 
+def same_uncertainty(actual, expected):
+    same_scores(actual, expected)
+    close(actual.estimates(), expected.estimates())
+    for metric in expected.metrics:
+        close(actual.standard_errors(metric), expected.standard_errors(metric))
+        close(*(own.matches(metric).select_dtypes(float) for own in (actual, expected)))
+
+
 def run_python(code, *arguments, timeout=300, **environment):
     command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=timeout)

@@ -10,7 +10,7 @@ import dimscan
 from dimscan import metrics, reference
 from dimscan._cli.arguments import build_parser, keywords
 from dimscan._core.metrics import METRICS
-from dimscan._core.options import Dimensions, Method, Model, Resources, Selection
+from dimscan._core.options import Dimensions, Method, Model, Resampling, Resources, Selection
 
 SHARED = (Dimensions, Selection, Resources)
 
@@ -22,15 +22,15 @@ def defaults(*groups):
 @pytest.mark.parametrize(
     ("function", "groups", "own"),
     [
-        (dimscan.score, (Method, *SHARED), {"embedding", "client"}),
-        (dimscan.compare, (Method, *SHARED), {"embedding", "embeddings", "client"}),
+        (dimscan.score, (Method, Resampling, *SHARED), {"embedding", "client"}),
+        (dimscan.compare, (Method, Resampling, *SHARED), {"embedding", "embeddings", "client"}),
         (dimscan.explain, (Model, *SHARED), {"embedding", "out"}),
     ],
 )
 def test_signatures(function, groups, own):
     parameters = inspect.signature(function).parameters.values()
     found = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY and p.name not in own}
-    assert found == defaults(*groups)
+    assert found == defaults(*groups) | ({"chance": False} if function is dimscan.score else {})
     described = dimscan.score.__doc__ + function.__doc__
     assert all(re.search(rf"^ *(\w+, )?{name}(, \w+)?$", described, re.MULTILINE) for name in found)
 
@@ -40,7 +40,9 @@ def test_the_default_bins_of_the_array_functions():
         assert inspect.signature(module.discrete_scaled_mutual_info_score).parameters["n_bins"].default == Method.n_bins
 
 
-@pytest.mark.parametrize(("command", "groups"), [("score", (Method, *SHARED)), ("explain", (Model, *SHARED))])
+@pytest.mark.parametrize(
+    ("command", "groups"), [("score", (Method, Resampling, *SHARED)), ("explain", (Model, *SHARED))]
+)
 def test_each_option_has_its_flag(command, groups, capsys):
     assert keywords(build_parser().parse_args([command, "x", "--labels", "k"])) == {}
     with pytest.raises(SystemExit):

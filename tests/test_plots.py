@@ -56,6 +56,17 @@ def test_leaderboard_shows_values_counts_and_marks(data):
     assert all(word in text for word in (f"{comparison.table['LMS-SPN'].iloc[1]:.3f}", "300", "n/a", "cannot exceed"))
 
 
+def test_leaderboard_sets_in_bold_what_cannot_be_told_from_the_best(data):
+    x, labels = data
+    noise = np.random.default_rng(0).normal(size=x.shape)
+    comparison = dimscan.compare({"noise": noise, "near": x + noise / 100, "full": x}, labels, n_splits=20)
+    ax = pl.leaderboard(comparison)
+    weights = {text.get_text(): text.get_weight() for text in ax.texts}
+    assert [weights[name] for name in ("full", "near", "noise")] == ["bold", "bold", "normal"]
+    assert f"{comparison.table['above_chance'].max():.3f}" in weights
+    assert sum(line.get_marker() == "|" for line in ax.lines) == 3
+
+
 def test_evidence(data):
     explanation = dimscan.explain(*data)
     assert all(name in drawn_text(pl.evidence_by_class(explanation)) for name in NAMES)
@@ -72,4 +83,5 @@ def test_leaderboard_heads_each_column_with_its_metric(data):
         {text.get_position()[0]: text.get_text() for text in texts if int(text.get_position()[1]) == i} for i in (0, 1)
     )
     metrics, methods = lines
+    metrics = {x: metric for x, metric in metrics.items() if metric not in ("above", "mean LMS")}
     assert [f"{methods[x]}-{metric}" for x, metric in metrics.items()] == columns

@@ -52,10 +52,18 @@ class Interfaces(_Measured):
             "SMI alone": lambda: dimscan.metrics.discrete_scaled_mutual_info_score(x, labels),
             "ASC alone": lambda: dimscan.metrics.spearman_correlation_score(x, labels),
             "benchmark class": lambda: dimscan.metrics.DiscreteDisentanglementBenchmark(x, labels).evaluate(),
-            "five label columns": lambda: dimscan.compare(x, columns),
+            "five label columns": lambda: dimscan.compare(x, columns, chance=False),
             "700 cells": lambda: dimscan.score(x, labels),
             "explain": lambda: dimscan.explain(x, labels),
         }[name]
+
+
+class Uncertainty(_Measured):
+    params = ("plain", "chance", "20 splits")
+
+    def make(self, name: str) -> Callable[[], Any]:
+        x, labels = workloads.with_tiny_classes()
+        return partial(dimscan.score, x, labels, chance=name == "chance", n_splits=20 * (name == "20 splits"))
 
 
 class OutOfCore(_Measured):

@@ -19,6 +19,13 @@ def latent(cells: int = 1_000_000, dims: int = 64, classes: int = 50) -> Workloa
     return simulate(max(cells // SHRINK, 500), dims, classes)
 
 
+def with_tiny_classes() -> Workload:
+    x, labels = latent()
+    codes = labels.cat.codes.to_numpy().copy()
+    codes[:11] = np.repeat(np.arange(50, 55), [1, 2, 1, 3, 4])
+    return x, codes
+
+
 def _values(change: Callable[[np.ndarray], Any]) -> Callable[[], Workload]:
     def make() -> Workload:
         x, labels = latent(500_000, 32)

@@ -7,66 +7,37 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Array
+from .measures.auroc import auroc
 from .measures.measure import Measure
 from .measures.smi import smi_from_table
-from .order.bins import place_quantile_bins, place_uniform_bins, read_cuts
+from .order.bins import note_crowding, place_quantile_bins, place_uniform_bins, read_cuts
+from .order.halves import SPLITS_PER_WORD, Halving
 from .order.ranking import Ranker, Rankings, SortedKeys
-from .order.sorting import Cargo, Sorting, Values
-from .order.views import BOTH_SIGNS, NEGATIVE, POSITIVE, Field, Selecting, look_up
+from .order.sorting import Sorted, Sorting, Values
+from .order.views import BOTH_SIGNS, NEGATIVE, POSITIVE, Selecting, look_up
 from .runtime.stages import Call, Schedule
 from .scratch import Scratch
 from .tally.histogram import Histogram
-from .tally.members import Classes, Lister
-from .tally.membership import Membership
+from .tally.members import Lister
+from .workload import BlockResult, Extent, LabelColumn, Population, Workload
 
 
-class LabelColumn(NamedTuple):
-    classes: Classes
-    cells: int  # that it scores
-    membership: Membership | None
-    code_type: np.dtype
-    field: Field  # where in an item its code lies
-    by_row: Array | None  # its codes, where the items are row numbers
+class Sharing(NamedTuple):
+    """How threads divide the work."""
+
+    slots: int  # threads that each take whole columns
+    sharers: int  # threads that share a column which is scored alone
+    parts: int  # of such a column
+    compilers: int  # processes that may compile
 
 
-class Workload(NamedTuple):
-    """What is the same for all blocks of a matrix."""
-
-    cargo: Cargo
-    label_columns: Sequence[LabelColumn]
-    measures: Sequence[Measure]
-    binning: str | None  # None if no measure needs bins
-    thresholds: bool
-    split_signs: bool
-
-    def needs_own_view(self, column: LabelColumn) -> bool:
-        return self.split_signs or column.cells < self.cargo.used
-
-    def extent(self, length: int, most_bins: int, key_type: np.dtype) -> "Extent":
-        classes = [column.classes for column in self.label_columns]
-        entries, count = max([int(own.list_starts[-1]) for own in classes]), max([len(own.sizes) for own in classes])
-        views = any(map(self.needs_own_view, self.label_columns))
-        return Extent(length, most_bins, key_type, self.cargo.items.dtype, entries, count, views)
-
-
-class Extent(NamedTuple):
-    """All that the size of the scratch memory depends on."""
-
-    length: int  # the most stored values in a column
-    most_bins: int
-    key_type: np.dtype
-    item_type: np.dtype
-    entries: int  # in the member lists of one label column
-    classes: int
-    has_views: bool
-
-
-class BlockResult(NamedTuple):
-    """One label column's results for a block, each with the axes (column, sign, class) last."""
-
-    scores: Array  # per measure
-    rising: Array
-    beside_cut: Array  # the bits of the values below and above each cut
+class _Block(NamedTuple):
+    work: Workload
+    values: Values
+    rows: Array | None
+    n_bins: Array
+    out: list[BlockResult]
+    shared: bool  # whether a column will be run in several parts
 
 
 class Scanner(ABC):
@@ -76,46 +47,27 @@ class Scanner(ABC):
         self._not_finite = np.zeros(1, np.bool_)
 
     @abstractmethod
-    def _calls(
-        self, work: Workload, values: Values, rows: Array | None, n_bins: Array, out: list[BlockResult], shared: bool
-    ) -> list[Call]:
-        """`shared` says that a column will be run in several parts."""
+    def _calls(self, block: _Block) -> list[Call]: ...
 
     def scan(
-        self,
-        work: Workload,
-        values: Values,
-        rows: Array | None,
-        n_bins: Array,
-        slots: int,
-        sharers: int,
-        parts: int,
-        threads: int,
+        self, work: Workload, values: Values, rows: Array | None, n_bins: Array, sharing: Sharing
     ) -> list[BlockResult] | None:
-        """None if a scored cell is not finite. `slots` threads take whole columns, or `sharers` the parts of one."""
-        count = len(values.starts) - 1
-        shapes = [(count, 1 + work.split_signs, len(own.classes.sizes)) for own in work.label_columns]
-        out = [
-            BlockResult(
-                np.full((len(work.measures), *shape), np.nan),
-                np.empty(shape, np.bool_),
-                np.zeros((2 * work.thresholds, *shape), values.bits.dtype),
-            )
-            for shape in shapes
-        ]
+        """None if a scored cell is not finite."""
+        count, (slots, sharers, parts, compilers) = len(values.starts) - 1, sharing
+        out = [BlockResult.blank(work, column, count, values.bits.dtype) for column in work.label_columns]
         # Columns that would leave threads idle are shared instead.
         whole = count if sharers == 1 else count - count % slots if slots > 1 else 0
         if whole:
-            Schedule(self._calls(work, values, rows, n_bins, out, shared=False), threads).run(slots, range(whole))
+            Schedule(self._calls(_Block(work, values, rows, n_bins, out, False)), compilers).run(slots, range(whole))
         if whole < count:
-            schedule = Schedule(self._calls(work, values, rows, n_bins, out, shared=True), threads)
+            schedule = Schedule(self._calls(_Block(work, values, rows, n_bins, out, True)), compilers)
             for column in range(whole, count):
                 schedule.run_shared(sharers, column, parts)
         return None if self._not_finite[0] else out
 
 
 class SortingScanner(Scanner):
-    """Sorts each column once, for all label columns and both signs."""
+    """Sorts each column once, for all label columns, both signs and every half."""
 
     def __init__(self, extent: Extent, scratch: Scratch) -> None:
         super().__init__(extent, scratch)
@@ -123,59 +75,88 @@ class SortingScanner(Scanner):
         self._ranker, self._lister = Ranker(scratch, extent.most_bins), Lister(scratch, extent.entries, extent.classes)
         if extent.has_views:
             self._selecting = Selecting(scratch, extent.length, extent.key_type)
+        if extent.has_halves:
+            self._halving = Halving(scratch, extent.length, extent.key_type, extent.item_type)
 
-    def _calls(
-        self, work: Workload, values: Values, rows: Array | None, n_bins: Array, out: list[BlockResult], shared: bool
-    ) -> list[Call]:
-        ordered, rankings = self._sorting.sorted, self._ranker.rankings(values)
-        calls = self._sorting.calls(values, rows, work.cargo, work.split_signs)
-        columns = list(zip(work.label_columns, out, strict=True))
+    def _calls(self, block: _Block) -> list[Call]:
+        work, ordered, rankings = block.work, self._sorting.sorted, self._ranker.rankings(block.values)
+        calls = self._sorting.calls(block.values, block.rows, work.cargo, work.split_signs)
+        columns = list(zip(work.label_columns, block.out, strict=True))
         # The label columns that score every sorted cell share one ranking.
-        if whole := [(column, own) for column, own in columns if not work.needs_own_view(column)]:
-            keys = SortedKeys(ordered.keys, ordered.notes, values.kind)
-            calls += self._rank(work, keys, work.cargo.used, n_bins, rankings)
-        for column, own in whole:
-            codes = ordered.items
-            if len(columns) > 1:
-                codes = self._sorting.spare_items.view(column.code_type)
-                calls.append(look_up(ordered, column.field, column.by_row, codes))
-            calls += self._measure(work, column, codes, keys, rankings, own, 0, shared)
-        signs = (POSITIVE, NEGATIVE) if work.split_signs else (BOTH_SIGNS,)
-        for column, own in [(column, own) for column, own in columns if work.needs_own_view(column)]:
-            view = self._selecting.view(self._sorting.spare_items.view(column.code_type))
-            keys = SortedKeys(view.keys, view.notes, values.kind)
-            for place, sign in enumerate(signs):
+        if whole := [(column, out) for column, out in columns if not work.needs_own_view(column)]:
+            calls += self._rank(block, ordered, work.cargo.used, rankings)
+        for column, out in whole:
+            view = ordered
+            if len(columns) > 1 or column.by_row is not None:
+                view = ordered._replace(items=self._codes(column))
+                calls.append(look_up(ordered, column.field, column.by_row, view.items))
+            calls += self._describe(block, column, view, rankings, out, 0)
+        for column, out in columns:
+            for place, sign in enumerate(_signs(work) if work.needs_own_view(column) else ()):
+                view = self._selecting.view(self._codes(column))
                 calls += self._selecting.calls(ordered, sign, column.field, column.by_row, view)
-                calls += self._rank(work, keys, column.cells, n_bins, rankings)
-                calls += self._measure(work, column, view.items, keys, rankings, own, place, shared)
+                calls += self._rank(block, view, column.whole.cells, rankings)
+                calls += self._describe(block, column, view, rankings, out, place)
+            if column.halves:
+                calls += self._halves(block, column, rankings, out)
         return calls
 
-    def _rank(self, work: Workload, keys: SortedKeys, cells: int, n_bins: Array, rankings: Rankings) -> list[Call]:
+    def _codes(self, column: LabelColumn) -> Array:
+        return self._sorting.spare_items.view(column.code_type)
+
+    def _rank(self, block: _Block, view: Sorted, cells: int, rankings: Rankings) -> list[Call]:
+        keys = SortedKeys(view.keys, view.notes, block.values.kind)
         calls = self._ranker.calls(keys, cells, rankings, self._not_finite)
-        if work.binning == "uniform":
-            calls.append(place_uniform_bins(keys, n_bins, rankings))
-        elif work.binning == "quantile":
-            calls.append(place_quantile_bins(n_bins, rankings))
+        if block.work.binning == "uniform":
+            calls.append(place_uniform_bins(keys, block.n_bins, rankings))
+        elif block.work.binning == "quantile":
+            calls.append(place_quantile_bins(block.n_bins, rankings))
         return calls
 
     def _measure(
         self,
-        work: Workload,
+        block: _Block,
         column: LabelColumn,
-        codes: Array,
-        keys: SortedKeys,
+        among: Population,
+        view: Sorted,
         rankings: Rankings,
-        out: BlockResult,
+        into: Sequence[tuple[Measure, Array]],
         sign: int,
-        shared: bool,
     ) -> list[Call]:
-        classes, lists = column.classes, self._lister.lists
-        calls = self._lister.calls(codes, classes, column.membership, rankings, out.rising, sign, shared)
-        for measure, scores in zip(work.measures, out.scores, strict=True):
-            calls.append(measure(classes, rankings, lists, scores, sign))
-        if work.thresholds:
-            calls.append(read_cuts(keys, rankings, lists.totals, sign, out.beside_cut))
+        calls = self._lister.calls(view.items, among.classes, column.membership, rankings, block.shared)
+        return calls + [measure(among.classes, rankings, self._lister.lists, scores, sign) for measure, scores in into]
+
+    def _describe(
+        self, block: _Block, column: LabelColumn, view: Sorted, rankings: Rankings, out: BlockResult, sign: int
+    ) -> list[Call]:
+        """All that is asked of a label column's whole population."""
+        into = list(zip([*block.work.measures, auroc], out.scores, strict=False))
+        calls = self._measure(block, column, column.whole, view, rankings, into, sign)
+        if column.in_detail and block.work.thresholds:
+            keys = SortedKeys(view.keys, view.notes, block.values.kind)
+            calls.append(read_cuts(keys, rankings, self._lister.lists.totals, sign, out.beside_cut))
+        if column.in_detail and block.work.binning == "uniform":
+            calls.append(note_crowding(rankings, sign, out.crowded))
         return calls
+
+    def _halves(self, block: _Block, column: LabelColumn, rankings: Rankings, out: BlockResult) -> list[Call]:
+        ordered, halving, codes = self._sorting.sorted, self._halving, self._codes(column)
+        calls, views = [look_up(ordered, column.field, column.by_row, codes)], halving.halves(column.code_type)
+        for split, populations in enumerate(column.halves):
+            word, bit = divmod(split, SPLITS_PER_WORD)
+            if not bit:
+                calls.append(look_up(ordered, column.field, column.half_words[word], halving.words))
+            for place, sign in enumerate(_signs(block.work)):
+                calls += halving.calls(ordered, codes, bit, sign, block.shared)
+                for among, view, scores in zip(populations, views, out.halves[split], strict=True):
+                    into = list(zip(block.work.measures, scores, strict=True))
+                    calls += self._rank(block, view, among.cells, rankings)
+                    calls += self._measure(block, column, among, view, rankings, into, place)
+        return calls
+
+
+def _signs(work: Workload) -> tuple[int, ...]:
+    return (POSITIVE, NEGATIVE) if work.split_signs else (BOTH_SIGNS,)
 
 
 class CountingScanner(Scanner):
@@ -185,11 +166,9 @@ class CountingScanner(Scanner):
         super().__init__(extent, scratch)
         self._histogram = Histogram(scratch, extent.classes, extent.most_bins)
 
-    def _calls(
-        self, work: Workload, values: Values, rows: Array | None, n_bins: Array, out: list[BlockResult], shared: bool
-    ) -> list[Call]:
-        histogram, (column,) = self._histogram, work.label_columns
+    def _calls(self, block: _Block) -> list[Call]:
+        histogram, ((classes, cells), *_) = self._histogram, block.work.label_columns[0]
         return [
-            *histogram.calls(values, work.cargo.items, n_bins, self._not_finite, shared),
-            smi_from_table(histogram.tables, n_bins, column.classes.sizes, column.cells, out[0].scores[0]),
+            *histogram.calls(block.values, block.work.cargo.items, block.n_bins, self._not_finite, block.shared),
+            smi_from_table(histogram.tables, block.n_bins, classes.sizes, cells, block.out[0].scores[0]),
         ]

@@ -36,6 +36,12 @@ class Scratch:
         self.slot_bytes += array.itemsize * (1 if length is None else length + _PADDING)
         return array
 
+    def twice_per_slot(self, dtype: Any, length: int | None = None) -> Array:
+        """With a first axis of two."""
+        array = np.empty((2, self._slots) if length is None else (2, self._slots, length + _PADDING), dtype)
+        self.slot_bytes += 2 * array.itemsize * (1 if length is None else length + _PADDING)
+        return array
+
     def per_part(self, dtype: Any, length: int | None = None) -> Array:
         array = np.empty(self._parts if length is None else (self._parts, length + _PADDING), dtype)
         self.part_bytes += array.itemsize * (1 if length is None else length + _PADDING)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from ._core.options import Method, Selection, checked_key
+from ._core.options import Method, Resampling, Selection, checked_key
 from ._engine.jobs import Failure, Job
 from ._engine.sweep import Sweep
 from ._inputs.given import one_column
@@ -43,6 +43,10 @@ def compare(
     n_bins: int | Sequence[int] = Method.n_bins,
     binning: Literal["uniform", "quantile"] = Method.binning,
     split_signs: bool = Method.split_signs,
+    chance: bool = Resampling.chance,
+    n_splits: int = Resampling.n_splits,
+    groups: Any = None,
+    random_state: int = Resampling.random_state,
     dims: Iterable[Hashable] | None = None,
     dim_names: Sequence[Hashable] | None = None,
     layer: str | None = None,
@@ -69,7 +73,7 @@ def compare(
         The `obsm` keys to score, or one key. For a single AnnData or file the default is every key that holds
         a numeric table; in a list or mapping it is `X`. With several files and keys, rows are named `<file>:<key>`.
 
-    The other keywords are those of `score`.
+    The other keywords are those of `score`, but `chance` is on by default, since it ranks the leaderboard.
     """
     sweep = Sweep.of(_label_columns(labels), locals())
     if embeddings is not None and embedding is not None:

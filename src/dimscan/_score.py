@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal
 
-from ._core.options import Method, Selection
+from ._core.options import Method, Resampling, Selection
 from ._engine.sweep import Sweep
 from ._inputs.given import one_column
 from ._results.scores import Scores
@@ -18,6 +18,10 @@ def score(
     n_bins: int | Sequence[int] = Method.n_bins,
     binning: Literal["uniform", "quantile"] = Method.binning,
     split_signs: bool = Method.split_signs,
+    chance: bool = False,
+    n_splits: int = Resampling.n_splits,
+    groups: Any = None,
+    random_state: int = Resampling.random_state,
     dims: Iterable[Hashable] | None = None,
     dim_names: Iterable[Hashable] | None = None,
     layer: str | None = None,
@@ -50,6 +54,14 @@ def score(
         SMI's bins: one count or one per dimension, of equal width or of equal size.
     split_signs
         Score max(x, 0) and max(-x, 0) as two dimensions, `<name>+` and `<name>-`.
+    chance
+        Also score shuffled labels, for `estimates()` and `matches()`.
+    n_splits
+        Error bars and held-out summaries from this many splits of the cells into halves, such as 20.
+    groups
+        Each cell's donor or sample, or the name of such a column. A split then keeps each group whole.
+    random_state
+        Seeds the shuffles and the splits.
     dims
         The dimensions to score, by name or position.
     dim_names

@@ -1,4 +1,4 @@
-"""Every metric in plain NumPy, written to be read.
+"""Every metric, chance level and error bar in plain NumPy, written to be read.
 
 Each follows its definition, one dimension and one class at a time. No code is shared with the rest of dimscan, not even
 for reading the labels, so the tests can check everything else against these functions. They take arrays, and match
@@ -15,9 +15,12 @@ from numpy.typing import NDArray
 __all__ = [
     "auroc_score",
     "binary_maximum_mutual_information_score",
+    "chance",
     "discrete_scaled_mutual_info_score",
+    "half_splits",
     "nn_alignment_score",
     "spearman_correlation_score",
+    "summaries",
 ]
 
 Array = NDArray[Any]
@@ -161,3 +164,34 @@ def discrete_scaled_mutual_info_score(
         return _smi(bins_of(x, n_bins[dimension] if np.ndim(n_bins) else n_bins), member)
 
     return _each_pair(smi, all_vars_continues, gt_cat_series, gt_one_hot)
+
+
+def summaries(scores: Array, chosen_on: Array | None = None) -> Array:
+    """LMS, MSAS and MSGS of a dimensions x classes matrix, with the dimensions that are best in `chosen_on`."""
+    from scipy.optimize import linear_sum_assignment
+
+    chosen_on = scores if chosen_on is None else chosen_on
+    defined = ~np.isnan(scores + chosen_on).all(axis=0)
+    scores, chosen_on = scores[:, defined], chosen_on[:, defined]
+    best, second = np.take_along_axis(scores, np.argsort(-chosen_on, axis=0, kind="stable"), axis=0)[:2]
+    matched = scores[linear_sum_assignment(chosen_on, maximize=True)]
+    return np.array([matched.sum() / len(best), best.mean(), (best - second).mean()])
+
+
+def chance(score: Callable[[Array, Array], Array], x: Array, labels: Array, shuffles: int, seed: int = 0) -> Array:
+    """The mean of the `summaries` of `score(x, labels)` over shuffles of the labels."""
+    rng = np.random.default_rng(seed)
+    return np.asarray(np.mean([summaries(score(x, labels[rng.permutation(len(x))])) for _ in range(shuffles)], axis=0))
+
+
+def half_splits(score: Callable[[Array, Array], Array], x: Array, labels: Array, splits: Array) -> dict[str, Array]:
+    """The `se` and `held_out` of the `summaries`, and the `errors` of the scores. Each split is a mask of one half."""
+    gaps, summary_gaps, held_out = [], [], []
+    for half in splits:
+        a, b = score(x[half], labels[half]), score(x[~half], labels[~half])
+        a, b = np.where(np.isnan(b), np.nan, a), np.where(np.isnan(a), np.nan, b)
+        gaps.append(a - b)
+        summary_gaps.append(summaries(a) - summaries(b))
+        held_out += [summaries(a, chosen_on=b), summaries(b, chosen_on=a)]
+    errors, se = (np.sqrt(np.ma.masked_invalid(np.square(own)).mean(axis=0)) / 2 for own in (gaps, summary_gaps))
+    return {"errors": errors.filled(np.nan), "se": se.filled(np.nan), "held_out": np.mean(held_out, axis=0)}

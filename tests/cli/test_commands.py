@@ -121,3 +121,20 @@ def test_progress_and_ctrl_c(tmp_path):
         process.send_signal(signal.SIGINT)
         rest = process.communicate(timeout=60)[1]
     assert (process.returncode, b"Traceback" in rest) == (130, False)
+
+
+def test_error_bars_by_donor(adata, run, tmp_path):
+    """A donor column of numbers is not a dimension."""
+    table = pd.DataFrame(adata.obsm["X_pca"], columns=list("abcde"), dtype=float)
+    donors, labels = np.arange(len(table)) % 6, adata.obs["cell_type"].array
+    table.assign(donor=donors, k=labels).to_parquet(path := tmp_path / "t.parquet")
+    command = "score", path, "--labels", "k", "--n-splits", 4, "--groups", "donor"
+    expected = dimscan.score(table, labels, chance=True, n_splits=4, groups=donors).estimates()
+    close(pd.DataFrame(json.loads(run(*command, "--json")[1])[0]["estimates"]).T, expected)
+    assert "{low:.3f} to {high:.3f}".format(**expected.loc["LMS-SPN"]) in run(*command)[1]
+
+
+def test_no_direction_is_printed_for_a_class_in_the_middle(run, tmp_path):
+    pd.DataFrame({"x": np.arange(90) / 7, "k": np.repeat(["low", "mid", "top"], 30)}).to_csv(tmp_path / "t.csv")
+    lines = run("score", tmp_path / "t.csv", "--labels", "k")[1].splitlines()[-3:]
+    assert [{"+", "-"} & set(line.split()) for line in lines] == [{"-"}, set(), {"+"}]

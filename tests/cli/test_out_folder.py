@@ -14,7 +14,7 @@ from dimscan._cli import explain
 from support import close
 
 
-@pytest.mark.parametrize("moves", range(1, 10))
+@pytest.mark.parametrize("moves", range(1, 11))
 def test_a_run_never_reuses_anothers_values(moves, run, h5ad, tmp_path, monkeypatch):
     """Another run, with other options, comes and goes when this one has moved some of its files in."""
     command = ["score", h5ad, "--labels", "cell_type", "--json", "--out", tmp_path / "out"]
@@ -30,7 +30,7 @@ def test_a_run_never_reuses_anothers_values(moves, run, h5ad, tmp_path, monkeypa
 
     monkeypatch.setattr(Path, "replace", interrupted)
     run(*command)
-    assert len(moved) == 18
+    assert len(moved) == 20
     for n_bins in (10, 3) if moves % 2 else (3, 10):
         expected = dimscan.score(h5ad, "cell_type", n_bins=n_bins)
         close(json.loads(run(*command, "--n-bins", n_bins)[1])[0]["LMS-SMI"], expected.summary()["LMS-SMI"])

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import dimscan
-from support import FIXTURES, close, identical
+from support import FIXTURES, close, identical, same_uncertainty
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,24 @@ def test_format_version_1():
     assert comparison.table["different_cells"].tolist() == [False]
 
 
+def test_results_that_were_saved_apart_are_still_paired(latent, tmp_path):
+    data, keywords = {"a": latent[0], "b": latent[0].round()}, {"n_splits": 3, "groups": np.arange(300) % 5}
+    together, apart = dimscan.compare(data, {"k": latent[1]}, **keywords), {}
+    for name, x in data.items():
+        dimscan.score(x, latent[1], chance=True, **keywords).save(tmp_path / name)
+        apart[name, "k"] = dimscan.load(tmp_path / name)
+        same_uncertainty(apart[name, "k"], together[name, "k"])
+    joined = dimscan.Comparison(apart, dict.fromkeys(apart, ""))
+    pd.testing.assert_frame_equal(joined.difference("a", "b"), together.difference("a", "b"))
+
+
+def test_format_version_2():
+    scores = dimscan.load(FIXTURES / "comparison_v2.npz")["run", "type"]
+    close(scores.estimates().loc["MSAS-BMMI", ["value", "se", "held_out"]], [1, 0, 1])
+    assert 0 < scores.estimates().loc["MSAS-BMMI", "chance"] < 1
+    close(scores.matches("BMMI")[["auroc", "se", "stability"]], [[0, 0, 1], [1, 0, 1]])
+
+
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
 def test_a_failed_write_leaves_the_earlier_file(failure, latent, tmp_path, monkeypatch):
     (tmp_path / "s").write_text("earlier")
@@ -84,8 +102,8 @@ def test_truncated(size, tmp_path):
 
 def test_newer(tmp_path):
     with zipfile.ZipFile(tmp_path / "s", "w") as archive:
-        archive.writestr("header.json", json.dumps({"format": "dimscan", "version": 2}))
-    with pytest.raises(ValueError, match="newer format version 2"):
+        archive.writestr("header.json", json.dumps({"format": "dimscan", "version": 3}))
+    with pytest.raises(ValueError, match="newer format version 3"):
         dimscan.load(tmp_path / "s")
 
 

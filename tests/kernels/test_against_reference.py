@@ -120,7 +120,7 @@ def test_label_columns_share_a_sort(x, split_signs, count, data):
     # These counts take 16-bit fields, 32-bit fields, and a table by row.
     columns = {name: labels_for(data, x, missing=name > 0) for name in range(count)}
     columns["overlapping"] = np.column_stack([np.arange(len(x)) % 2, np.arange(len(x)) % 3 == 1])
-    together = dimscan.compare(x, columns, split_signs=split_signs)
+    together = dimscan.compare(x, columns, split_signs=split_signs, chance=False)
     for name, labels in columns.items():
         same_scores(together["X", name], dimscan.score(x, labels, split_signs=split_signs))
 
@@ -198,7 +198,7 @@ def test_thread_count_does_not_matter(name, monkeypatch):
         for threads in (2, 7):
             with monkeypatch.context() as patch:
                 patch.setattr(cpu, "thread_count", lambda _, threads=threads: threads)  # more parts than cores
-                actual = dimscan.compare(x, columns, split_signs=split_signs)
+                actual = dimscan.compare(x, columns, split_signs=split_signs, chance=False)
             for key in expected:
                 same_scores(actual[key], expected[key])
 

@@ -15,8 +15,11 @@ def test_overlapping_classes_share_the_read_and_the_sort(latent, monkeypatch):
         make(schedule, calls, *rest)
 
     monkeypatch.setattr(Schedule, "__init__", record)
-    dimscan.compare(x, {"types": labels, "high": x > 0, "low": x < -1})
+    dimscan.compare(x, {"types": labels, "high": x > 0, "low": x < -1}, chance=False)
     assert [stages.count(name) for name in ("_copy_rows", "_sort_buckets", "bmmi")] == [1, 1, 3]
+    stages.clear()
+    dimscan.compare(x, labels, n_splits=5)
+    assert [stages.count(name) for name in ("_copy_rows", "_sort_buckets", "bmmi")] == [1, 1, 1 + 2 + 2 * 5]
 
 
 def test_each_embedding_is_scanned_once(adata, monkeypatch):

@@ -14,7 +14,7 @@ from scipy import sparse
 
 import dimscan
 from dimscan._cli import main
-from support import close, same_scores
+from support import close, same_scores, same_uncertainty
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +35,13 @@ def test_any_chunking(chunks, on_cluster, latent, client):
     expected = dimscan.score(x, labels, **keywords | {"client": None})
     same_scores(dimscan.score(da.from_array(x, chunks), labels, **keywords), expected)
     same_scores(dimscan.score(da.from_array(x, chunks).map_blocks(sparse.csr_matrix), labels, **keywords), expected)
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_chance_and_splits(on_cluster, latent, client):
+    (x, labels), keywords = latent, {"chance": True, "n_splits": 3}
+    found = dimscan.score(da.from_array(x, (64, 2)), labels, client=client if on_cluster else None, **keywords)
+    same_uncertainty(found, dimscan.score(x, labels, **keywords))
 
 
 def test_unknown_chunk_sizes(latent):

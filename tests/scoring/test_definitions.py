@@ -120,7 +120,7 @@ def test_summary_and_matches():
     scores = dimscan.score(x, list("AABBCC"), metrics=["AUROC", "SPN"], dim_names=["ramp", "noise"])
     assert scores.summary().index.tolist() == [f"{a}-{m}" for m in ("AUROC", "SPN") for a in ("LMS", "MSAS", "MSGS")]
     close(scores.summary()["MSAS-AUROC"], 2 / 3)
-    assert scores.matches("AUROC").loc[["A", "C"]].to_numpy().tolist() == [["ramp", 0, "-"], ["ramp", 1, "+"]]
+    assert scores.matches("AUROC").loc[["A", "C"]].to_numpy().tolist() == [["ramp", 0, "-", 0], ["ramp", 1, "+", 1]]
     matched = scores.matches("SPN", one_to_one=True)
     assert sorted(matched["dim"].dropna()) == ["noise", "ramp"]
     close(matched["score"].sum() / 3, scores.summary()["LMS-SPN"])

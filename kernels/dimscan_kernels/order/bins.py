@@ -6,10 +6,13 @@ import numpy as np
 
 from ..arrays import Array
 from ..runtime.compiler import helper, inline
+from ..runtime.intrinsics import greatest
 from ..runtime.stages import Task, stage
 from ..scratch import share
 from .keys import FLOAT32, bits_of, value_of
 from .ranking import Ranking, Rankings, SortedKeys, group_around, key_at, ranking_of
+
+_CROWDED = 0.99
 
 
 @helper
@@ -68,6 +71,20 @@ def place_quantile_bins(task: Task, n_bins: Array, rankings: Rankings) -> None:
         for index in range(1, count):
             start, end = group_around(index * ranking.cells // count, ranking)
             filled = _add_bin(ranking, filled, start if (start + end) * count >= 2 * index * ranking.cells else end)
+
+
+@stage
+def note_crowding(task: Task, rankings: Rankings, sign: int, crowded: Array) -> None:
+    """Set `crowded[column, sign]` to whether one bin holds nearly all the cells of a column that is not constant."""
+    if task.part == 0:
+        ranking, start, fullest, index = ranking_of(rankings, task), 0, 0, 0
+        while start < ranking.cells:
+            fullest, start, index = (
+                greatest(ranking.bin_ends[index] - start, fullest),
+                ranking.bin_ends[index],
+                index + 1,
+            )
+        crowded[task.column, sign] = (fullest > _CROWDED * ranking.cells) & (ranking.spread > 0)
 
 
 @stage

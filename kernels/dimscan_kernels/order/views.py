@@ -59,7 +59,7 @@ class Selecting:
 
 
 @helper
-def _own_cells(task: Task, ordered: Sorted, sign: int) -> tuple[int, int]:
+def cells_of_sign(task: Task, ordered: Sorted, sign: int) -> tuple[int, int]:
     """This part's range of the cells of a sign. The negative ones are taken backwards."""
     own = ordered.notes[task.slot]
     keys = ordered.keys[task.slot][: own.listed]
@@ -73,7 +73,7 @@ def _own_cells(task: Task, ordered: Sorted, sign: int) -> tuple[int, int]:
 def _count_selected(
     task: Task, ordered: Sorted, sign: int, field: Field, by_row: Array | None, selected: Array
 ) -> None:
-    start, stop = _own_cells(task, ordered, sign)
+    start, stop = cells_of_sign(task, ordered, sign)
     # The last part needs no count, since no other comes after it.
     items, count = ordered.items[task.slot][start : stop if task.part + 1 < task.parts else start], 0
     for i in range(len(items)):
@@ -86,7 +86,7 @@ def _select(
     task: Task, ordered: Sorted, sign: int, field: Field, by_row: Array | None, selected: Array, to: Sorted
 ) -> None:
     """Copy the labelled cells of a sign; the negative ones complemented, so that they ascend as their negation does."""
-    (start, stop), slot, flip, first = _own_cells(task, ordered, sign), task.slot, -wide(sign == NEGATIVE), 0
+    (start, stop), slot, flip, first = cells_of_sign(task, ordered, sign), task.slot, -wide(sign == NEGATIVE), 0
     for row in range(slot, own_row(task)):
         first += selected[row].count
     keys, items, is_last = ordered.keys[slot][start:stop], ordered.items[slot][start:stop], task.part + 1 == task.parts

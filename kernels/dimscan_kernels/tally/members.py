@@ -76,15 +76,13 @@ class Lister:
         classes: Classes,
         membership: Membership | None,
         rankings: Rankings,
-        rising: Array,
-        sign: int,
         shared: bool,
     ) -> list[Call]:
-        """`codes` has each slot's listed cells in order. `rising[column, sign, class]` is filled in."""
+        """`codes` has each slot's listed cells in order."""
         return [
             *([_tally(codes, membership, rankings, self._parts.tallies)] if shared else []),
             _list(codes, classes, membership, rankings, self._parts, self.lists.entries),
-            _add_up(classes, rankings, self._parts, self.lists, rising, sign),
+            _add_up(classes, rankings, self._parts, self.lists),
         ]
 
 
@@ -246,9 +244,7 @@ def _list_cells(
 
 
 @stage
-def _add_up(
-    task: Task, classes: Classes, rankings: Rankings, parts: _Parts, lists: Lists, rising: Array, sign: int
-) -> None:
+def _add_up(task: Task, classes: Classes, rankings: Rankings, parts: _Parts, lists: Lists) -> None:
     """Each class's totals over the parts."""
     ranking, slot = ranking_of(rankings, task), task.slot
     for code in range(len(classes.sizes)):
@@ -267,4 +263,4 @@ def _add_up(
             totals.tied_pairs += parts.ties.pairs[row, code]
         for i in range(len(entries)):
             excess += entries[i] & 0xFFFFFFFE
-        totals.rank_excess, rising[task.column, sign, code] = excess, excess >= 0
+        totals.rank_excess = excess

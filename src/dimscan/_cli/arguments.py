@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
 from .. import __version__
-from .._core.options import Dimensions, Method, Model, Options, Resources, Selection
+from .._core.options import Dimensions, Method, Model, Options, Resampling, Resources, Selection
 
 _FORMATS = ".h5ad, .h5mu, .zarr, .npy, .parquet, .csv or .tsv"
 _EMBEDDING = "an obsm key or column prefix"
@@ -16,19 +16,20 @@ def _add_options(parser: ArgumentParser, *groups: type[Options]) -> None:
         if flag.get("action") == "negatable":
             flag["action"] = BooleanOptionalAction
         default = " ".join(option.default) if isinstance(option.default, tuple) else option.default
+        default = "yes" if default is True else default
         shown = f" (default: {default})" if default or type(default) is int else ""
         parser.add_argument(
             f"--{option.name.replace('_', '-')}", default=SUPPRESS, help=option.metadata["help"] + shown, **flag
         )
     parser.add_argument("--out", metavar="DIR", help="write tables and figures here")
-    parser.set_defaults(groups=groups)
+    parser.set_defaults(option_groups=groups)
 
 
 def keywords(arguments: Namespace) -> dict[str, Any]:
     """The options that were given, as the Python functions take them."""
     return {
         option.name: option.metadata["flag"].get("convert", lambda value: value)(getattr(arguments, option.name))
-        for group in arguments.groups
+        for group in arguments.option_groups
         for option in group.options()
         if option.name in arguments
     }
@@ -48,7 +49,7 @@ def build_parser() -> ArgumentParser:
     add("--embedding", metavar="KEY", action="append", help=f"{_EMBEDDING}; may be repeated (default: X)")
     add("--json", action="store_true", help="print one JSON list, an entry per file, embedding and label column")
     add("--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster")
-    _add_options(score, Method, Dimensions, Selection, Resources)
+    _add_options(score, Method, Resampling, Dimensions, Selection, Resources)
 
     explain = commands.add_parser("explain", help="weigh each dimension's evidence for each cell's label")
     add = explain.add_argument

@@ -26,7 +26,7 @@ from .._results.scores import Scores
 from .._sources.opening import files_behind
 from .exports import write_figure, write_table
 
-_TABLES = [f"{name}.csv" for name in (*METRICS, "thresholds")]
+_TABLES = [f"{name}.csv" for name in (*METRICS, "thresholds", *(f"{metric}_se" for metric in METRICS))]
 
 
 class Entry(NamedTuple):
@@ -48,7 +48,7 @@ def _file_stamp(name: str) -> str:
 class OutFolder:
     def __init__(self, path: Path, sweep: Sweep) -> None:
         self.path, self._labels, selection = path, sorted(map(str, sweep.request.columns)), sweep.request.selection
-        options = sweep.method.values() | sweep.dimensions.values() | selection.values()
+        options = sweep.method.values() | sweep.resampling.values() | sweep.dimensions.values() | selection.values()
         self._options = sorted((options | {"metadata": selection.metadata and _file_stamp(selection.metadata)}).items())
         self._stamps: dict[str, str] = {}
         path.mkdir(parents=True, exist_ok=True)
@@ -88,6 +88,9 @@ class OutFolder:
             scores.save(drafts / "scores.npz")
             for metric in scores.metrics:
                 write_table(scores[metric], drafts / f"{metric}.csv", "dim")
+                if scores.splits:
+                    write_table(scores.standard_errors(metric), drafts / f"{metric}_se.csv", "dim")
+            write_table(scores.estimates(), drafts / "estimates.csv", "summary")
             if scores.cuts is not None:
                 write_table(scores.thresholds, drafts / "thresholds.csv", "dim")
             matches = pd.concat([scores.matches(metric).assign(metric=metric) for metric in scores.metrics])

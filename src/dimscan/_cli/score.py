@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from .._engine.jobs import Failure, Job, Result
 from .._engine.sweep import Sweep
 from .._messages import listing
 from .._results.comparison import Comparison, RowKey
+from .._results.scores import Scores
 from .._sources.source import Source
 from .arguments import keywords
 from .exports import refuse_to_overwrite
@@ -38,10 +40,8 @@ class _Command:
 
     def __init__(self, arguments: Namespace, client: Any) -> None:
         options = keywords(arguments)
-        self.files, self.embeddings = (
-            list(dict.fromkeys(arguments.files)),
-            list(dict.fromkeys(arguments.embedding or [None])),
-        )
+        self.files = list(dict.fromkeys(arguments.files))
+        self.embeddings = list(dict.fromkeys(arguments.embedding or [None]))
         self.sweep = Sweep.of({key: key for key in arguments.labels}, options | {"client": client})
         self.results: dict[Job, Result] = {}
         self.failed, self.out, self._skipped = False, None, set[Job]()
@@ -58,9 +58,9 @@ class _Command:
 
     def key(self, job: Job) -> RowKey:
         file, embedding, labels = self.entry(job)
-        return embedding if len(self.files) == 1 else file if len(
-            self.embeddings
-        ) == 1 else f"{file}:{embedding}", labels
+        if len(self.files) == 1:
+            return embedding, labels
+        return file if len(self.embeddings) == 1 else f"{file}:{embedding}", labels
 
     def _reuse(self, job: Job) -> Result | None:
         found = self.out.finished(self.entry(job), job.embedding) if self.out else None
@@ -96,6 +96,17 @@ def _point_to_embeddings(source: Source) -> None:
         note(f"{source.cells.title}: scoring X; --embedding picks one of {listing(source.embeddings)}")
 
 
+def _with_nulls(values: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {name: value if value == value else None for name, value in values.items()}
+
+
+def _json_row(entry: Entry, record: dict[str, Any], scores: Scores) -> dict[str, Any]:
+    row = entry._asdict() | _with_nulls(record)
+    if scores.splits:
+        row["estimates"] = {name: _with_nulls(own) for name, own in scores.estimates().to_dict("index").items()}
+    return row
+
+
 def run(arguments: Namespace) -> int:
     with _connect(arguments.scheduler) if arguments.scheduler else nullcontext() as client:
         command = _Command(arguments, client)
@@ -105,12 +116,9 @@ def run(arguments: Namespace) -> int:
         {command.key(job): result.scores for job, result in results.items()},
         {command.key(job): result.cell_set for job, result in results.items()},
     )
-    records = {command.entry(job): record for job, record in zip(results, comparison.records().values(), strict=True)}
     if arguments.json:
-        rows = [
-            entry._asdict() | {name: value if value == value else None for name, value in record.items()}
-            for entry, record in records.items()
-        ]
+        records = comparison.records()
+        rows = [_json_row(command.entry(job), records[command.key(job)], own.scores) for job, own in results.items()]
         print(json.dumps(rows, indent=1, allow_nan=False))
     elif len(results) == 1:
         ((job, result),) = results.items()
@@ -118,6 +126,9 @@ def run(arguments: Namespace) -> int:
     elif results:
         print_leaderboard(comparison)
     if command.out and results:
-        command.out.write_leaderboard(comparison, records)
+        entries = {command.key(job): command.entry(job) for job in results}
+        ranked = comparison.ranked().items()
+        best_first = {entries[row.embedding, labels]: row.record for labels, rows in ranked for row in rows}
+        command.out.write_leaderboard(comparison, best_first)
         note(f"tables and figures are in {command.out.path}")
     return int(command.failed)

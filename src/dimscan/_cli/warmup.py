@@ -14,7 +14,7 @@ from dimscan_kernels.circuits.rows import Evaluator
 from dimscan_kernels.order.keys import SIGNED
 from dimscan_kernels.order.sorting import Values
 from dimscan_kernels.runtime import units
-from dimscan_kernels.scan import CountingScanner, SortingScanner
+from dimscan_kernels.scan import CountingScanner, Sharing, SortingScanner
 from dimscan_kernels.scratch import Scratch
 from dimscan_kernels.transpose import transpose
 from dimscan_kernels.turn import turn
@@ -23,8 +23,10 @@ from .._core.metrics import METRICS
 from .._core.options import Method
 from .._engine.cpu import workload
 from .._explain.model import ClassModel
+from .._inputs.resampling import canon_of, split
 from .._inputs.target import Target
 from .._matrices.precision import PRECISIONS, as_bits, decode_table, key_type, stored_type
+from .._memory import Budget
 from .._threads import thread_count
 from .terminal import note
 
@@ -46,7 +48,12 @@ def _inputs() -> None:
 def _label_columns(code_type: type) -> list[list[Target]]:
     plain = Target(pd.RangeIndex(2), np.array([2, 2, 0]), np.array([0, 0, 1, 1], code_type), _CELLS, 0)
     overlapping = replace(plain, membership=sparse.csr_array(np.eye(2, dtype=bool)))
-    return [[plain], *([plain] * count + [overlapping] for count in (1, _MANY_COLUMNS // 2, _MANY_COLUMNS))]
+    halves = split(plain, canon_of(plain, None, Budget()), 1, 0, None, Budget())
+    return [
+        [plain],
+        [replace(own, halves=halves) for own in (plain, overlapping)],
+        *([plain] * count + [overlapping] for count in (1, _MANY_COLUMNS // 2, _MANY_COLUMNS)),
+    ]
 
 
 def _scores(threads: int) -> None:
@@ -54,10 +61,13 @@ def _scores(threads: int) -> None:
     for keys, code_type in product(map(np.dtype, (np.int32, np.int64)), (np.uint16, np.uint32)):
         targets, rows = _label_columns(code_type), np.arange(_CELLS, dtype=np.uint32)
         jobs = [(SortingScanner, *job) for job in product(targets, methods, (None, rows))]
-        for route, own, method, stored_rows in [*jobs, (CountingScanner, targets[0], Method(("SMI",)), None)]:
+        for route, own, method, stored_rows in [
+            *jobs,
+            (CountingScanner, targets[0], Method(("SMI",), directions=False), None),
+        ]:
             work, values = workload(own, method), Values(np.arange(_CELLS, dtype=keys), np.array([0, _CELLS]), SIGNED)
             scanner = route(work.extent(_CELLS, 2, keys), Scratch(1, 2))
-            scanner.scan(work, values, stored_rows, np.array([2]), slots=1, sharers=2, parts=2, threads=threads)
+            scanner.scan(work, values, stored_rows, np.array([2]), Sharing(1, 2, 2, threads))
 
 
 def _evidence() -> None:

@@ -8,10 +8,10 @@ from typing import Any, Literal, Self
 
 from .._foreign import type_name
 from .._memory import parse_size
-from .._messages import InputError, choose, listing
+from .._messages import InputError, choose, listing, spelt
 from .metrics import METRICS
 
-MAX_BINS = 100_000
+MAX_BINS, MAX_SPLITS = 100_000, 10_000
 Check = Callable[[str, Any], Any]
 
 
@@ -162,6 +162,30 @@ class Selection(Options):
     min_cells: int = _option(1, "leave out smaller classes", whole_number, metavar="N", type=int)
 
 
+def _splits(name: str, value: Any) -> int:
+    if (count := whole_number(name, value, 0)) > MAX_SPLITS:
+        raise InputError(f"{name} is {count:,}; the limit is {MAX_SPLITS:,}")
+    return count
+
+
+def _seed(text: str) -> Any:
+    return _option(0, text, partial(whole_number, least=0), metavar="N", type=int)
+
+
+@dataclass(frozen=True)
+class Resampling(Options):
+    """What is done to tell how far the scores can be trusted. `score` alone goes without chance by default."""
+
+    chance: bool = _option(True, "also score shuffled labels", lambda _, value: bool(value), action="negatable")
+    n_splits: int = _option(0, "error bars from this many half-splits, such as 20", _splits, metavar="N", type=int)
+    groups: Any = _option(None, "a column of donors or samples, which splits keep whole", metavar="KEY")
+    random_state: int = _seed("seeds the shuffles and splits")
+
+    def __post_init__(self) -> None:
+        if self.groups is not None and not self.n_splits:
+            raise InputError(f"groups are for error bars: give {spelt('n_splits')} too")
+
+
 @dataclass(frozen=True)
 class Resources(Options):
     """What the work may use. None of it changes a result."""
@@ -179,6 +203,4 @@ class Model(Options):
 
     target: Hashable | None = _option(None, "weigh the evidence for this class in every cell", metavar="LABEL")
     n_components: int = _option(1, "Gaussians per class", whole_number, metavar="N", type=int)
-    random_state: int = _option(
-        0, "seeds the fit of several components", partial(whole_number, least=0), metavar="N", type=int
-    )
+    random_state: int = _seed("seeds the fit of several components")

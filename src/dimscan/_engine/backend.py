@@ -5,22 +5,20 @@ from typing import NamedTuple, Protocol
 
 from dimscan_kernels.arrays import Array
 
-from .._core.metrics import METRICS
 from .._core.options import Method, Resources
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix
 from .._memory import Budget
 
-# Per pair of dimension and class: the scores and threshold, and as much again while they are made and labelled.
-_RESULT_BYTES = 2 * 8 * (len(METRICS) + 1)
-
 
 class Measured(NamedTuple):
-    """One target's results. Each is dimensions x classes, with two dimensions to a column where signs are split."""
+    """One target's results. The first axis of each is the dimension, two to a column where signs are split."""
 
-    scores: dict[str, Array]
-    rising: Array  # whether a class has the higher values; meaningless unless the method asks for directions
-    thresholds: Array | None
+    scores: dict[str, Array]  # x classes
+    halves: dict[str, Array]  # x splits x 2 x classes, if the target has any
+    auroc: Array | None  # x classes, if the method asks for directions
+    thresholds: Array | None  # x classes
+    crowded: Array  # whether one bin of equal width holds nearly all cells
 
 
 # A back end. It raises `NotFinite` for NaN or infinity in a scored cell.
@@ -48,4 +46,9 @@ class Here(NamedTuple):
 
 
 def result_bytes(matrix: Matrix, targets: Sequence[Target], method: Method) -> int:
-    return _RESULT_BYTES * matrix.shape[1] * method.signs * sum(len(target.sizes) for target in targets)
+    """The scores, AUROC and thresholds, and as much again while they are made and labelled."""
+    values = 0
+    for target in targets:
+        populations = 1 + (target.halves.n_cells.size if target.halves else 0)
+        values += len(target.sizes) * (populations * len(method.metrics) + 2)
+    return 2 * 8 * values * matrix.shape[1] * method.signs

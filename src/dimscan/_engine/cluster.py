@@ -50,13 +50,11 @@ def _score_block(block: Any, targets: _Parcel, work: _Parcel) -> _Parcel:
         return _Parcel(scan(matrix, targets.content, method, own, budget))
 
 
-def _joined(parts: Sequence[Measured]) -> Measured:
-    thresholds = [part.thresholds for part in parts if part.thresholds is not None]
-    return Measured(
-        {metric: np.vstack([part.scores[metric] for part in parts]) for metric in parts[0].scores},
-        np.vstack([part.rising for part in parts]),
-        np.vstack(thresholds) if thresholds else None,
-    )
+def _joined(parts: Sequence[Any]) -> Any:
+    """The same field of several blocks' results, along the dimensions."""
+    if isinstance(parts[0], dict):
+        return {name: _joined([part[name] for part in parts]) for name in parts[0]}
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 class Cluster:
@@ -67,7 +65,18 @@ class Cluster:
 
     def _send(self, targets: Sequence[Target]) -> Any:
         """As a task and not as scattered data, which would be lost with its worker."""
-        token = tokenize([(target.codes, target.sizes, target.membership) for target in targets])
+        token = tokenize(
+            [
+                (
+                    target.codes,
+                    target.sizes,
+                    target.membership,
+                    target.halves and target.halves.words,
+                    target.is_shuffle,
+                )
+                for target in targets
+            ]
+        )
         if token not in self._sent:
             self._sent[token] = self._client.submit(_hold, _Parcel(targets), key=f"dimscan-labels-{uuid.uuid4().hex}")
         return self._sent[token]
@@ -103,4 +112,4 @@ class Cluster:
                     advance(1)
         finally:
             self._client.cancel(futures)
-        return [_joined(parts) for parts in zip(*blocks, strict=True)]
+        return [Measured(*map(_joined, zip(*parts, strict=True))) for parts in zip(*blocks, strict=True)]

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from dimscan_kernels.measures.measure import Measure
 from dimscan_kernels.measures.smi import smi
-from dimscan_kernels.scan import CountingScanner, Extent, Scanner, SortingScanner, Workload
+from dimscan_kernels.runtime.threads import workers_for
+from dimscan_kernels.scan import CountingScanner, Scanner, Sharing, SortingScanner
 from dimscan_kernels.scratch import Scratch
 from dimscan_kernels.tally.histogram import MOST_BINS
+from dimscan_kernels.workload import Extent, Workload
 
 from .._core.metrics import METRICS
 from .._core.options import Method
@@ -24,9 +26,7 @@ _FEW_COUNTS = 4096
 
 class Plan(NamedTuple):
     route: type[Scanner]
-    slots: int  # columns that are scored at once
-    sharers: int  # threads that share a column which is scored alone
-    parts: int  # of such a column
+    sharing: Sharing
     room: int  # bytes that are left for reading
 
 
@@ -48,8 +48,10 @@ def _route(matrix: Matrix, work: Workload, extent: Extent, method: Method) -> ty
     if method.directions or list(work.measures) != [smi] or work.binning != "uniform" or work.split_signs:
         return SortingScanner
     (column, *others), cells = work.label_columns, matrix.shape[0]
-    plain = isinstance(matrix, DenseMatrix) and column.membership is None and not others
-    small = extent.most_bins <= MOST_BINS and extent.most_bins * len(column.classes.sizes) <= max(cells, _FEW_COUNTS)
+    plain = isinstance(matrix, DenseMatrix) and column.membership is None and not (others or column.halves)
+    small = extent.most_bins <= MOST_BINS and extent.most_bins * len(column.whole.classes.sizes) <= max(
+        cells, _FEW_COUNTS
+    )
     return CountingScanner if plain and small else SortingScanner
 
 
@@ -65,7 +67,7 @@ def plan(
 ) -> Plan:
     """Each thread gets a column if their scratch memory stays modest. `results` is the size of those."""
     (cells, dims), route = matrix.shape, _route(matrix, work, extent, method)
-    sizes = _sizes(route, extent)
+    sizes, compilers, threads = _sizes(route, extent), threads, workers_for(matrix.values, threads)
     sharers = threads if matrix.values >= _SHARED_LENGTH * dims else 1
     # Ties make some stretches of a column slower than others, so a few threads take turns at smaller parts.
     parts = max(sharers, min(extent.length // _SHARED_LENGTH, _MOST_TURNS)) if sharers > 1 else 1
@@ -75,10 +77,14 @@ def plan(
     fixed = results + labels + sizes.slot_bytes + parts * sizes.part_bytes
     least, further = fixed + matrix.least_room(), sizes.slot_bytes + sizes.part_bytes
     per_slot = further + matrix.longest * matrix.key_size
-    classes = sum(len(column.classes.sizes) - 1 for column in work.label_columns)
+    classes = sum(
+        len(column.whole.classes.sizes) - 1
+        for column in work.label_columns
+        if column.in_detail or not method.directions
+    )
     description = f"scoring {cells:,} cells x {dims:,} dimensions against {classes:,} classes"
     allowed = budget.room(least, description, least + threads * per_slot + 64 * matrix.values)
     spare = min((allowed - least) // 2, max(matrix.values * matrix.key_size // 2, _MODEST_SCRATCH))
     slots = min(threads, dims, 1 + spare // per_slot)
     slots = 1 if slots < sharers else slots
-    return Plan(route, slots, sharers, parts, allowed - fixed - (slots - 1) * further)
+    return Plan(route, Sharing(slots, sharers, parts, compilers), allowed - fixed - (slots - 1) * further)

@@ -6,18 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from .._allocator import plain_allocator
-from .._core.options import Dimensions, Method, Resources, Selection, checked_key
+from .._core.options import Dimensions, Method, Resampling, Resources, Selection, checked_key
 from .._foreign import is_a, type_name
 from .._inputs.dimensions import all_embeddings
 from .._inputs.request import Lineup, Opened, Request, refuse_not_finite
+from .._inputs.resampling import Draws
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix, NotFinite
 from .._messages import InputError
 from .._progress import bar, compile_notice, wanted
 from .._results.scores import Scores
+from .._results.uncertainty import Chance, Splits
 from .._sources.source import Dataset, Source
 from . import cpu
 from .backend import Here, Measured, Runner, result_bytes
@@ -30,8 +33,13 @@ class _Started(NamedTuple):
 
     dataset: Dataset
     lineup: Lineup
-    targets: dict[Job, Target]
+    targets: dict[Job, tuple[Target, Draws | None]]
     wait: Callable[[], list[Measured]]
+
+
+def _all_targets(targets: Mapping[Job, tuple[Target, Draws | None]]) -> list[Target]:
+    """Shuffles are label columns like any other, and so share the sort."""
+    return [own for target, draws in targets.values() for own in (target, *(draws.targets if draws else ()))]
 
 
 @dataclass
@@ -40,6 +48,7 @@ class Sweep:
     method: Method
     dimensions: Dimensions
     resources: Resources
+    resampling: Resampling
     client: Any = None
     finished: Callable[[Job], Result | None] = lambda _: None  # a result that need not be computed again
     on_open: Callable[[Source], None] = lambda _: None
@@ -53,7 +62,9 @@ class Sweep:
         method, resources, client = Method.of(given), Resources.of(given), given.get("client")
         if client is not None and not is_a(client, "distributed", "Client"):
             raise InputError(f"client must be a distributed.Client, not {type_name(client)}")
-        return cls(Request(columns, Selection.of(given), resources), method, Dimensions.of(given), resources, client)
+        resampling = Resampling.of(given)
+        request = Request(columns, Selection.of(given), resources, groups=resampling.groups)
+        return cls(request, method, Dimensions.of(given), resources, resampling, client)
 
     def score_one(self, data: Any, embedding: str | None) -> Scores:
         ((_, outcome),) = self.run({None: data}, [embedding])
@@ -133,22 +144,27 @@ class Sweep:
             raise InputError(
                 f"n_bins must be one number or one per dimension: {len(bins)} for {matrix.shape[1]} dimensions"
             )
-        least, margin = (0, 0) if self.client else least_memory(matrix, len(jobs))  # a worker has its own budget
+        least, margin = (
+            (0, 0) if self.client else least_memory(matrix, len(jobs) * (1 + 2 * self.resampling.chance))
+        )  # a worker has its own budget
         with budget.preparing(least, margin, "scoring {:,} cells x {:,} dimensions".format(*matrix.shape)):
             for job in jobs:
                 try:
-                    targets[job] = lineup.target(job.labels)
+                    targets[job] = lineup.resampled(job.labels, self.resampling)
                 except Exception as error:
                     yield job, Failure(error, 3)
         if not targets:
             return
-        own = list(targets.values())
+        own = _all_targets(targets)
         try:
             wait = self._runner(matrix).submit(matrix, own, self.method, budget)
         except NotFinite:
             refuse_not_finite(dataset, [target.scored for target in own])
         if self.client is None:
-            self.request.budget.hold(result_bytes(matrix, own, self.method) // 2, "keeping the results")
+            self.request.budget.hold(
+                result_bytes(matrix, [lineup.target(job.labels) for job in targets], self.method) // 2,
+                "keeping the results",
+            )
         yield _Started(dataset, lineup, targets, wait)
 
     def _runner(self, matrix: Matrix) -> Runner:
@@ -169,29 +185,46 @@ class Sweep:
         dataset, lineup, targets, wait = started
         try:
             try:
-                measured = wait()
+                measured = iter(wait())
             except NotFinite:
-                refuse_not_finite(dataset, [target.scored for target in targets.values()])
-            results = [self._result(dataset, lineup, job, own) for job, own in zip(targets, measured, strict=True)]
+                refuse_not_finite(dataset, [target.scored for target in _all_targets(targets)])
+            results = [self._result(dataset, lineup, job, *own, measured) for job, own in targets.items()]
         except Exception as error:
             yield next(iter(targets)), Failure(error, 2)
             return
         yield from zip(targets, results, strict=True)
 
-    def _result(self, dataset: Dataset, lineup: Lineup, job: Job, measured: Measured) -> Result:
-        target, pairing, selection = lineup.target(job.labels), lineup.pairing(job.labels), self.request.selection
-        split = self.method.split_signs
+    def _parameters(self) -> dict[str, Any]:
+        selection, resampling = self.request.selection, self.resampling
+        parameters = self.method.values() | {"ignore_labels": selection.ignore_labels, "min_cells": selection.min_cells}
+        if resampling.chance or resampling.n_splits:
+            groups = resampling.groups
+            parameters |= resampling.values() | {"groups": groups if isinstance(groups, str | None) else "given"}
+        return parameters
+
+    def _result(
+        self, dataset: Dataset, lineup: Lineup, job: Job, target: Target, draws: Draws | None, found: Iterator[Measured]
+    ) -> Result:
+        """`found` gives the results of the target, and then of its shuffles."""
+        measured, pairing, split, chance = next(found), lineup.pairing(job.labels), self.method.split_signs, None
+        if draws:
+            parts = [next(found).scores for _ in draws.targets]
+            chance = Chance.of({name: np.hstack([part[name] for part in parts]) for name in parts[0]}, draws.owners)
+        halves, auroc = target.halves, measured.auroc
         scores = Scores(
             matrices=measured.scores,
-            rising=measured.rising,
+            rising=np.zeros((0, 0), bool) if auroc is None else ~(auroc < 0.5),
             cuts=measured.thresholds,
             dims=pd.Index([f"{name}{sign}" for name in dataset.dims for sign in "+-"]) if split else dataset.dims,
             classes=target.classes,
             sizes=target.sizes[:-1],
             n_cells=target.n_cells,
             n_unlabelled=target.n_unlabelled,
-            parameters=self.method.values()
-            | {"ignore_labels": selection.ignore_labels, "min_cells": selection.min_cells},
+            parameters=self._parameters(),
+            auroc=auroc,
+            n_collapsed=int(np.count_nonzero(measured.crowded)),
+            chance=chance,
+            splits=Splits.of(measured.halves, halves.freedom, halves.digest) if halves else None,
         )
         cell_set = lineup.cell_set(job.labels) if self.with_cell_sets else ""
         if pairing.by_name:

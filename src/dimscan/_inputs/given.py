@@ -59,8 +59,12 @@ def given_labels(given: Any, name: Hashable, one_hot: bool | None, budget: Budge
     return Located(replace(source.cells, title="the labels", columns=index), labels)
 
 
-def given_mask(given: Any, budget: Budget) -> Located:
+def given_vector(given: Any, option: str, budget: Budget) -> Located:
+    """The mask `cells`, or the `groups`."""
+    title, needed = (
+        ("the mask", "a boolean mask, with True or False") if option == "cells" else ("the groups", "one value")
+    )
     if len(shape_of(given)) != 1:
-        raise InputError("cells must be a boolean mask, with True or False for every cell")
-    cells = vector_cells(given, "cells", "the mask", budget)
+        raise InputError(f"{option} must be {needed} for every cell")
+    cells = vector_cells(given, option, title, budget)
     return Located(cells, cells.columns[0])

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from dimscan_kernels.arrays import Array
 
-from .._core.options import Dimensions, Resources, Selection
+from .._core.options import Dimensions, Resampling, Resources, Selection
 from .._memory import Budget
 from .._messages import InputError, choose, listing, spelt, warn
 from .._sources.opening import open_source
@@ -19,10 +19,11 @@ from .._sources.source import Cells, Column, Dataset, Source
 from .._sources.vectors import joined_batches
 from .._threads import thread_count
 from .dimensions import choose_dimensions
-from .given import Located, given_labels, given_mask
+from .given import Located, given_labels, given_vector
 from .keys import Key
 from .labels import Labels, as_mask, from_column, is_among, look_alike, refuse_continuous
 from .matching import Pairing, pair
+from .resampling import Draws, canon_of, shuffle, split
 from .roles import Roles, columns_named
 from .target import Scope, Target, make_target
 
@@ -61,10 +62,12 @@ class Request:
         selection: Selection,
         resources: Resources,
         drvi: DrviLabels | None = None,
+        groups: Any = None,
     ) -> None:
         self.columns, self.selection, self.drvi = columns, selection, drvi
         self.budget, self.threads = Budget(resources.max_memory), thread_count(resources.n_threads)
-        self.keys = [given for given in (*columns.values(), selection.cells) if isinstance(given, str)]
+        self.keys = [given for given in (*columns.values(), selection.cells, groups) if isinstance(given, str)]
+        self.groups = groups
         self._given: dict[Hashable, Located] = {}
         self._labels: dict[Column, Labels] = {}
         self._roles: dict[Cells, Roles] = {}
@@ -79,7 +82,11 @@ class Request:
 
     @cached_property
     def given_mask(self) -> Located:
-        return given_mask(self.selection.cells, self.budget)
+        return given_vector(self.selection.cells, "cells", self.budget)
+
+    @cached_property
+    def given_groups(self) -> Located:
+        return given_vector(self.groups, "groups", self.budget)
 
     def open(self, data: Any) -> "Opened":
         budget, match_on = self.budget.part(), self.selection.match_on
@@ -184,6 +191,7 @@ class Lineup:
         self._request, self._cells, self._budget = request, cells, budget
         self._targets: dict[Hashable, Target] = {}
         self._pairings: dict[Cells, Pairing] = {cells: Pairing(by_name=True)}
+        self._resampled: dict[Hashable, tuple[Target, Draws | None]] = {}
         self._by_position: list[Roles] = []
         self._name_digests: dict[tuple[Column, str], str] = {}
 
@@ -193,7 +201,7 @@ class Lineup:
     def _located(self, name: Hashable) -> Located:
         return self._request.outside(name, self._cells.count) or find_column(self._cells, self._request.columns[name])
 
-    def _pair(self, located: Located, *, is_mask: bool = False) -> Pairing:
+    def _pair(self, located: Located, *, is_aside: bool = False) -> Pairing:
         request, table, selection = self._request, located.cells, self._request.selection
         if table not in self._pairings:
             passing = self._budget.part()
@@ -201,7 +209,7 @@ class Lineup:
                 found = pair(self._roles(passing), Roles(table, (), passing), "index", allow_missing=True)
             else:
                 # `match_on` is about the metadata or, without any, about labels that have an index.
-                has_index = not is_mask and any(column.is_index for column in table.columns)
+                has_index = not is_aside and any(column.is_index for column in table.columns)
                 is_meant = has_index if request.metadata is None else table is request.metadata
                 match_on = selection.match_on if is_meant else None
                 allow_missing = None if request.drvi else selection.allow_missing
@@ -236,20 +244,28 @@ class Lineup:
     def pairing(self, name: Hashable) -> Pairing:
         return self._pair(self._located(name))
 
+    def _side_column(self, key: str, what: str) -> Located:
+        """In the metadata or, failing that, in the data."""
+        metadata = self._request.metadata
+        in_data = metadata is None or (not columns_named(metadata, key) and columns_named(self._cells, key))
+        return find_column(self._cells if in_data or metadata is None else metadata, key, what)
+
+    def groups(self) -> tuple[Labels, Array | None] | None:
+        """With each cell's row among them."""
+        if (key := self._request.groups) is None:
+            return None
+        located = self._side_column(key, "column of groups") if isinstance(key, str) else self._request.given_groups
+        assert isinstance(located.content, Column)
+        return from_column(located.content, self._budget), self._pair(located, is_aside=True).rows
+
     @cached_property
     def mask(self) -> Array | None:
         request, key = self._request, self._request.selection.cells
         if key is None:
             return None
-        if not isinstance(key, str):
-            located = request.given_mask
-        else:
-            in_data = request.metadata is None or (
-                not columns_named(request.metadata, key) and columns_named(self._cells, key)
-            )
-            located = find_column(self._cells if in_data else request.metadata, key, "column of cells")  # type: ignore[arg-type]
+        located = self._side_column(key, "column of cells") if isinstance(key, str) else request.given_mask
         assert isinstance(located.content, Column)
-        mask, rows = as_mask(located.content, self._budget), self._pair(located, is_mask=True).rows
+        mask, rows = as_mask(located.content, self._budget), self._pair(located, is_aside=True).rows
         # Cells without a row in the metadata are unlabelled, and so must not be masked out before they are counted.
         return mask if rows is None else np.append(mask, located.cells is request.metadata)[rows]
 
@@ -265,6 +281,19 @@ class Lineup:
             del passing, labels
             self._budget.hold(target.nbytes, "encoding the labels")
         return self._targets[name]
+
+    def resampled(self, name: Hashable, resampling: Resampling) -> tuple[Target, Draws | None]:
+        """The target with its halves, and its shuffles, as far as they are asked for."""
+        if not (resampling.chance or resampling.n_splits):
+            return self.target(name), None
+        if name not in self._resampled:
+            target, seed, budget = self.target(name), resampling.random_state, self._budget
+            passing = budget.part()
+            canon = canon_of(target, self.names(name), passing)
+            if resampling.n_splits:
+                target = replace(target, halves=split(target, canon, resampling.n_splits, seed, self.groups(), budget))
+            self._resampled[name] = target, shuffle(target, canon, seed, budget) if resampling.chance else None
+        return self._resampled[name]
 
     def names(self, name: Hashable) -> Key | None:
         """What names the cells: the data or, where it has no names, the table that it was matched to by position."""

@@ -16,6 +16,17 @@ from .labels import Labels, is_among
 
 
 @dataclass(frozen=True, eq=False)
+class Halves:
+    """Splits of a target's cells into two."""
+
+    words: Array  # rows x cells, with a bit for each split that is set in its second half
+    sizes: Array  # splits x 2 x the target's sizes
+    n_cells: Array  # splits x 2
+    freedom: float  # the degrees of freedom of an error from these splits
+    digest: str  # equal where the same cells are split in the same ways
+
+
+@dataclass(frozen=True, eq=False)
 class Target:
     """A label column, lined up with the matrix."""
 
@@ -25,6 +36,8 @@ class Target:
     n_cells: int
     n_unlabelled: int
     membership: Any = None  # CSR, where a cell can be in several classes
+    halves: Halves | None = None  # that are to be scored too
+    is_shuffle: bool = False  # so that only its scores are wanted
 
     @property
     def scored(self) -> Array:
@@ -59,7 +72,7 @@ def make_target(labels: Labels, scope: Scope, threads: int, budget: Budget) -> T
     if labels.codes is not None:
         n_cells, copies = len(labels.codes if rows is None else rows), (rows is not None) + (scope.mask is not None)
         budget.hold(
-            _code_type(len(labels.classes) + 1).itemsize * n_cells, job, copies * (labels.codes.itemsize + 1) * n_cells
+            code_type(len(labels.classes) + 1).itemsize * n_cells, job, copies * (labels.codes.itemsize + 1) * n_cells
         )
         codes = labels.codes
     else:
@@ -78,7 +91,7 @@ def make_target(labels: Labels, scope: Scope, threads: int, budget: Budget) -> T
     return _exclusive(labels, codes, ignored, scope, threads)
 
 
-def _code_type(count: int) -> np.dtype:
+def code_type(count: int) -> np.dtype:
     return np.dtype(np.uint16 if count < 1 << 16 else np.uint32)
 
 
@@ -101,7 +114,7 @@ def _exclusive(labels: Labels, codes: Array, ignored: Array, scope: Scope, threa
     n_cells = int(sizes.sum() + counts[-1])
     reported = _reported(labels, sizes, ignored, n_cells, scope)
     rest = int(np.count_nonzero(reported))
-    dtype = _code_type(rest + 1)
+    dtype = code_type(rest + 1)
     left_out = (1 << 8 * dtype.itemsize) - 1
     table = np.full(len(counts), rest, dtype)
     table[0], table[1:-1][ignored], table[1:-1][reported] = left_out, left_out, np.arange(rest)
@@ -125,7 +138,7 @@ def _overlapping(labels: Labels, ignored: Array, scope: Scope) -> Target:
     sizes = np.bincount((membership if scored.all() else membership[scored]).indices, minlength=len(labels.classes))
     reported = _reported(labels, sizes, ignored, n_cells, scope)
     codes, membership = _distinct_rows(membership if reported.all() else membership[:, reported])
-    codes = codes.astype(_code_type(membership.shape[0]))
+    codes = codes.astype(code_type(membership.shape[0]))
     codes[~scored] = np.iinfo(codes.dtype).max
     return Target(labels.classes[reported], np.append(sizes[reported], 0), codes, n_cells, chosen - n_cells, membership)
 

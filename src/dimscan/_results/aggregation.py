@@ -52,5 +52,16 @@ def most_similar_gap_score(result_matrix: Any) -> float:
 AGGREGATIONS = {"LMS": latent_matching_score, "MSAS": most_similar_averaging_score, "MSGS": most_similar_gap_score}
 
 
+def read_choices(chooser: Array, matching: tuple[Array, Array], matrices: Array) -> Array:
+    """Each of `matrices`' LMS, MSAS and MSGS, with the dimensions that `chooser` and its `matching` pick."""
+    classes, best = np.arange(chooser.shape[1]), chooser.argmax(axis=0)
+    others = chooser.copy()
+    others[best, classes] = -np.inf
+    first = matrices[:, best, classes]
+    second = matrices[:, others.argmax(axis=0), classes] if len(chooser) > 1 else np.nan
+    matched = matrices[:, matching[0], matching[1]].sum(axis=1) / len(classes)
+    return np.column_stack([matched, first.mean(axis=1), (first - second).mean(axis=1)])
+
+
 def aggregate(method: str, metric: str, matrix: Array) -> float:
     return np.nan if method == "MSGS" and len(matrix) < 2 else AGGREGATIONS[method](strength(metric, matrix))

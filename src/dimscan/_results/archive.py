@@ -1,6 +1,7 @@
 """The result format: a NumPy `.npz` archive with a JSON header and no pickles. `docs/files.md` describes it."""
 
 import json
+import math
 import zipfile
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +16,7 @@ from .._atomic import PathLike, atomic_write
 from .._memory import Budget
 from .._messages import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT = "dimscan"
 _BYTES_PER_HEADER_BYTE = 16
 
@@ -60,9 +61,9 @@ def decode_index(stored: Mapping[str, Any]) -> pd.Index:
     return pd.Index(list(decode(stored["values"])), name=decode(stored["name"]), tupleize_cols=False)
 
 
-def read_array(archive: zipfile.ZipFile, name: str, shape: tuple[int, int], dtype: type) -> Array:
+def read_array(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...], dtype: type) -> Array:
     """The array's own header is checked first, so that it cannot ask for more memory than the result needs."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     with archive.open(f"{name}.npy") as file:
         version = np.lib.format.read_magic(file)
         read_shape = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
@@ -72,7 +73,7 @@ def read_array(archive: zipfile.ZipFile, name: str, shape: tuple[int, int], dtyp
             or stored_type.type is not dtype
             or archive.getinfo(f"{name}.npy").file_size - file.tell() != size
         ):
-            raise InputError(f"{name} does not hold the {shape[0]:,} x {shape[1]:,} values that its header says")
+            raise InputError(f"{name} does not hold the {' x '.join(map(str, shape))} values that its header says")
         Budget().room(size, f"loading {name}")
         file.seek(0)
         return np.lib.format.read_array(file, allow_pickle=False)

@@ -13,9 +13,10 @@ from dimscan_kernels.arrays import Array
 
 from .._atomic import PathLike
 from .._core.metrics import METRICS, strength
-from .._messages import InputError, choose
-from .aggregation import AGGREGATIONS, aggregate, best_matching
+from .._messages import InputError, choose, listing, spelt
+from .aggregation import AGGREGATIONS, aggregate, best_matching, read_choices
 from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
+from .uncertainty import BEST, ONE_TO_ONE, Chance, Splits, margin, standard_error
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,6 +32,10 @@ class Scores:
     n_cells: int  # scored
     n_unlabelled: int  # left out for a missing or ignored label
     parameters: dict[str, Any]
+    auroc: Array | None = None  # files of format 1 lack it
+    n_collapsed: int = 0  # dimensions with over 99% of the cells in one of SMI's bins of equal width
+    chance: Chance | None = None
+    splits: Splits | None = None
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -73,27 +78,87 @@ class Scores:
             for method in AGGREGATIONS
         }
 
-    def summary(self) -> pd.Series:
-        """LMS, MSAS and MSGS of each metric."""
-        return pd.Series(self._summary, dtype=float)
+    def summary(self, *, matched_on: "Scores | None" = None) -> pd.Series:
+        """LMS, MSAS and MSGS of each metric.
+
+        With `matched_on`, such as the scores of the training cells, the dimensions are chosen there and read here.
+        Classes that either lacks are left out.
+        """
+        return pd.Series(self._summary if matched_on is None else self._summary_matched_on(matched_on), dtype=float)
+
+    def _summary_matched_on(self, other: "Scores") -> dict[str, float]:
+        if not isinstance(other, Scores):
+            raise InputError(f"matched_on must be dimscan's Scores, not {type(other).__name__}")
+        dims: Any = slice(None)
+        if not other.dims.equals(self.dims):
+            if not (other.dims.is_unique and self.dims.is_unique and set(other.dims) == set(self.dims)):
+                raise InputError(
+                    f"matched_on has other dimensions: {listing(other.dims, 3)}, not {listing(self.dims, 3)}"
+                )
+            dims = other.dims.get_indexer(self.dims)
+        classes = (
+            np.arange(self.n_classes) if other.classes.equals(self.classes) else other.classes.get_indexer(self.classes)
+        )
+        if (classes < 0).all():
+            raise InputError(f"matched_on has none of the classes {listing(self.classes, 3)}")
+        found: dict[str, float] = {}
+        for metric, own in self.matrices.items():
+            chooser = other.matrices[choose("metric in matched_on", metric, other.metrics)][dims][:, classes]
+            both = (classes >= 0) & ~np.isnan(chooser).all(axis=0) & ~np.isnan(own).all(axis=0)
+            chooser, own = (np.nan_to_num(strength(metric, values[:, both])) for values in (chooser, own))
+            read = read_choices(chooser, best_matching(chooser), own[None])[0] if both.any() else [np.nan] * 3
+            found |= zip((f"{method}-{metric}" for method in AGGREGATIONS), read, strict=True)
+        return found
+
+    def estimates(self) -> pd.DataFrame:
+        """A row per summary, with how far to trust it. A column that was not asked for is NaN.
+
+        `chance` is its mean under shuffled labels, and `above_chance` the value less that. `se`, and the 95% interval
+        from `low` to `high`, come from half-splits. `held_out` chooses the dimensions on one half, and reads the other.
+        """
+        value, splits = np.array(list(self._summary.values())), self.splits
+        unknown = np.full(len(value), np.nan)
+        chance = unknown if self.chance is None else self.chance.summaries.ravel()
+        errors = unknown if splits is None else standard_error(splits.differences.reshape(len(value), -1).T)
+        reach = unknown if splits is None else margin(errors, splits.freedom)
+        columns = {"value": value, "chance": chance, "above_chance": value - chance, "se": errors}
+        columns |= {"low": value - reach, "high": value + reach}
+        columns["held_out"] = unknown if splits is None else splits.held_out.ravel()
+        return pd.DataFrame(columns, pd.Index(self._summary, name="summary"))
+
+    def standard_errors(self, metric: str) -> pd.DataFrame:
+        """Of each score, dimensions x classes."""
+        if self.splits is None:
+            raise InputError(f"standard errors come from half-splits: score with {spelt('n_splits')}, such as 20")
+        return self._frame(self.splits.errors[self.metrics.index(choose("metric", metric, self.metrics))])
 
     def matches(self, metric: str | None = None, *, one_to_one: bool = False) -> pd.DataFrame:
-        """Each class's best `dim`, with its `score` and `direction`, by the first metric unless one is named.
+        """Each class's best `dim`, with its `score`, `direction` and `auroc`, by the first metric unless one is named.
 
         With `one_to_one`, this is LMS's matching. A class that is unmatched or undefined has missing values.
+        Where they were computed: `chance` is the mean of the class's best score under shuffled labels, `se` the score's
+        standard error, and `stability` the share of the halves that choose the same dimension.
         """
         metric = self.metrics[0] if metric is None else choose("metric", metric, self.metrics)
-        values = self.matrices[metric]
+        values, number = self.matrices[metric], self.metrics.index(metric)
         classes = np.flatnonzero(~np.isnan(values).all(axis=0))
         strengths = np.nan_to_num(strength(metric, values)[:, classes])
         dims, matched = best_matching(strengths) if one_to_one else (strengths.argmax(axis=0), np.arange(len(classes)))
-        classes = classes[matched]
+        classes, auroc = classes[matched], self.matrices.get("AUROC", self.auroc)
+        rising = self.rising[dims, classes]
         found = {
             "dim": pd.Series(self.dims[dims].tolist(), classes, dtype=object),
-            "score": pd.Series(values[dims, classes], classes),
-            "direction": pd.Series(np.where(self.rising[dims, classes], "+", "-"), classes, dtype=object),
+            "score": values[dims, classes],
+            "direction": pd.Series(np.where(rising, "+", "-"), classes, dtype=object),
+            "auroc": np.nan if auroc is None else auroc[dims, classes],
         }
-        return pd.DataFrame(found).reindex(range(self.n_classes)).set_axis(self.classes)
+        if self.chance is not None:
+            best = self.chance.best[number, classes]
+            found["chance"] = 0.5 + np.where(rising, best, -best) / 2 if METRICS[metric].two_sided else best
+        if self.splits is not None:
+            found["se"] = self.splits.errors[number, dims, classes]
+            found["stability"] = self.splits.stability(number, ONE_TO_ONE if one_to_one else BEST, dims, classes)
+        return pd.DataFrame(found, classes).reindex(range(self.n_classes)).set_axis(self.classes)
 
     def save(self, path: PathLike) -> None:
         """Write a file that `dimscan.load` opens."""
@@ -118,6 +183,11 @@ def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
         "n_unlabelled": scores.n_unlabelled,
         "parameters": {name: encode(value) for name, value in scores.parameters.items()},
     }
+    if scores.auroc is not None:
+        arrays[f"{prefix}/directions"], entry["n_collapsed"] = scores.auroc, scores.n_collapsed
+    for name, own in (("chance", scores.chance), ("splits", scores.splits)):
+        if own is not None:
+            entry[name] = own.pack(prefix, arrays)
     if scores.cuts is not None and scores.cuts.dtype == object:
         entry["thresholds"] = encode(scores.cuts.tolist())
     elif scores.cuts is not None:
@@ -151,4 +221,8 @@ def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile) -> S
         n_cells=entry["n_cells"],
         n_unlabelled=entry["n_unlabelled"],
         parameters={name: decode(value) for name, value in entry["parameters"].items()},
+        auroc=read_array(archive, f"{prefix}/directions", shape, np.float64) if "n_collapsed" in entry else None,
+        n_collapsed=int(entry.get("n_collapsed", 0)),
+        chance=Chance.unpack(prefix, archive, len(metrics), len(classes)) if "chance" in entry else None,
+        splits=Splits.unpack(entry["splits"], prefix, archive, len(metrics), shape) if "splits" in entry else None,
     )

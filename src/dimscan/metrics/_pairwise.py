@@ -6,13 +6,14 @@ from typing import Any
 
 from dimscan_kernels.arrays import Array
 
-from .._core.options import Dimensions, Method, Resources, Selection
+from .._core.options import Dimensions, Method, Resampling, Resources, Selection
 from .._engine.sweep import Sweep
 from .._inputs.request import DrviLabels, Request
 from .._messages import InputError
 from .._progress import compile_notice, wanted
 
 _ALL_COLUMNS = ""  # DRVI's argument is the matrix itself, so no column of a data frame is set aside
+_NO_RESAMPLING = Resampling(chance=False)
 
 
 class Problem:
@@ -33,7 +34,9 @@ class Problem:
 
     def score(self, metrics: Sequence[str], dim_names: Any = None, **options: Any) -> dict[str, Array]:
         method = replace(Method.of(options | {"metrics": metrics}), directions=False)
-        sweep = Sweep(self._opened.request, method, Dimensions.of({"dim_names": dim_names}), Resources())
+        sweep = Sweep(
+            self._opened.request, method, Dimensions.of({"dim_names": dim_names}), Resources(), _NO_RESAMPLING
+        )
         return sweep.score_one(self._opened, _ALL_COLUMNS).matrices
 
 

@@ -1,0 +1,134 @@
+"""From the scores of shuffles and of halves to chance levels, error bars and held-out summaries."""
+
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dimscan_kernels.arrays import Array
+
+from .._core.metrics import strength
+from .aggregation import AGGREGATIONS, best_matching, read_choices
+from .archive import read_array
+
+_CONFIDENCE = 0.95
+BEST, ONE_TO_ONE = range(2)
+
+
+def mean_of_known(values: Array, axis: int = 0) -> Array:
+    """Of those that are not NaN; NaN if there are none."""
+    count = (~np.isnan(values)).sum(axis=axis)
+    return np.asarray(np.nansum(values, axis=axis) / np.where(count, count, np.nan))
+
+
+def standard_error(differences: Array) -> Array:
+    """Of a value on all cells, from its differences between two halves, splits first."""
+    return np.asarray(np.sqrt(mean_of_known(differences**2)) / 2)
+
+
+def margin(errors: Any, freedom: float) -> Any:
+    """Half the width of the interval."""
+    from scipy.special import stdtrit
+
+    return stdtrit(freedom, (1 + _CONFIDENCE) / 2) * errors
+
+
+@dataclass(frozen=True, eq=False)
+class Chance:
+    """Means under shuffled labels, each with a row per metric."""
+
+    summaries: Array  # a column per aggregation
+    best: Array  # a column per class: the strength of its best dimension
+
+    @classmethod
+    def of(cls, draws: Mapping[str, Array], owners: Array) -> "Chance":
+        """`draws` has each metric's dimensions x draws, and `owners` the class that each is a draw of."""
+        counts, by_class = np.bincount(owners), np.argsort(owners, kind="stable")
+        # A class that has fewer draws than another goes through its own again.
+        shuffles = by_class[counts.cumsum() - counts + np.arange(counts.max())[:, None] % counts]
+        summaries, best = [], []
+        for metric, scores in draws.items():
+            defined, strengths = ~np.isnan(scores[0]), np.nan_to_num(strength(metric, scores))
+            second, top = np.partition(strengths, -2, axis=0)[-2:] if len(strengths) > 1 else (np.nan, strengths[0])
+            tops, gaps = (np.bincount(owners, np.where(defined, own, np.nan)) / counts for own in (top, top - second))
+            matrices = (strengths[:, own] for own in shuffles[:, ~np.isnan(tops)])
+            matched = [own[best_matching(own)].sum() / own.shape[1] if own.size else np.nan for own in matrices]
+            found = {"LMS": np.mean(matched), "MSAS": mean_of_known(tops), "MSGS": mean_of_known(gaps)}
+            summaries.append([found[method] for method in AGGREGATIONS])
+            best.append(tops)
+        return cls(np.array(summaries), np.array(best))
+
+    def pack(self, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
+        arrays |= {f"{prefix}/chance/summaries": self.summaries, f"{prefix}/chance/best": self.best}
+        return {}
+
+    @classmethod
+    def unpack(cls, prefix: str, archive: zipfile.ZipFile, metrics: int, classes: int) -> "Chance":
+        shapes = {"summaries": (metrics, len(AGGREGATIONS)), "best": (metrics, classes)}
+        return cls(
+            **{name: read_array(archive, f"{prefix}/chance/{name}", own, np.float64) for name, own in shapes.items()}
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """What the halves of each split show. The first axis is the metric."""
+
+    errors: Array  # dimensions x classes
+    differences: Array  # aggregations x splits: the first half's summary minus the second's
+    held_out: Array  # per aggregation
+    choices: Array  # (BEST or ONE_TO_ONE) x halves x classes: the dimension, -1 for none, -2 if the class is left out
+    freedom: float  # degrees of freedom
+    digest: str  # equal where the same cells were split in the same ways
+
+    @classmethod
+    def of(cls, halves: Mapping[str, Array], freedom: float, digest: str) -> "Splits":
+        """`halves` has each metric's dimensions x splits x 2 x classes."""
+        parts = zip(
+            *(_of_metric(metric, scores.transpose(1, 2, 0, 3)) for metric, scores in halves.items()), strict=True
+        )
+        errors, differences, held_out, choices = map(np.array, parts)
+        return cls(errors, differences, held_out, choices, freedom, digest)
+
+    def stability(self, metric: int, kind: int, dims: Array, classes: Array) -> Array:
+        """The share of the halves that choose these dimensions for these classes."""
+        choices = self.choices[metric, kind][:, classes]
+        return mean_of_known(np.where(choices == -2, np.nan, choices == dims))
+
+    def pack(self, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
+        arrays |= {
+            f"{prefix}/splits/{name}": getattr(self, name) for name in ("errors", "differences", "held_out", "choices")
+        }
+        return {"n_splits": self.differences.shape[-1], "freedom": self.freedom, "digest": self.digest}
+
+    @classmethod
+    def unpack(
+        cls, entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile, metrics: int, shape: Sequence[int]
+    ) -> "Splits":
+        def read(name: str, *own: int, dtype: type = np.float64) -> Array:
+            return read_array(archive, f"{prefix}/splits/{name}", (metrics, *own), dtype)
+
+        count, methods = entry["n_splits"], len(AGGREGATIONS)
+        arrays = read("errors", *shape), read("differences", methods, count), read("held_out", methods)
+        choices = read("choices", 2, 2 * count, shape[1], dtype=np.int32)
+        return cls(*arrays, choices, float(entry["freedom"]), str(entry["digest"]))
+
+
+def _of_metric(metric: str, halves: Array) -> tuple[Array, Array, Array, Array]:
+    """`halves` is splits x 2 x dimensions x classes."""
+    n_splits, _, _, n_classes = halves.shape
+    read = np.full((n_splits, 2, 2, len(AGGREGATIONS)), np.nan)  # by the half that chooses, and the half that is read
+    choices = np.full((2, n_splits, 2, n_classes), -2, np.int32)
+    for number, pair in enumerate(halves):
+        classes = np.flatnonzero(~np.isnan(pair[:, 0]).any(axis=0))  # those that both halves have
+        strengths = strength(metric, pair[:, :, classes])
+        for half, own in enumerate(strengths if len(classes) else ()):
+            matching = best_matching(own)
+            read[number, half] = read_choices(own, matching, strengths)
+            choices[BEST, number, half, classes], choices[ONE_TO_ONE, number, half, classes] = own.argmax(axis=0), -1
+            choices[ONE_TO_ONE, number, half, classes[matching[1]]] = matching[0]
+    differences, held_out = read[:, 0, 0] - read[:, 1, 1], mean_of_known((read[:, 0, 1] + read[:, 1, 0]) / 2)
+    errors = standard_error(halves[:, 0] - halves[:, 1])
+    return errors, differences.T, held_out, choices.reshape(2, -1, n_classes)
