@@ -38,9 +38,13 @@ def test_any_chunking(chunks, on_cluster, latent, client):
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
-def test_chance_and_splits(on_cluster, latent, client):
-    (x, labels), keywords = latent, {"chance": True, "n_splits": 3}
-    found = dimscan.score(da.from_array(x, (64, 2)), labels, client=client if on_cluster else None, **keywords)
+@pytest.mark.parametrize("dims", [5, 200])
+def test_chance_and_splits(on_cluster, dims, client):
+    (x, labels), keywords = (
+        dimscan.datasets.simulate(300, dims, 4),
+        {"chance": True, "n_splits": 3, "split_signs": True},
+    )
+    found = dimscan.score(da.from_array(x, (64, 50)), labels, client=client if on_cluster else None, **keywords)
     same_uncertainty(found, dimscan.score(x, labels, **keywords))
 
 

@@ -10,7 +10,9 @@ from scipy import sparse
 
 import dimscan
 from dimscan import reference
+from dimscan._engine import backend
 from dimscan._inputs import request
+from dimscan._results import leaders
 from support import FUNCTIONS, close, peak_memory, same_uncertainty
 
 ALL = {"chance": True, "n_splits": 3}
@@ -137,6 +139,23 @@ def test_chance_of_overlapping_classes(latent):
     x, members = latent[0], np.random.default_rng(0).random((300, 3)) < [0.5, 0.1, 0.02]
     expected = reference.chance(lambda x, own: reference.nn_alignment_score(x, None, own), x, members, 300)
     close(dimscan.score(x, members, metrics="SPN", chance=True).estimates()["chance"], expected, 0.012)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_chance_loses_nothing_by_keeping_only_the_leaders(form, monkeypatch):
+    x, labels = dimscan.datasets.simulate(200, 300, 6)
+    call = partial(dimscan.score, form(x), labels, chance=True, split_signs=True, metrics=["SPN", "AUROC"])
+    monkeypatch.setattr(leaders, "_LEAST_KEPT", 600)
+    expected = call().estimates()
+    monkeypatch.setattr(leaders, "_LEAST_KEPT", 2)
+    monkeypatch.setattr(backend, "_DRAWN_SCORES", 100_000)
+    close(call().estimates(), expected)
+
+
+def test_memory_for_chance_does_not_grow_with_the_dimensions():
+    x, labels = dimscan.datasets.simulate(100, 8000, 2)
+    narrow, wide = (peak_memory(partial(dimscan.compare, own, labels, metrics="ASC"))[1] for own in (x[:, :4000], x))
+    assert wide < 1.2 * narrow
 
 
 def test_the_monte_carlo_error_of_chance(uneven):

@@ -17,6 +17,7 @@ from .._inputs.target import Target
 from .._matrices.matrix import Matrix
 from .._memory import MB, Budget
 from .._progress import bar
+from .._results.leaders import Leaders, leaders_for
 from .._sources.arrays import as_matrix
 from .backend import Measured, Scan, result_bytes
 
@@ -57,6 +58,15 @@ def _joined(parts: Sequence[Any]) -> Any:
     return None if parts[0] is None else np.concatenate(parts)
 
 
+def _whole(target: Target, parts: Sequence[Measured], firsts: Sequence[int]) -> Measured:
+    """`firsts` has the number of each part's first dimension."""
+    if not target.shuffled_classes:
+        return Measured(*map(_joined, zip(*parts, strict=True)))
+    found = zip((part.leaders for part in parts), firsts, strict=True)
+    leaders = [own._replace(dims=own.dims + first) for own, first in found if own]
+    return parts[0]._replace(leaders=Leaders.among(leaders, leaders_for(target.shuffled_classes)))
+
+
 class Cluster:
     def __init__(self, client: Any, scan: Scan, resources: Resources, embeddings: int) -> None:
         self._client, self._scan, self._resources = client, scan, resources
@@ -67,14 +77,8 @@ class Cluster:
         """As a task and not as scattered data, which would be lost with its worker."""
         token = tokenize(
             [
-                (
-                    target.codes,
-                    target.sizes,
-                    target.membership,
-                    target.halves and target.halves.words,
-                    target.is_shuffle,
-                )
-                for target in targets
+                (own.codes, own.sizes, own.membership, own.halves and own.halves.words, own.shuffled_classes)
+                for own in targets
             ]
         )
         if token not in self._sent:
@@ -101,9 +105,11 @@ class Cluster:
             )
             tasks.append(score(block, labels, _Parcel((self._scan, own, self._resources))))
         futures = self._client.compute(tasks)
-        return lambda: self._gather(futures)
+        firsts = [span.start * method.signs for span in spans]
+        return lambda: [_whole(*own, firsts) for own in zip(targets, self._gather(futures), strict=True)]
 
-    def _gather(self, futures: list[Any]) -> list[Measured]:
+    def _gather(self, futures: list[Any]) -> list[tuple[Measured, ...]]:
+        """For each target, the results of all blocks."""
         blocks = []
         try:
             with bar("scoring", len(futures), self._resources.progress) as advance:
@@ -112,4 +118,4 @@ class Cluster:
                     advance(1)
         finally:
             self._client.cancel(futures)
-        return [Measured(*map(_joined, zip(*parts, strict=True))) for parts in zip(*blocks, strict=True)]
+        return list(zip(*blocks, strict=True))

@@ -35,7 +35,7 @@ def _label_column(target: Target, field: Field, *, directions: bool, by_row: boo
         codes.dtype,
         field,
         codes if by_row else None,
-        in_detail=directions and not target.is_shuffle,
+        in_detail=directions and not target.shuffled_classes,
         halves=[(_population(sizes[0], cells[0]), _population(sizes[1], cells[1])) for sizes, cells in pairs],
         half_words=list(plain(split.words)) if split else (),
     )

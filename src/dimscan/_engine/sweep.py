@@ -144,9 +144,8 @@ class Sweep:
             raise InputError(
                 f"n_bins must be one number or one per dimension: {len(bins)} for {matrix.shape[1]} dimensions"
             )
-        least, margin = (
-            (0, 0) if self.client else least_memory(matrix, len(jobs) * (1 + 2 * self.resampling.chance))
-        )  # a worker has its own budget
+        columns = len(jobs) * (1 + 2 * self.resampling.chance)
+        least, margin = (0, 0) if self.client else least_memory(matrix, columns)  # a worker has its own budget
         with budget.preparing(least, margin, "scoring {:,} cells x {:,} dimensions".format(*matrix.shape)):
             for job in jobs:
                 try:
@@ -208,8 +207,7 @@ class Sweep:
         """`found` gives the results of the target, and then of its shuffles."""
         measured, pairing, split, chance = next(found), lineup.pairing(job.labels), self.method.split_signs, None
         if draws:
-            parts = [next(found).scores for _ in draws.targets]
-            chance = Chance.of({name: np.hstack([part[name] for part in parts]) for name in parts[0]}, draws.owners)
+            chance = Chance.of([own for _ in draws.targets if (own := next(found).leaders)], draws.owners)
         halves, auroc = target.halves, measured.auroc
         scores = Scores(
             matrices=measured.scores,
@@ -222,7 +220,7 @@ class Sweep:
             n_unlabelled=target.n_unlabelled,
             parameters=self._parameters(),
             auroc=auroc,
-            n_collapsed=int(np.count_nonzero(measured.crowded)),
+            n_collapsed=0 if measured.crowded is None else int(measured.crowded.sum()),
             chance=chance,
             splits=Splits.of(measured.halves, halves.freedom, halves.digest) if halves else None,
         )

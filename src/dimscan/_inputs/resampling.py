@@ -92,7 +92,7 @@ def shuffle(target: Target, canon: Canon, seed: int, budget: Budget) -> Draws:
     )
     codes, shuffled = target.codes[canon.rows], target.codes.copy()
     shuffled[canon.rows] = rng.permutation(codes)
-    first = replace(target, codes=shuffled, halves=None, is_shuffle=True)
+    first = replace(target, codes=shuffled, halves=None, shuffled_classes=len(sizes))
     owners, rows, columns, made = [np.arange(len(sizes))], [], [], 0
     for level in 2 ** np.arange(1, int(draws.max()).bit_length()):
         classes = np.flatnonzero(draws >= level)

@@ -37,7 +37,7 @@ class Target:
     n_unlabelled: int
     membership: Any = None  # CSR, where a cell can be in several classes
     halves: Halves | None = None  # that are to be scored too
-    is_shuffle: bool = False  # so that only its scores are wanted
+    shuffled_classes: int = 0  # if its classes are random draws: how many real ones they stand for
 
     @property
     def scored(self) -> Array:

@@ -12,6 +12,7 @@ from dimscan_kernels.arrays import Array
 from .._core.metrics import strength
 from .aggregation import AGGREGATIONS, best_matching, read_choices
 from .archive import read_array
+from .leaders import Leaders
 
 _CONFIDENCE = 0.95
 BEST, ONE_TO_ONE = range(2)
@@ -43,19 +44,18 @@ class Chance:
     best: Array  # a column per class: the strength of its best dimension
 
     @classmethod
-    def of(cls, draws: Mapping[str, Array], owners: Array) -> "Chance":
-        """`draws` has each metric's dimensions x draws, and `owners` the class that each is a draw of."""
+    def of(cls, parts: Sequence[Leaders], owners: Array) -> "Chance":
+        """`owners` has the class of each draw of the parts in turn."""
+        leaders = Leaders(*(np.concatenate(own, axis=1) for own in zip(*parts, strict=True)))
         counts, by_class = np.bincount(owners), np.argsort(owners, kind="stable")
         # A class that has fewer draws than another goes through its own again.
         shuffles = by_class[counts.cumsum() - counts + np.arange(counts.max())[:, None] % counts]
         summaries, best = [], []
-        for metric, scores in draws.items():
-            defined, strengths = ~np.isnan(scores[0]), np.nan_to_num(strength(metric, scores))
-            second, top = np.partition(strengths, -2, axis=0)[-2:] if len(strengths) > 1 else (np.nan, strengths[0])
-            tops, gaps = (np.bincount(owners, np.where(defined, own, np.nan)) / counts for own in (top, top - second))
-            matrices = (strengths[:, own] for own in shuffles[:, ~np.isnan(tops)])
-            matched = [own[best_matching(own)].sum() / own.shape[1] if own.size else np.nan for own in matrices]
-            found = {"LMS": np.mean(matched), "MSAS": mean_of_known(tops), "MSGS": mean_of_known(gaps)}
+        for metric, own in enumerate(leaders.strengths):
+            second, top = np.partition(own, -2)[:, -2:].T if own.shape[1] > 1 else (np.nan, own[:, 0])
+            tops, gaps = (np.bincount(owners, values) / counts for values in (top, top - second))
+            matched = leaders.matched(metric, shuffles[:, ~np.isnan(tops)])
+            found = {"LMS": matched, "MSAS": mean_of_known(tops), "MSGS": mean_of_known(gaps)}
             summaries.append([found[method] for method in AGGREGATIONS])
             best.append(tops)
         return cls(np.array(summaries), np.array(best))
