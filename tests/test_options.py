@@ -24,7 +24,7 @@ def defaults(*groups):
     [
         (dimscan.score, (Method, Resampling, *SHARED), {"embedding", "client"}),
         (dimscan.compare, (Method, Resampling, *SHARED), {"embedding", "embeddings", "client"}),
-        (dimscan.explain, (Model, *SHARED), {"embedding", "out"}),
+        (dimscan.explain, (Model, *SHARED), {"embedding", "out", "model"}),
     ],
 )
 def test_signatures(function, groups, own):

@@ -67,12 +67,17 @@ def test_leaderboard_sets_in_bold_what_cannot_be_told_from_the_best(data):
     assert sum(line.get_marker() == "|" for line in ax.lines) == 3
 
 
+def test_leaderboard_without_columns(data):
+    assert "SMI |" not in drawn_text(pl.leaderboard(dimscan.compare(*data), []))
+
+
 def test_evidence(data):
     explanation = dimscan.explain(*data)
     assert all(name in drawn_text(pl.evidence_by_class(explanation)) for name in NAMES)
     cell = int(np.flatnonzero(data[1] == NAMES[2])[0])
     ax = pl.evidence_for_cell(explanation, cell)
     assert NAMES[2] in drawn_text(ax)
+    assert f"rival: {explanation.rivals[cell]}" in drawn_text(ax)
     close([bar.get_width() for bar in ax.patches], np.sort(explanation.values[cell]))
 
 

@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from ._compare import compare
     from ._explain.api import explain
     from ._explain.explanation import Explanation
+    from ._load import load
     from ._results.comparison import Comparison
-    from ._results.loading import load
     from ._results.scores import Scores
     from ._score import score
 
@@ -35,7 +35,7 @@ _HOMES = {
     "explain": "._explain.api",
     "Scores": "._results.scores",
     "compare": "._compare",
-    "load": "._results.loading",
+    "load": "._load",
     "score": "._score",
 }
 

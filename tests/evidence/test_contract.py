@@ -191,8 +191,8 @@ class TestOwnLikelihood:
         model, rows = mixture(Sum([normal([0, 1]), normal([1, 0])], out_channels=3), normal([2]), label(3)), rows_for(4)
         with pytest.raises(ValueError, match=r"Sum .* not smooth"):
             evidence.compile_circuit(model)
-        with pytest.warns(UserWarning, match="not smooth"):
-            close(leave_one_out(model, rows), spflow_leave_one_out(model, rows, **USUAL), 1e-9)
+        with pytest.raises(ValueError, match=r"Sum .* not smooth.* no true marginals"):
+            leave_one_out(model, rows)
 
     def test_a_product_over_a_shared_variable(self, model):
         model.inputs.inputs.inputs[0].scope = Scope([0, 1, 3])

@@ -71,7 +71,7 @@ def test_results_that_were_saved_apart_are_still_paired(latent, tmp_path):
         dimscan.score(x, latent[1], chance=True, **keywords).save(tmp_path / name)
         apart[name, "k"] = dimscan.load(tmp_path / name)
         same_uncertainty(apart[name, "k"], together[name, "k"])
-    joined = dimscan.Comparison(apart, dict.fromkeys(apart, ""))
+    joined = dimscan.Comparison(apart)
     pd.testing.assert_frame_equal(joined.difference("a", "b"), together.difference("a", "b"))
 
 

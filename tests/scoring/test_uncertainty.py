@@ -15,6 +15,7 @@ from dimscan._inputs import request
 from dimscan._results import leaders
 from support import FUNCTIONS, close, peak_memory, same_uncertainty
 
+pytestmark = pytest.mark.filterwarnings("ignore:the error bars and held-out summaries leave out 'one'")
 ALL = {"chance": True, "n_splits": 3}
 
 
@@ -204,6 +205,29 @@ def test_matched_on(latent):
         test.summary(matched_on=dimscan.score(x[:, :2], labels))
 
 
+def test_classes_that_cannot_be_split_are_named(latent):
+    (x, labels), groups = latent, np.arange(300) % 6
+    with pytest.warns(UserWarning, match="leave out 'type_3', which no split"):
+        dimscan.score(x, labels, n_splits=5, groups=np.where(labels == "type_3", 9, groups))
+    with pytest.raises(ValueError, match="no class has cells in both halves"):
+        dimscan.score(x, labels, n_splits=5, groups=labels.to_numpy())
+
+
+def test_the_order_of_the_classes_does_not_block_pairing(latent):
+    x, labels = latent
+    turned = labels.cat.reorder_categories(labels.cat.categories[::-1])
+    joined = dimscan.Comparison({(i, "k"): dimscan.score(x, own, n_splits=3) for i, own in enumerate((labels, turned))})
+    close(joined.difference(0, 1), np.zeros((12, 4)))
+
+
+def test_joined_results_that_are_not_alike(latent):
+    x, labels = latent
+    joined = {("a", "k"): dimscan.score(x, labels), ("b", "k"): dimscan.score(x[:99], labels[:99], metrics="SPN")}
+    assert dimscan.Comparison(joined).table["different_cells"].all()
+    with pytest.raises(ValueError, match="different metrics"):
+        dimscan.pl.leaderboard(dimscan.Comparison(joined))
+
+
 def test_stability_and_held_out_see_through_noise():
     x, labels = dimscan.datasets.simulate(2000, 4, 4)
     noise = np.random.default_rng(0).normal(size=(2000, 200))
@@ -234,7 +258,7 @@ def test_difference_is_paired(latent, halves):
 def test_difference_refuses_what_is_not_paired(keywords, cause, latent):
     results = {(name, "k"): dimscan.score(*latent, **ALL | own) for name, own in (("a", {}), ("b", keywords))}
     with pytest.raises(ValueError, match=cause):
-        dimscan.Comparison(results, dict.fromkeys(results, "")).difference("a", "b")
+        dimscan.Comparison(results).difference("a", "b")
 
 
 def simulated(rng, donors):

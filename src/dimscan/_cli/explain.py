@@ -12,6 +12,7 @@ from .._atomic import atomic_files
 from .._core.options import whole_number
 from .._explain.api import explain
 from .._explain.explanation import Explanation
+from .._messages import listing
 from .arguments import keywords
 from .exports import refuse_to_overwrite, write_figure, write_table
 from .terminal import note, print_table
@@ -23,6 +24,7 @@ _MOST_CSV_VALUES = 2_000_000  # beyond this, text takes far longer to write than
 
 def _print(explanation: Explanation, top: int) -> None:
     what = "each class" if explanation.target is None else f"{explanation.target!r} in each class"
+    what += f", against {listing(explanation.against)}" if explanation.against else ""
     print(f"Dimensions that speak for {what} (mean weight of evidence, nats)")
     sizes = explanation.labels.value_counts().tolist()
     rows = [
@@ -37,15 +39,16 @@ def _print(explanation: Explanation, top: int) -> None:
     )
     worst = explanation.least_supported(top)
     rows = [
-        [str(cell), str(label), odds, f"{dim} {value:+.2f}"] for cell, label, odds, dim, value in worst.itertuples()
+        [str(cell), str(label), str(suggested), odds, f"{dim} {value:+.2f}"]
+        for cell, label, odds, dim, value, suggested in worst.itertuples()
     ]
-    print_table(["cell", "label", "log-odds", "most against"], rows, digits=2)
+    print_table(["cell", "label", "suggested", "log-odds", "most against"], rows, digits=2)
 
 
 def _write(explanation: Explanation, folder: Path) -> None:
     write_table(explanation.by_class(), folder / "by_class.csv", "dim")
-    cells = pd.DataFrame({"label": explanation.labels, "log_odds": explanation.log_odds}, explanation.stored_names)
-    write_table(cells, folder / "cells.csv", "cell")
+    cells = {"label": explanation.labels, "log_odds": explanation.log_odds, "suggested": explanation.suggested}
+    write_table(pd.DataFrame(cells, explanation.stored_names), folder / "cells.csv", "cell")
     if explanation.values.size <= _MOST_CSV_VALUES:
         write_table(explanation.to_frame(), folder / "values.csv", "cell")
     write_figure(lambda: pl.evidence_by_class(explanation), folder / "by_class.png")

@@ -20,8 +20,8 @@ from .._atomic import atomic_files, atomic_write, remove_abandoned_drafts
 from .._core.metrics import METRICS
 from .._engine.jobs import Result
 from .._engine.sweep import Sweep
+from .._load import read_result
 from .._results.comparison import Comparison
-from .._results.loading import read_result
 from .._results.scores import Scores
 from .._sources.opening import files_behind
 from .exports import write_figure, write_table

@@ -35,9 +35,10 @@ def _print_matches(scores: Scores) -> None:
         "best dimension": map(str, matches["dim"]),
         "direction": matches["direction"].where(abs(matches["auroc"] - 0.5) >= _NO_DIRECTION, ""),
         scores.metrics[0]: matches["score"],
-        **{name: matches[name] for name in ("chance", "se", "stability", "auroc") if name in matches},
+        **{name: matches[name] for name in ("chance", "se", "stability") if name in matches},
     }
-    print_table([name.upper() if name == "auroc" else name for name in columns], zip(*columns.values(), strict=True))
+    columns.setdefault("AUROC", matches["auroc"])
+    print_table(list(columns), zip(*columns.values(), strict=True))
 
 
 def print_scores(title: str, scores: Scores) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from .._engine.jobs import Failure, Job, Result
 from .._engine.sweep import Sweep
 from .._messages import listing
-from .._results.comparison import Comparison, RowKey
+from .._results.comparison import Comparison, Row, RowKey
 from .._results.scores import Scores
 from .._sources.source import Source
 from .arguments import keywords
@@ -107,6 +107,12 @@ def _json_row(entry: Entry, record: dict[str, Any], scores: Scores) -> dict[str,
     return row
 
 
+def _ranked_row(row: Row) -> dict[str, Any]:
+    _, value, chance, margin, leads = row.standing
+    interval = {"mean_lms": value, "chance": chance, "low": value - margin, "high": value + margin}
+    return row.record | (interval | {"ties_with_best": leads} if margin >= 0 else {})
+
+
 def run(arguments: Namespace) -> int:
     with _connect(arguments.scheduler) if arguments.scheduler else nullcontext() as client:
         command = _Command(arguments, client)
@@ -128,7 +134,7 @@ def run(arguments: Namespace) -> int:
     if command.out and results:
         entries = {command.key(job): command.entry(job) for job in results}
         ranked = comparison.ranked().items()
-        best_first = {entries[row.embedding, labels]: row.record for labels, rows in ranked for row in rows}
+        best_first = {entries[row.embedding, labels]: _ranked_row(row) for labels, rows in ranked for row in rows}
         command.out.write_leaderboard(comparison, best_first)
         note(f"tables and figures are in {command.out.path}")
     return int(command.failed)

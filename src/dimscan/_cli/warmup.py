@@ -71,8 +71,8 @@ def _scores(threads: int) -> None:
 
 
 def _evidence() -> None:
-    model = ClassModel(np.arange(2), np.full(2, 0.5), np.eye(2), np.ones((2, 2)), np.zeros(2, int))
-    evaluator = Evaluator(model.program(), UNCORRECTED, 1, leave_one_out=True)
+    model = ClassModel(np.arange(2), np.log([0.5, 0.5]), np.eye(2), np.ones((2, 2)), np.zeros(2, int))
+    evaluator = Evaluator(model.classifier().program(), UNCORRECTED, 1, leave_one_out=True)
     for given, result in product((np.float32, np.float64), (np.float32, np.float64, None)):
         evaluator.run(np.ones((1, 2), given), np.zeros(1), None if result is None else np.empty((1, 2), result))
 

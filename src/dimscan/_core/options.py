@@ -197,10 +197,41 @@ class Resources(Options):
     progress: bool | None = _option(None, "default: for long work on a terminal", action="negatable")
 
 
+def _dim_groups(name: str, value: Any) -> dict[Hashable, tuple[Hashable, ...]]:
+    if not isinstance(value, Mapping) or not value:
+        raise InputError(f"{name} must map each group's name to its dimensions, as in {{'cycle': ['dim_3', 'dim_7']}}")
+    groups = {group: _several(name, dims) for group, dims in value.items()}
+    if empty := [group for group, dims in groups.items() if not dims]:
+        raise InputError(f"the group {empty[0]!r} has no dimensions")
+    return groups
+
+
+def _named_groups(given: list[list[str]]) -> dict[str, list[str]]:
+    if len(groups := {name: dims for name, *dims in given}) < len(given):
+        raise InputError("two groups of dimensions have the same name")
+    return groups
+
+
 @dataclass(frozen=True)
 class Model(Options):
     """What `explain` fits and weighs."""
 
     target: Hashable | None = _option(None, "weigh the evidence for this class in every cell", metavar="LABEL")
-    n_components: int = _option(1, "Gaussians per class", whole_number, metavar="N", type=int)
-    random_state: int = _seed("seeds the fit of several components")
+    against: tuple[Hashable, ...] = _option(
+        (), "weigh the target against these classes alone", _several, metavar="LABEL", nargs="+", action="extend"
+    )
+    dim_groups: Mapping[Hashable, tuple[Hashable, ...]] | None = _option(
+        None,
+        "a group's name, then its dimensions, which are left out together; may be repeated",
+        _dim_groups,
+        metavar=("NAME", "DIM"),
+        nargs="+",
+        action="append",
+        convert=_named_groups,
+    )
+    n_components: int = _option(1, "the most Gaussians that a class gets", whole_number, metavar="N", type=int)
+    random_state: int = _seed("seeds the folds and the fit")
+
+    def __post_init__(self) -> None:
+        if self.against and self.target is None:
+            raise InputError(f"{spelt('against')} needs a class to weigh: give {spelt('target')} too")

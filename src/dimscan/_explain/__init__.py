@@ -1,1 +1,1 @@
-"""`dimscan.explain`: a Gaussian model of each class, and the evidence of each dimension under it."""
+"""`dimscan.explain`: a model of the classes, and the evidence of each dimension under it."""

@@ -1,5 +1,7 @@
 """The result of `dimscan.explain`."""
 
+import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,21 +11,36 @@ import pandas as pd
 
 from dimscan_kernels.arrays import Array
 
+from .._atomic import PathLike
+from .._messages import InputError
+from .._results.archive import decode, decode_index, encode, encode_index, read_array, write_archive
 from .model import ClassModel
+
+_PER_CELL = ("labels", "suggested", "rivals")
+_MODEL = {
+    "classes": np.int32,
+    "log_weights": np.float64,
+    "means": np.float64,
+    "scales": np.float64,
+    "octaves": np.int32,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Explanation:
     """The evidence of each dimension for each cell's label, or for `target`. Cells that were left out have NaN."""
 
-    values: Array  # cells x dimensions, nats: how much the log-odds fall when the dimension is left out
+    values: Array  # cells x dimensions or groups, nats: how much the log-odds fall when one is left out
     log_odds: Array  # per cell
     labels: pd.Categorical
+    suggested: pd.Categorical  # each cell's most probable class
+    rivals: pd.Categorical  # the most probable of the classes that its label, or the target, is weighed against
     stored_names: pd.Index  # of the cells, maybe in the compact form that they were read in
     dims: pd.Index
     target: Any  # None where each cell's own label is explained
+    against: tuple[Any, ...]  # empty for all other classes
     class_means: Array
-    model: ClassModel
+    model: ClassModel | None  # fitted to all folds; None if the user gave one
 
     @cached_property
     def cell_names(self) -> pd.Index:
@@ -42,7 +59,7 @@ class Explanation:
         return pd.DataFrame(self.values, self.cell_names, self.dims, copy=True)
 
     def least_supported(self, n: int = 10) -> pd.DataFrame:
-        """The `n` cells with the lowest log-odds, each with the dimension that speaks most against it."""
+        """The `n` cells with the lowest log-odds, with the dimension most against each and its suggested class."""
         rows = pd.Series(self.log_odds).dropna().nsmallest(n).index.to_numpy()
         values = self.values[rows]
         columns = {
@@ -50,13 +67,61 @@ class Explanation:
             "log_odds": self.log_odds[rows],
             "dim": self.dims[values.argmin(axis=1)],
             "evidence": np.min(values, axis=1),
+            "suggested": self.suggested[rows],
         }
         return pd.DataFrame(columns, self.stored_names[rows].tolist())
 
     def to_spflow(self) -> Any:
-        """The fitted circuit, in float64. The last variable is the label's position in `classes`."""
+        """The circuit fitted to all folds, in float64. The last variable is the label's position in `classes`."""
+        if self.model is None:
+            raise InputError("this explanation used your own model, so there is no fitted one")
         return self.model.to_spflow()
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `dimscan.load` opens."""
+        arrays: dict[str, Any] = {"values": self.values, "log_odds": self.log_odds, "class_means": self.class_means}
+        arrays |= {name: getattr(self, name).codes.astype(np.int32) for name in _PER_CELL}
+        numbered = self.stored_names.equals(pd.RangeIndex(len(self.values)))
+        entry = {
+            "n_cells": len(self.values),
+            "cells": None if numbered else encode_index(self.stored_names),
+            "dims": encode_index(self.dims),
+            "classes": encode_index(self.classes),
+            "target": encode(self.target),
+            "against": encode(self.against),
+        }
+        if self.model is not None:
+            entry["model"] = self.model.means.shape
+            arrays |= {f"model/{name}": np.asarray(getattr(self.model, name), own) for name, own in _MODEL.items()}
+        write_archive(path, "explanation", [entry], arrays)
 
     def __repr__(self) -> str:
         what = "each cell's label" if self.target is None else repr(self.target)
         return f"<Explanation of {what}: {len(self.values):,} cells x {len(self.dims):,} dimensions>"
+
+
+def unpack_explanation(header: Mapping[str, Any], archive: zipfile.ZipFile) -> Explanation:
+    (entry,), model = header["results"], None
+    dims, classes, count = decode_index(entry["dims"]), decode_index(entry["classes"]), entry["n_cells"]
+    names = pd.RangeIndex(count) if entry["cells"] is None else decode_index(entry["cells"])
+    if "model" in entry:
+        parts, columns = entry["model"]
+        shapes = (parts,), (parts,), (parts, columns), (parts, columns), (columns,)
+        fields = zip(_MODEL.items(), shapes, strict=True)
+        model = ClassModel(**{name: read_array(archive, f"model/{name}", shape, own) for (name, own), shape in fields})
+    labels, suggested, rivals = (
+        pd.Categorical.from_codes(read_array(archive, name, (len(names),), np.int32), classes) for name in _PER_CELL
+    )
+    return Explanation(
+        values=read_array(archive, "values", (len(names), len(dims)), np.float64),
+        log_odds=read_array(archive, "log_odds", (len(names),), np.float64),
+        labels=labels,
+        suggested=suggested,
+        rivals=rivals,
+        stored_names=names,
+        dims=dims,
+        target=decode(entry["target"]),
+        against=decode(entry["against"]),
+        class_means=read_array(archive, "class_means", (len(classes), len(dims)), np.float64),
+        model=model,
+    )

@@ -1,98 +1,113 @@
-"""Fit the class model in one pass over the rows."""
+"""Fit a model without each fold, and one to all. Each is a logistic model, rewritten as Gaussians."""
 
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from dimscan_kernels.arrays import Array
 
-from .._messages import InputError
+from .logistic import Logistic, fit_logistic
 from .model import ClassModel
+from .sample import FOLDS, Sample
 
-# A class of n cells is blended with all cells together, at a weight of (n - 1) to this. One cell alone counts for
-# nothing, so a class cannot look well supported because it was fitted to itself.
-_POOLED_WEIGHT = 5.0
 _CELLS_PER_COMPONENT = 20
-MIXTURE_SAMPLE = 5_000  # cells of a class from which its components are found
-_SMALLEST_VARIANCE = 1e-290
-_TINY = 1e-100  # values this close together are magnified, before their squares underflow
+_OUTLIERS = 2  # at each end of a dimension
+_LEAST_UNIT = 1e-145
+_MOST_LOG_PRECISION = 8.0
+_STEPS = 30
 
 
-def sum_by_class(codes: Array, rows: Array, n_classes: int) -> Array:
-    return np.asarray(
-        sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (n_classes, len(codes))) @ rows
+class _Units(NamedTuple):
+    centre: Array
+    unit: Array
+
+
+def _standardise(rows: Array) -> tuple[Array, _Units]:
+    """In place, if the rows are float32. Far outliers are first drawn in, so that they do not set the unit."""
+    standard, units = (
+        rows if rows.dtype == np.float32 else np.empty(rows.shape, np.float32),
+        _Units(*np.empty((2, rows.shape[1]))),
     )
+    for j in range(rows.shape[1]):
+        column = rows[:, j].astype(float)
+        if len(rows) > 20 * _OUTLIERS:
+            low, high = np.partition(column, [_OUTLIERS, -1 - _OUTLIERS])[[_OUTLIERS, -1 - _OUTLIERS]]
+            column = column.clip(2 * low - high, 2 * high - low) if low < high else column
+        origin, column = column[0], column - column[0]  # so that a constant dimension becomes exactly zero
+        centre, unit = column.mean(), column.std()
+        units.centre[j], units.unit[j] = origin + centre, unit if unit > _LEAST_UNIT else 1
+        standard[:, j] = (column - centre) / units.unit[j]
+    return standard, units
 
 
-def fit(
-    batches: Callable[[], Iterable[tuple[Array, Array]]], sizes: Array, dims: int, n_components: int, random_state: int
-) -> ClassModel:
-    """`batches` gives (class codes, rows) of the labelled cells. It is called again if a dimension's scale is tiny."""
-    model, reach = _fit(batches(), sizes, dims, n_components, random_state)
-    if not (tiny := (reach > 0) & (reach < _TINY)).any():
-        return model
-    octaves = np.where(tiny, -np.frexp(reach)[1], 0)
-    magnified = ((codes, np.ldexp(rows, octaves)) for codes, rows in batches())
-    return replace(_fit(magnified, sizes, dims, n_components, random_state)[0], octaves=octaves)
-
-
-def _fit(
-    batches: Iterable[tuple[Array, Array]], sizes: Array, dims: int, n_components: int, random_state: int
-) -> tuple[ClassModel, Array]:
-    """The model and, for each dimension, how far its values lie from the first; exact only where that is tiny."""
-    reach = np.zeros(dims)
-    sums, squares, origin = np.zeros((len(sizes), dims)), np.zeros((len(sizes), dims)), None
-    rng, samples = np.random.default_rng(random_state), []
-    for codes, rows in batches:
-        origin = rows[0].astype(np.float64) if origin is None else origin
-        centred = np.subtract(rows, origin, dtype=np.float64)  # so that the squares do not cancel
-        if rows.dtype == np.float64 and (unsure := reach < _TINY).any():
-            reach[unsure] = np.maximum(reach[unsure], abs(centred[:, unsure]).max(axis=0))
-        if n_components > 1:
-            chosen = rng.random(len(codes)) * sizes[codes] < MIXTURE_SAMPLE
-            samples.append((codes[chosen], centred[chosen]))
-        sums += sum_by_class(codes, centred, len(sizes))
-        with np.errstate(over="ignore"):
-            squares += sum_by_class(codes, np.square(centred, out=centred), len(sizes))
-    if not np.isfinite(squares).all():
-        raise InputError("the values are too large to fit: their squares overflow. Rescale the matrix")
-    centre = sums.sum(axis=0) / sizes.sum()
-    spread = squares.sum(axis=0) / sizes.sum() - centre**2
-    dead = spread < _SMALLEST_VARIANCE
-    unit = np.sqrt(np.where(dead, 1.0, spread))
-
-    # From here on, in standard units of all cells together.
-    classes, counts, means = np.arange(len(sizes)), sizes.astype(np.float64), sums / sizes[:, None]
-    variances = np.maximum(squares / sizes[:, None] - means**2, 0) / unit**2
-    means = (means - centre) / unit
-    if n_components > 1:
-        codes, rows = (np.concatenate(part) for part in zip(*samples, strict=True))
-        parts = [
-            _components((rows[codes == c] - centre) / unit, counts[c], n_components, random_state)
-            or (counts[[c]], means[[c]], variances[[c]])
-            for c in classes
-        ]
-        classes = classes.repeat([len(part[0]) for part in parts])
-        counts, means, variances = (np.concatenate(part) for part in zip(*parts, strict=True))
-    others = np.maximum(counts - 1, 0)[:, None]
-    own = np.where(dead, 0, others / (others + _POOLED_WEIGHT))
-    variances = own * variances + (1 - own) * (1 + own * means**2)
-    means, scales = origin + centre + unit * own * means, unit * np.sqrt(variances)
-    return ClassModel(classes, counts / counts.sum(), means, scales, np.zeros(dims, int)), reach
-
-
-def _components(rows: Array, size: float, most: int, random_state: int) -> tuple[Array, Array, Array] | None:
-    """The (cells, means, variances) of a class's Gaussians; None if it has too few cells for several."""
-    from sklearn.exceptions import ConvergenceWarning
+def _clusters(rows: Array, most: int, seed: int) -> Array:
+    """Each cell's, in the mixture with the best BIC. Spare components would blur what each dimension says."""
     from sklearn.mixture import GaussianMixture
 
-    count = min(most, len(rows) // _CELLS_PER_COMPONENT)
-    if count < 2:
-        return None
-    # A mixture that has not quite converged, or has spare components, is still a valid model of its class.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        mixture = GaussianMixture(count, covariance_type="diag", random_state=random_state).fit(rows)
-    return mixture.weights_ * size, mixture.means_, mixture.covariances_
+    rows = rows.astype(float)
+    fits = (GaussianMixture(count + 1, covariance_type="diag", random_state=seed).fit(rows) for count in range(most))
+    return np.unique(min(fits, key=lambda mixture: mixture.bic(rows)).predict(rows), return_inverse=True)[1]
+
+
+def _components(rows: Array, codes: Array, classes: int, most: int, seed: int) -> tuple[Array, Array]:
+    """Each cell's component, and each component's class. One past the last class becomes one past the last of them."""
+    counts = np.clip(np.bincount(codes, minlength=classes)[:classes] // _CELLS_PER_COMPONENT, 1, most)
+    clusters = np.zeros(len(codes), np.intp)
+    for code in np.flatnonzero(counts > 1):
+        clusters[codes == code] = own = _clusters(rows[codes == code], counts[code], seed)
+        counts[code] = own.max() + 1
+    return np.append(0, counts.cumsum())[codes] + clusters, np.arange(classes).repeat(counts)
+
+
+def _as_gaussians(fitted: Logistic, shares: Array) -> tuple[Array, Array, Array]:
+    """(log weights, means, scales) with the same posterior, after Khosravi et al. 2019.
+
+    Terms that all classes share leave the posterior as it is, but set what leaving a dimension out means. They are
+    fitted by maximum likelihood, which gives the mixture the data's mean of 0 and variance of 1.
+    """
+    least = 2 * (fitted.square.max(axis=0) - fitted.square)
+
+    def gaussians(shared: Array) -> tuple[Array, Array, Array]:
+        slope, log_precision = shared.reshape(2, -1)
+        variances = 1 / (least + np.exp(log_precision))
+        means = (fitted.linear + slope) * variances
+        return fitted.bias + (means**2 / variances + np.log(variances)).sum(axis=1) / 2, means, variances
+
+    def loss(shared: Array) -> tuple[float, Array]:
+        (log_weights, means, variances), precision = gaussians(shared), np.exp(shared.reshape(2, -1)[1])
+        total = np.logaddexp.reduce(log_weights)
+        weights = np.exp(log_weights - total)
+        slopes = weights @ means, precision * (1 - weights @ (means**2 + variances)) / 2
+        return total + precision.sum() / 2, np.concatenate(slopes)
+
+    centre = shares @ fitted.linear
+    start = np.append(-centre, np.log1p(np.sqrt(shares @ (fitted.linear - centre) ** 2)))
+    bounds = [(None, None)] * len(centre) + [(-_MOST_LOG_PRECISION, _MOST_LOG_PRECISION)] * len(centre)
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": _STEPS})
+    log_weights, means, variances = gaussians(found.x)
+    return log_weights, means, np.sqrt(variances)
+
+
+def fit(sample: Sample, n_components: int, seed: int, threads: int) -> list[ClassModel]:
+    """Model i has seen no label of fold i, and the last has seen all. The sample's rows are overwritten."""
+    rows, (centre, unit) = _standardise(sample.rows)
+
+    def without(fold: int) -> ClassModel:
+        codes = np.where(sample.folds == fold, len(sample.cells_each), sample.codes)
+        components, classes = _components(rows, codes, len(sample.cells_each), n_components, seed)
+        fitted, cells_each = fit_logistic(rows, components, classes), sample.cells_each[classes]
+        cells = np.bincount(components, minlength=len(classes))[: len(classes)] + 0.1
+        log_weights, means, scales = _as_gaussians(fitted, cells / cells.sum())
+        log_weights += np.log(cells_each)  # sampling a class changes its intercept alone
+        log_weights -= np.logaddexp.reduce(log_weights)
+        return ClassModel(classes, log_weights, centre + unit * means, unit * scales, sample.octaves)
+
+    # Each fit has one thread, so that its rounding does not depend on their number.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool, warnings.catch_warnings():
+        # A mixture that has not quite converged, or has empty components, is still a fair start.
+        warnings.filterwarnings("ignore", module="sklearn")
+        return list((pool.map if threads > 1 and n_components == 1 else map)(without, range(FOLDS + 1)))

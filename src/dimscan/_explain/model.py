@@ -1,15 +1,16 @@
-"""Class priors and a diagonal Gaussian mixture per class, as a circuit."""
+"""Diagonal Gaussians that each belong to a class, as a circuit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dimscan_kernels.arrays import Array
-from dimscan_kernels.circuits.layout import EQUALS, NORMAL, Program
+from dimscan_kernels.circuits.layout import NORMAL
 
+from .._circuits.classifier import Classifier
 from .._circuits.graph import GraphBuilder, normal_parameters
-from .._circuits.program import build_program
 
 _IMPOSSIBLE = -1e30  # SPFlow takes finite logits only
 
@@ -18,24 +19,38 @@ _IMPOSSIBLE = -1e30  # SPFlow takes finite logits only
 class ClassModel:
     """One row per Gaussian."""
 
-    classes: Array  # the code of its class
-    weights: Array  # they add up to 1
+    classes: Array  # the code of its class; they ascend
+    log_weights: Array
     means: Array
     scales: Array
     octaves: Array  # per dimension: the means and scales are of its values times 2 to this power
 
     def magnified(self, rows: Array) -> Array:
-        """Rows as the program takes them."""
-        rows = rows if rows.dtype == np.float32 else np.asarray(rows, float)
-        return np.ldexp(rows, self.octaves) if self.octaves.any() else rows
+        """Rows as the circuit takes them."""
+        return np.ldexp(rows, self.octaves, dtype=float) if self.octaves.any() else rows
 
-    def program(self) -> Program:
+    def classifier(self) -> Classifier:
         graph, dims = GraphBuilder(), self.means.shape[1]
         features = graph.leaves(NORMAL, np.arange(dims), *normal_parameters(self.means, np.log(self.scales)))
-        label = graph.leaves(EQUALS, np.array(dims), self.classes)
-        components = graph.products(np.column_stack([features, label]), "a class")
-        root = graph.sums(components[None], None, np.log(self.weights)[None, None], "the mixture")
-        return build_program(graph.finish(root), dims, dims, root)
+        return Classifier.of(graph, features, self.classes, self.log_weights, dims)
+
+    @cached_property
+    def _polynomial(self) -> tuple[Array, Array, Array, Array]:
+        """The log-densities about the first mean: (constant, slopes, dimensions whose scales differ, curvatures)."""
+        offsets, curved = (self.means - self.means[0]) / self.scales, np.ptp(self.scales, axis=0) > 0
+        constant = self.log_weights - (offsets**2 / 2 + np.log(self.scales)).sum(axis=1)
+        return constant, (offsets / self.scales).T, curved, -0.5 / self.scales[:, curved].T ** 2
+
+    def logits(self, rows: Array) -> Array:
+        """Magnified rows x classes. One product of matrices, where the circuit would take a pass for each class."""
+        constant, slopes, curved, curvatures = self._polynomial
+        centred = rows - self.means[0]
+        logits = centred @ slopes
+        logits += constant
+        if curved.any():
+            logits += centred[:, curved] ** 2 @ curvatures
+        firsts = np.flatnonzero(np.diff(self.classes, prepend=-1))
+        return np.asarray(logits if len(firsts) == len(constant) else np.logaddexp.reduceat(logits, firsts, axis=1))
 
     def to_spflow(self) -> Any:
         from ..evidence._snapshot import require_spflow
@@ -59,5 +74,5 @@ class ClassModel:
             model = Sum(
                 Product([features, label]), weights=torch.full((1, count, 1, 1), 1 / count, dtype=torch.float64)
             ).double()
-        model.logits.data = torch.tensor(np.log(self.weights)).reshape(1, count, 1, 1)
+        model.logits.data = torch.tensor(self.log_weights).reshape(1, count, 1, 1)
         return model

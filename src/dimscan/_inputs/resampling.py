@@ -12,7 +12,7 @@ from dimscan_kernels.order.halves import SPLITS_PER_WORD
 from dimscan_kernels.splitting import count_second_halves, deal_halves
 
 from .._memory import Budget
-from .._messages import InputError
+from .._messages import InputError, listing, spelt, warn
 from .keys import Key
 from .labels import Labels
 from .target import Halves, Target, code_type
@@ -54,7 +54,8 @@ def draws_per_class(sizes: Array, cells: int) -> Array:
     spread = _SPREAD / np.sqrt(np.maximum(np.minimum(sizes, cells - sizes), 1))
     root_cost, draws = np.sqrt(sizes + _COST_OF_A_DRAW), np.ones(len(sizes))
     for counted in (sizes > 0, sizes > 1):  # SPN has no score for a class of one cell
-        allowed, open_ = (_MONTE_CARLO_ERROR * counted.sum()) ** 2, counted.copy()
+        alike = 2 if counted.sum() == 2 else 1  # each of two classes may be the other's rest, and err as it does
+        allowed, open_ = (_MONTE_CARLO_ERROR * counted.sum()) ** 2 / alike, counted.copy()
         # Classes for which one draw is more than their share are settled, which leaves more error for the others.
         while open_.any():
             own = spread / root_cost * (spread * root_cost)[open_].sum() / allowed
@@ -157,12 +158,27 @@ def split(
         seconds.append(_per_class(target, count_second_halves(codes, strata, own)))
     second = np.hstack(seconds)[:, :n_splits].T
     whole = np.append(target.sizes, target.n_cells)
-    digest.update(second.tobytes())
+    digest.update(np.sort(second).tobytes())  # whatever the order of the classes
     counts = np.stack([whole - second, second], axis=1)
+    _check_classes(target, counts, by_group=groups is not None)
     freedom = n_splits if groups is None else 1 / (1 / n_splits + 1 / (n_groups - 1))
     return Halves(
         words, np.ascontiguousarray(counts[..., :-1]), counts[..., -1], float(freedom), digest.hexdigest()[:16]
     )
+
+
+def _check_classes(target: Target, counts: Array, *, by_group: bool) -> None:
+    """A class that no split has in both halves is in a summary's value, but not in its error."""
+    sizes = counts[..., : len(target.classes)]
+    tested = ((sizes > 0) & (sizes < counts[..., -1:])).all(axis=1).any(axis=0)
+    reason = "as when a class lies in one group" if by_group else "as when a class has one cell"
+    if not tested.any():
+        raise InputError(f"there can be no error bars, since no class has cells in both halves of a split, {reason}")
+    if not tested.all():
+        warn(
+            f"the error bars and held-out summaries leave out {listing(target.classes[~tested])}, which no split has "
+            f"in both halves, {reason}. Use {spelt('ignore_labels')} to leave them out of the values too"
+        )
 
 
 def _per_class(target: Target, per_code: Array) -> Array:

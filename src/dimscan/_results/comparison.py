@@ -38,9 +38,11 @@ class Row(NamedTuple):
 class Comparison(Mapping[RowKey, Scores]):
     """`Scores` by (embedding, label column), and a `table` of their summaries."""
 
-    def __init__(self, scores: Mapping[RowKey, Scores], cell_sets: Mapping[RowKey, str]) -> None:
-        """`cell_sets` are digests, equal where the same cells were scored."""
-        self._scores, self.cell_sets = dict(scores), dict(cell_sets)
+    def __init__(self, scores: Mapping[RowKey, Scores], cell_sets: Mapping[RowKey, str] | None = None) -> None:
+        """`cell_sets` are digests, equal where the same cells were scored. Without, only their numbers are compared."""
+        self._scores, self.cell_sets = dict(scores), dict.fromkeys(scores, "") | dict(cell_sets or {})
+        if not all(isinstance(key, tuple) and len(key) == 2 and isinstance(own, Scores) for key, own in self.items()):
+            raise InputError("a comparison takes a mapping from (embedding, label column) to Scores")
 
     def __getitem__(self, key: RowKey) -> Scores:
         if key not in self._scores:
@@ -55,14 +57,15 @@ class Comparison(Mapping[RowKey, Scores]):
 
     def records(self) -> dict[RowKey, dict[str, Any]]:
         """The rows of `table`, in plain Python values."""
-        sharing = Counter((labels, cells) for (_, labels), cells in self.cell_sets.items())
+        cells = {key: (key[1], self.cell_sets[key], scores.n_cells) for key, scores in self.items()}
+        sharing = Counter(cells.values())
         rows = Counter(labels for _, labels in self._scores)
         return {
             key: scores.summary().to_dict()
             | {count: getattr(scores, count) for count in COUNTS}
             | {
                 "lms_capped": scores.n_dims < scores.n_classes,
-                "different_cells": 2 * sharing[key[1], self.cell_sets[key]] <= rows[key[1]],
+                "different_cells": 2 * sharing[cells[key]] <= rows[key[1]],
                 "smi_collapsed": scores.n_collapsed > 0,
                 "above_chance": overall(scores).above_chance,
             }
@@ -72,6 +75,8 @@ class Comparison(Mapping[RowKey, Scores]):
     def ranked(self) -> dict[Hashable, list[Row]]:
         """For each label column its leaderboard, best first."""
         records, groups = self.records(), dict[Hashable, dict[Hashable, Scores]]()
+        if len({frozenset(scores.metrics) for scores in self.values()}) > 1:
+            raise InputError("results with different metrics cannot be ranked together")
         for (embedding, labels), scores in self.items():
             groups.setdefault(labels, {})[embedding] = scores
         return {
@@ -111,7 +116,8 @@ class Comparison(Mapping[RowKey, Scores]):
             cell_sets = {self.cell_sets[first, labels], self.cell_sets[second, labels]} - {""}
             if len(cell_sets) > 1 or own.n_cells != other.n_cells:
                 raise InputError(
-                    f"{first!r} and {second!r} were not scored on the same cells, so they cannot be paired"
+                    f"{first!r} and {second!r} were not scored on the same cells, or only one of them has cell names, "
+                    "so they cannot be paired"
                 )
             paired = paired_differences(own, other)
             if paired is None and (own.splits or other.splits):

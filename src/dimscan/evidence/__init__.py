@@ -5,11 +5,12 @@ float type and device, or an array.
 """
 
 from ._measures import conditional_probability, weight_of_evidence, weight_of_evidence_leave_one_out
-from ._snapshot import CompiledCircuit, compile_circuit
+from ._snapshot import CompiledCircuit, compile_circuit, compile_classifier
 
 __all__ = [
     "CompiledCircuit",
     "compile_circuit",
+    "compile_classifier",
     "conditional_probability",
     "weight_of_evidence",
     "weight_of_evidence_leave_one_out",

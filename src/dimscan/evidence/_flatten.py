@@ -18,6 +18,7 @@ from spflow.zoo.rat import RatSPN
 
 from dimscan_kernels.arrays import Array
 
+from .._circuits.classifier import Classifier
 from .._circuits.graph import Graph, GraphBuilder, NotCompilable
 from ._spflow_leaves import LEAF_TYPES, add_leaves, log_softmax, to_array
 
@@ -28,6 +29,20 @@ def flatten(model: Any) -> Graph:
     if isinstance(root, list):
         raise NotCompilable(f"{type(model).__name__} has several outputs, so it cannot be the root")
     return walker.graph.finish(walker.graph.products(np.moveaxis(root, 0, -1), "the root"))
+
+
+def flatten_classifier(model: Any) -> Classifier:
+    """The root must be one sum over the classes' channels, as in SPFlow's classifiers."""
+    walker, root = _Walker(), model.root_node if _is_stock(model, RatSPN, Einet, NaiveBayes) else model
+    count = getattr(model, "n_root_nodes", getattr(model, "num_classes", None))
+    if count != 1 and _is_stock(root, Sum):
+        channels, logits = walker.nodes(root.inputs), to_array(root.logits)
+        if logits.shape == (1, logits.size, 1, 1) and logits.size > 1:
+            dims, log_priors = max(model.scope.query) + 1, log_softmax(logits, 1).ravel()
+            return Classifier.of(walker.graph, channels.reshape(-1, 1), np.arange(logits.size), log_priors, dims)
+    raise NotCompilable(
+        f"this {type(model).__name__} is not a classifier: it needs several classes, each a channel under one root sum"
+    )
 
 
 def _is_stock(module: Any, *kinds: type) -> bool:

@@ -21,9 +21,10 @@ def _route(model: Any, query: Query, *evidence: Any) -> Any:
     if not gradient:
         try:
             route = CompiledRoute(compile_circuit(model), query)
-        except NotCompilable as error:
-            if isinstance(error, NotFactorised):
-                warn(f"{error}. Its own log_likelihood is used, in which NaN does not give a true marginal")
+        except NotFactorised as error:
+            raise invalid(f"{error}. Such a circuit has no true marginals") from None
+        except NotCompilable:
+            pass
     if route is None:
         check_model(model)
         from ._own_likelihood import OwnLikelihoodRoute

@@ -83,7 +83,7 @@ class Query:
         if not domains:
             raise invalid(
                 f"variable {self.y_index} is outside the model's scope, so the model says nothing about it. "
-                "A classifier whose class is a root channel has no such variable: model the label as a leaf"
+                "A classifier whose class is a root channel has no such variable until compile_classifier adds it"
             )
         if not all(domain.discrete for domain in domains):
             raise invalid(f"variable {self.y_index} is continuous in this model; the target must be discrete")

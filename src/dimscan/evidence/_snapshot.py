@@ -7,19 +7,18 @@ import numpy as np
 
 from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import BINOMIAL, HYPERGEOMETRIC, TABLE, Correction, Program
-from dimscan_kernels.circuits.rows import Evaluator
 from dimscan_kernels.runtime.threads import workers_for
 
+from .._circuits.classifier import Classifier
+from .._circuits.contrast import Contrast, working_type
 from .._circuits.graph import Graph, Product, Sums
 from .._circuits.program import build_program
-from .._foreign import from_tensor, is_a, is_tensor
+from .._foreign import is_a
 from .._progress import bar, compile_notice, wanted
 from .._threads import thread_count
 from ._query import Domain, Measure, Query, invalid, refuse_infinite
 
 _FORMAT_VERSION = 1
-_BATCH_VALUES = 1 << 21
-_BATCH_LEAVES = 1 << 28  # a fraction of a second, so that Ctrl-C is heard
 
 
 class CompiledCircuit:
@@ -69,22 +68,15 @@ class CompiledRoute:
     def evaluate(self, evidence: Any, correction: Correction, measure: Measure) -> tuple[Array, int]:
         """The measure for each row, and the number of rows whose evidence has probability zero."""
         (count, columns), query = evidence.shape, self._query
-        program, impossible = self._program(columns), 0
-        dtype = np.float32 if str(evidence.dtype).endswith("float32") else np.float64
-        result = np.empty((count, columns), dtype) if measure is Measure.LEAVE_ONE_OUT else np.empty(count)
-        batch = max(min(_BATCH_VALUES // columns, _BATCH_LEAVES // len(program.kinds)), 64)
+        program, leave_one_out = self._program(columns), measure is Measure.LEAVE_ONE_OUT
+        result, impossible = np.empty((count, columns), working_type(evidence)) if leave_one_out else np.empty(count), 0
         with compile_notice(wanted(None)), bar("weighing", count, None) as advance:
             workers = workers_for(count * len(program.kinds) // 8, thread_count())
-            evaluator = Evaluator(program, correction, workers, leave_one_out=measure is Measure.LEAVE_ONE_OUT)
-            for start in range(0, count, batch):
-                own = slice(start, start + batch)
-                rows = np.asarray(from_tensor(evidence[own]) if is_tensor(evidence) else evidence[own], dtype)
-                log_odds, corrected, suspect = evaluator.run(
-                    rows, query.y[own], result[own] if result.ndim == 2 else None
-                )
+            contrast, weights = Contrast(program, correction, workers, leave_one_out), result if leave_one_out else None
+            for own, rows, log_odds, corrected, suspect in contrast.batches(evidence, query.y, weights):
                 if suspect:
-                    refuse_infinite(rows, start, query.y_index)
-                if measure is Measure.LEAVE_ONE_OUT:
+                    refuse_infinite(rows, own.start, query.y_index)
+                if leave_one_out:
                     result[own, query.y_index] = result[own][np.isnan(log_odds)] = np.nan
                 else:
                     with np.errstate(over="ignore"):
@@ -121,3 +113,22 @@ def compile_circuit(model: Any) -> CompiledCircuit:
     from ._flatten import flatten
 
     return CompiledCircuit(flatten(model))
+
+
+def as_classifier(model: Any) -> Classifier:
+    if isinstance(model, CompiledCircuit):
+        raise invalid("a compiled circuit no longer knows its classes' channels: pass the SPFlow classifier")
+    check_model(model)
+    from ._flatten import flatten_classifier
+
+    classifier = flatten_classifier(model)
+    classifier.graph.scopes()  # refuses a circuit without true marginals
+    return classifier
+
+
+def compile_classifier(model: Any) -> CompiledCircuit:
+    """As `compile_circuit`, for a RatSPN, Einet or NaiveBayes with a channel per class.
+
+    The label becomes the last variable, whose value c is channel c. The root's weights are its priors.
+    """
+    return CompiledCircuit(as_classifier(model).graph)

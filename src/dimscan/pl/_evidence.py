@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from .._messages import listing
 from ._canvas import AGAINST, FOR, PLAIN, draw_grid, matched_order, new_axes, shortened
@@ -19,7 +20,7 @@ def evidence_by_class(explanation: "Explanation", *, max_dims: int = 64, ax: "Ax
     table = explanation.by_class()
     dims, classes = matched_order(table.abs().to_numpy(), max_dims)
     # One class that stands far apart would otherwise wash out all the others.
-    reach = float(table.abs().max().quantile(0.8)) or 1.0
+    reach = float(1.5 * table.abs().max().quantile(0.5, interpolation="lower")) or 1.0
     return draw_grid(table.iloc[dims, classes], ax, "mean evidence (nats)", cmap="RdBu_r", vmin=-reach, vmax=reach)
 
 
@@ -38,12 +39,14 @@ def evidence_for_cell(
     dims = np.argsort(-np.abs(values), kind="stable")[:max_dims]
     dims = dims[np.argsort(values[dims], kind="stable")]
     label = explanation.labels[rows[0]] if explanation.target is None else explanation.target
-    ax = new_axes(ax, 5.2, 1.3 + 0.22 * len(dims))
+    ax = new_axes(ax, 5.2, 1.5 + 0.22 * len(dims))
     ax.barh(range(len(dims)), values[dims], color=[FOR if value > 0 else AGAINST for value in values[dims]])
     ax.set_yticks(range(len(dims)), shortened(explanation.dims[dims]), fontsize=9, **PLAIN)
     ax.axvline(0, color="black", linewidth=0.8)
-    cell_name, class_name = shortened((explanation.cell_names[rows[0]], label))
-    ax.set_title(f"{cell_name}\n{class_name}: log-odds {log_odds:.1f}", fontsize=10, **PLAIN)
+    rival = explanation.rivals[rows[0]]
+    cell_name, class_name, rival_name = shortened((explanation.cell_names[rows[0]], label, rival))
+    title = f"{cell_name}\n{class_name}: log-odds {log_odds:.1f}" + f"\nchief rival: {rival_name}" * pd.notna(rival)
+    ax.set_title(title, fontsize=10, **PLAIN)
     ax.set_xlabel("weight of evidence (nats)")
     ax.spines[["top", "right"]].set_visible(False)
     return ax

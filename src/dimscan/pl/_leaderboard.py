@@ -1,5 +1,6 @@
 """The leaderboard of a comparison."""
 
+import textwrap
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
@@ -68,11 +69,15 @@ def leaderboard(comparison: Comparison, columns: Sequence[str] | None = None, *,
         + _BAR_WIDTH
         + np.arange(len(shown))
         + 0.5
-        + _GAP * np.cumsum([0, *(a != b for a, b in pairwise(metrics))])
+        + _GAP * np.cumsum([a != b for a, b in pairwise([*metrics[:1], *metrics])])
     )
-    count_edges = centres[-1] + 0.5 + _COUNT_WIDTH * np.arange(1, len(COUNTS) + 1)
+    count_edges = (
+        centres.max(initial=_BAR_WIDTH + _RANK_WIDTH - 0.5) + 0.5 + _COUNT_WIDTH * np.arange(1, len(COUNTS) + 1)
+    )
     names = shortened([*groups, *(name for name, _ in records)])
     left = -(text_inches(names, _POINTS) + 0.35) / _COLUMN_INCHES
+    width = int((count_edges[-1] - left) * _COLUMN_INCHES / text_inches(["n"], _POINTS))
+    notes = [line for note in notes for line in textwrap.wrap(note, width)]
     lines = 2 + len(groups) + len(records) + len(notes)
     adjusted = all(scores.chance for scores in comparison.values())
     ax = new_axes(ax, (count_edges[-1] - left) * _COLUMN_INCHES + 0.15, (lines + 0.5) * _ROW_INCHES + 0.1)

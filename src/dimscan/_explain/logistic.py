@@ -1,0 +1,151 @@
+"""A multinomial logistic model that wrong labels and idle dimensions hardly move. Rows are standardised float32."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+
+from dimscan_kernels.arrays import Array
+
+_WRONG_LABELS = 0.1  # the fit allows for this share of random labels
+_PENALTY, _BIAS_PENALTY = 4.0, 0.01
+_LARGE_WEIGHT = 0.6  # the penalty is a square below this and a line above, so that clear markers are not shrunk
+_VALUES_AT_ONCE = 1 << 16
+_STEPS = 30
+_STRONGEST = 8  # dimensions against which the others are scaled
+_UNSEEN = 0.1  # cells that a class without any is taken to have
+_SURE = 4.0  # standard errors
+_LEAST_FOR_SPREAD = 10  # cells
+_SPREAD_OVER_MEANS = 2.0
+_APART = 1.5  # standard deviations between two means, from which they do without squares
+_LEAST_VARIANCE = 0.01
+
+
+class Logistic(NamedTuple):
+    """A component's logit is `bias + linear @ row + square @ row**2`."""
+
+    bias: Array
+    linear: Array
+    square: Array
+
+
+def sum_by_class(codes: Array, rows: Array, n_classes: int) -> Array:
+    members = np.ones(len(codes), rows.dtype), codes, np.arange(len(codes) + 1)
+    return np.asarray(sparse.csc_array(members, (n_classes, len(codes))) @ rows)
+
+
+def _relevance(explained: Array, cells: int, classes: int) -> Array:
+    """A scale for each dimension, from the share of its variance between classes. All are 0 if that may be luck."""
+    luck, dims = max(classes - 1, 1) / cells, len(explained)
+    excess, error = explained - luck, np.sqrt(2 * luck / cells)
+    if excess.max() <= 0:
+        return np.zeros(dims)
+    # What noise reaches one time in twenty: in its best dimension (a chi-squared tail bound), and in all together.
+    tail = np.log(20 * dims)
+    doubt = min(
+        (error * np.sqrt(2 * tail) + 2 * tail / cells) / excess.max(),
+        _SURE * error * np.sqrt(dims) / max(excess.sum(), 1e-12),
+    )
+    excess = np.maximum(excess, 0)
+    return np.asarray((excess / np.sort(excess)[-_STRONGEST:].mean()) ** 0.25 * np.sqrt(max(1 - doubt, 0)))
+
+
+def _dims_of_spread(means: Array, deviations: Array, within: Array, counts: Array) -> Array:
+    """Those in which a class's spread says far more than its mean does about it and the class nearest to it.
+
+    Elsewhere squares only cost precision: the widest class claims every outlier.
+    """
+    large = counts >= _LEAST_FOR_SPREAD
+    if large.sum() < 2:
+        return np.zeros(0, np.intp)
+    centres, logs = means[large] / np.sqrt(within), np.log(deviations[large] + 0.01 * np.sqrt(within))
+    lengths, noise = (centres**2).sum(axis=1), 1 / counts[large]
+    distances = lengths + lengths[:, None] - 2 * centres @ centres.T - len(within) * (noise + noise[:, None])
+    np.fill_diagonal(distances, np.inf)
+    nearest = distances.argmin(axis=1)
+    gaps = (logs - logs[nearest]) ** 2
+    clear = gaps > _SURE**2 * (noise + noise[nearest])[:, None]
+    # Both are the divergence between the two classes, if they are Gaussian.
+    telling = (gaps * clear).sum(axis=1) > _SPREAD_OVER_MEANS * distances.min(axis=1) / 2
+    telling &= distances.min(axis=1) < _APART**2
+    return np.flatnonzero(clear[telling].any(axis=0))
+
+
+class _Problem(NamedTuple):
+    """Arrays are components x features, the last of which is 1."""
+
+    features: list[Array]  # the rows, and then the other features
+    scales: Array  # per feature
+    energy: Array  # the sum of a feature's squares over a component's cells
+    usual: Array  # the weights that have no penalty
+    first: Array  # the change to them that the search starts from
+
+
+def _minimise(problem: _Problem, cell_classes: Array, classes: Array) -> Array:
+    """`classes` has that of each component. A class's probability is the sum of its components'."""
+    features, scales, energy, usual, first = problem
+    own, cells = np.nonzero(classes[:, None] == cell_classes), cell_classes >= 0
+    penalty, floor = np.append(np.full(len(scales) - 1, _PENALTY), _BIAS_PENALTY), _WRONG_LABELS / (classes[-1] + 1)
+    # Steps are measured in a guess at each weight's curvature, which differs as the classes' sizes do.
+    unit = ((0.1 * energy + 0.01 * energy.mean(axis=0)) * scales**2 + penalty) ** -0.5
+
+    def loss(steps: Array) -> tuple[float, Array]:
+        change = steps.reshape(unit.shape) * unit
+        weights = np.hsplit(((usual + change) * scales).astype(np.float32), [features[0].shape[1]])
+        odds = weights[0] @ features[0].T
+        odds += weights[1] @ features[1].T if features[1].shape[1] > 1 else weights[1]
+        odds -= odds.max(axis=0)
+        np.exp(np.maximum(odds, -50, out=odds), out=odds)  # subnormal numbers are slow
+        total, of_label = odds.sum(axis=0), np.bincount(own[1], odds[own], len(cells))
+        right = (1 - _WRONG_LABELS) * of_label / total
+        seen = right + floor
+        odds[own] *= 1 - total[own[1]] / of_label[own[1]]
+        odds *= np.where(right > 1e-9, right / seen / total, 0).astype(np.float32)
+        root = np.sqrt(1 + (change / _LARGE_WEIGHT) ** 2)
+        slope = np.hstack([odds @ part for part in features]) * scales + penalty * change / root
+        return (penalty * _LARGE_WEIGHT**2 * (root - 1)).sum() - np.log(seen[cells]).sum(), (slope * unit).ravel()
+
+    found = minimize(loss, (first / unit).ravel(), jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
+    return np.asarray((usual + found.x.reshape(unit.shape) * unit) * scales)
+
+
+def _moments(rows: Array, codes: Array, classes: int) -> Array:
+    """Per class and dimension: the mean, the mean distance from it, and the variance."""
+    sizes, width = np.maximum(np.bincount(codes, minlength=classes), 1)[:, None], _VALUES_AT_ONCE // len(rows) + 1
+    found = np.empty((3, classes, rows.shape[1]))
+    for left in range(0, rows.shape[1], width):
+        part, own = rows[:, left : left + width].astype(float), found[..., left : left + width]
+        own[0] = sum_by_class(codes, part, classes) / sizes
+        part = abs(part - own[0, codes])
+        own[1:] = [sum_by_class(codes, values, classes) / sizes for values in (part, part**2)]
+    return found
+
+
+def fit_logistic(rows: Array, codes: Array, owners: Array) -> Logistic:
+    """`codes` has the component that each cell starts in, and `owners` the class of each component.
+
+    Cells with the code `len(owners)` are passed over, which spares each fold a copy of the rows.
+    """
+    classes, cell_classes = len(owners), np.append(owners, -1)[codes]
+    dims, counts = rows.shape[1], np.bincount(codes, minlength=classes)[:classes]
+    cells, square = int(counts.sum()), np.zeros((classes, dims))
+    if not cells:
+        return Logistic(np.zeros(classes), square, square)
+    means, deviations, variances = _moments(rows, codes, classes + 1)[:, :-1]
+    between, within = counts @ (means - counts @ means / cells) ** 2 / cells, counts @ variances / cells
+    scales = _relevance(between / np.maximum(between + within, 1e-6), cells, int(np.count_nonzero(counts)))
+    within = np.maximum(within, _LEAST_VARIANCE)
+    squared = _dims_of_spread(means, deviations, within, counts)
+    scales[squared] = np.maximum(scales[squared], 0.5)  # a square is about zero, so a class elsewhere needs both terms
+    others = np.column_stack([rows[:, squared] ** 2 - 1, np.ones(len(rows), np.float32)])
+    energy = np.hstack([counts[:, None] * (means**2 + variances), sum_by_class(codes, others**2, classes + 1)[:-1]])
+    usual, first = np.zeros((2, *energy.shape))
+    usual[:, -1] = np.log((counts + _UNSEEN) / cells)
+    if classes > owners[-1] + 1:  # components of one class that start alike would stay alike
+        centres = sum_by_class(owners, means, owners[-1] + 1) / np.bincount(owners)[:, None]
+        first[:, :dims] = (means - centres[owners]) * scales
+    problem = _Problem([rows, others], np.append(scales, np.ones(others.shape[1])), energy, usual, first)
+    weights = _minimise(problem, cell_classes, owners)
+    square[:, squared] = weights[:, dims:-1]
+    return Logistic(weights[:, -1] - square.sum(axis=1), weights[:, :dims], square)

@@ -1,0 +1,78 @@
+"""The cells that the model is fitted to, and their folds. Both follow from the cells' values, not from their order."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from dimscan_kernels.arrays import Array
+
+from .._messages import InputError
+
+FOLDS = 5
+_SAMPLE_VALUES, _LEAST_SAMPLE, _MOST_SAMPLE, _LEAST_PER_CLASS = 640_000, 10_000, 40_000, 300
+_TINY, _HUGE = 1e-100, 1e150  # the squares of values beyond these underflow or overflow
+_LEAST_SPAN = 1e-306  # one over it is finite
+_GOLDEN = np.uint32(0x9E3779B9)  # 2^32 over the golden ratio, whose multiples spread evenly
+
+Batches = Callable[[], Iterable[Array]]
+
+
+class Sample(NamedTuple):
+    """In an order that does not depend on that of the rows."""
+
+    places: Array  # among the labelled cells
+    rows: Array  # times 2 to the power of `octaves`
+    codes: Array
+    folds: Array
+    octaves: Array  # per dimension
+    cells_each: Array  # per class: the cells that a sampled one stands for
+
+
+def sampled_sizes(sizes: Array, dims: int) -> Array:
+    """Small classes are taken whole, and the large ones share what is left."""
+    ascending, total = np.sort(sizes), np.clip(_SAMPLE_VALUES // dims, _LEAST_SAMPLE, _MOST_SAMPLE)
+    shares = (total - (ascending.cumsum() - ascending)) // np.arange(len(sizes), 0, -1)
+    return np.asarray(np.minimum(sizes, max(shares.max(), _LEAST_PER_CLASS)))
+
+
+def _spans(batches: Batches) -> Array:
+    """How far each dimension's highest value lies above its lowest."""
+    low, high = np.array(np.inf), np.array(-np.inf)
+    for rows in batches():
+        low, high = np.minimum(low, rows.min(axis=0), dtype=float), np.maximum(high, rows.max(axis=0), dtype=float)
+    if max(-low.min(), high.max()) > _HUGE:
+        raise InputError("the values are too large to fit: their squares overflow. Rescale the matrix")
+    return np.asarray(high - low)
+
+
+def _in_order(batches: Batches, codes: Array, spans: Array, seed: int) -> Array:
+    """The cells along a random direction, which is the same in any units. Equal cells go by their class."""
+    weights = np.random.default_rng(seed).normal(size=len(spans)) / np.where(spans > _LEAST_SPAN, spans, np.inf)
+    keys, start = np.empty(len(codes)), 0
+    for rows in batches():
+        # Unlike a product of matrices, this rounds every row alike.
+        keys[start : start + len(rows)] = np.einsum("ij,j->i", np.ascontiguousarray(rows, float), weights)
+        start += len(rows)
+    has_ties = not np.diff(np.sort(keys)).all()
+    return np.lexsort((codes, keys)) if has_ties else np.argsort(keys)
+
+
+def draw_sample(batches: Batches, codes: Array, sizes: Array, seed: int) -> Sample:
+    """`batches` gives the rows of the labelled cells, whose classes are `codes`. It is called three times."""
+    spans = _spans(batches)
+    shares = sampled_sizes(sizes, len(spans)) / sizes
+    order, octaves = _in_order(batches, codes, spans, seed), np.where(spans < _TINY, -np.frexp(spans)[1], 0)
+    lots = np.arange(len(order), dtype=np.uint32) * _GOLDEN
+    ranks = np.flatnonzero(lots <= (shares * (2**32 - 1)).astype(np.uint32)[codes[order]])
+    places, start = order[ranks], 0
+    del order, lots
+    by_place = np.argsort(places)
+    rows, ascending = np.empty(0), places[by_place]
+    for batch in batches():
+        if not start:
+            rows = np.empty((len(places), len(spans)), np.result_type(batch.dtype, np.float32))
+        own = slice(*np.searchsorted(ascending, [start, start + len(batch)]))
+        rows[by_place[own]], start = batch[ascending[own] - start], start + len(batch)
+    folds = (ranks % FOLDS).astype(np.int8)
+    return Sample(places, np.ldexp(rows, octaves, out=rows), codes[places].astype(np.intp), folds, octaves, 1 / shares)

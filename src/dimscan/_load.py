@@ -1,0 +1,27 @@
+"""`dimscan.load`."""
+
+import zipfile
+from pathlib import Path
+from typing import BinaryIO
+
+from ._atomic import PathLike
+from ._explain.explanation import Explanation, unpack_explanation
+from ._messages import reading
+from ._results.archive import read_header
+from ._results.comparison import Comparison
+from ._results.loading import unpack_result
+from ._results.scores import Scores
+
+
+def read_result(file: BinaryIO, path: PathLike) -> Scores | Comparison | Explanation:
+    with reading(path, "a dimscan result"), zipfile.ZipFile(file) as archive:
+        header = read_header(archive)
+        if header["kind"] == "explanation":
+            return unpack_explanation(header, archive)
+        return unpack_result(header, archive)
+
+
+def load(path: PathLike) -> Scores | Comparison | Explanation:
+    """Open what the `save` of `Scores`, a `Comparison` or an `Explanation` wrote."""
+    with Path(path).expanduser().open("rb") as file:
+        return read_result(file, path)
