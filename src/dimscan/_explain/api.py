@@ -1,6 +1,7 @@
 """`dimscan.explain`."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -103,7 +104,8 @@ def explain(
         shares = plan(matrix, labelled, options, classifier, request.threads, opened.budget, job, least)
         passes = Passes(dataset, labelled, lineup.mask, shares, stack.enter_context(bar("explaining", 1, progress)))
         stack.enter_context(threadpool_limits(1, "blas"))  # whose idle threads would slow the kernels'
-        fitted = None if classifier else passes.fit(options, question)
+        pool = stack.enter_context(ThreadPoolExecutor(shares.workers))
+        fitted = None if classifier else passes.fit(options, question, pool)
         if classifier:
             passes.use(classifier, question)
         verdicts, totals = passes.weigh(question, None if out is None else stack.enter_context(atomic_write(out)))

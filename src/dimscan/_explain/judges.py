@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from dimscan_kernels.circuits.layout import UNCORRECTED
 from .._circuits.classifier import Classifier
 from .._circuits.contrast import Contrast
 from .model import ClassModel
+
+_PIECE_VALUES = 1 << 16
 
 
 class Question(NamedTuple):
@@ -47,20 +50,31 @@ class Judge(ABC):
     def suggest(self, rows: Array) -> Array:
         return np.asarray(self._ranking(self._prepared(rows)).argmax(axis=1))
 
+    def _choose(self, rows: Array, y: Array) -> Array:
+        """(suggested, rivals) of prepared rows."""
+        ranking, cells = self._ranking(rows), np.arange(len(y))
+        if self._against is not None:
+            return np.array([ranking.argmax(axis=1), self._against[ranking[:, self._against].argmax(axis=1)]])
+        own, ranking[cells, y] = ranking[cells, y], -np.inf
+        rivals = ranking.argmax(axis=1)
+        return np.array([np.where(own >= ranking[cells, rivals], y, rivals), rivals])
+
     def weigh(self, rows: Array, y: Array, values: Array) -> Verdicts:
         rows = self._prepared(rows)
-        log_odds, ranking = self._contrast.log_odds(rows, y, values), self._ranking(rows)
-        suggested = ranking.argmax(axis=1)
-        if self._against is not None:
-            return Verdicts(values, log_odds, suggested, self._against[ranking[:, self._against].argmax(axis=1)])
-        ranking[np.arange(len(y)), y] = -np.inf
-        return Verdicts(values, log_odds, suggested, ranking.argmax(axis=1))
+        return Verdicts(values, self._contrast.log_odds(rows, y, values), *self._choose(rows, y))
 
 
 class FittedJudge(Judge):
-    def __init__(self, model: ClassModel, question: Question, workers: int) -> None:
+    def __init__(self, model: ClassModel, question: Question, workers: int, pool: Executor) -> None:
         super().__init__(model.classifier(), question, workers)
-        self._model = model
+        self._model, self._pool = model, pool
+
+    def _choose(self, rows: Array, y: Array) -> Array:
+        """In pieces that stay in cache."""
+        if rows.size < 2 * _PIECE_VALUES:
+            return super()._choose(rows, y)
+        pieces = (np.array_split(own, rows.size // _PIECE_VALUES) for own in (rows, y))
+        return np.hstack(list(self._pool.map(super()._choose, *pieces)))
 
     def _prepared(self, rows: Array) -> Array:
         return self._model.magnified(rows)

@@ -1,6 +1,7 @@
 """The passes of `explain` over the rows: three to draw the sample, and one to weigh every cell."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from .sample import FOLDS, draw_sample, sampled_sizes
 
 BYTES_PER_CELL = 32  # its key and place in the order, or else its verdicts; and its label and masks
 _FREE_DURING_THE_FIT = 24  # of those
-_BATCH_VALUES = 1 << 19
+_BATCH_VALUES = 1 << 21
 _BYTES_PER_BATCH_VALUE = 48
 _BYTES_PER_LEAF, _BYTES_PER_LEAF_AND_THREAD = 200, 256
 _BYTES_PER_SAMPLED_CELL = 100  # besides its values and odds
@@ -62,7 +63,7 @@ def plan(
     least = for_cells + max(
         sample + per_fitter - _FREE_DURING_THE_FIT * n_cells, circuits * leaves * _BYTES_PER_LEAF + per_worker
     )
-    spare = budget.room(least, job, least + 2 * threads * max(per_fitter, per_worker) + 64 * MB) - least + MB
+    spare = budget.room(least, job, least + 2 * threads * max(per_fitter, per_worker) + 256 * MB) - least + MB
     width = max(n_dims, parts, len(options.dim_groups or ()))
     batch = min(_BATCH_VALUES, spare // 2 // _BYTES_PER_BATCH_VALUE) * n_dims // width
     workers = min(workers_for(n_cells * leaves // 8, threads), 1 + spare // 2 // per_worker)
@@ -86,9 +87,9 @@ class Passes:
             yield slice(start, start + len(rows)), rows
             self._advance(share * len(rows) / len(self._mask))
 
-    def _finite(self, own: slice, rows: Array, chosen: Array) -> Array:
+    def _chosen(self, own: slice, rows: Array, chosen: Array, *, check: bool = True) -> Array:
         rows = rows if chosen[own].all() else rows[chosen[own]]
-        if not np.isfinite(rows).all():
+        if check and not np.isfinite(rows).all():
             refuse_not_finite(self._dataset, [chosen])
         return rows
 
@@ -96,20 +97,23 @@ class Passes:
         self._judges = [GivenJudge(classifier, question, self._shares.workers)]
         self._judge_of = np.zeros(len(self._mask), np.int8)
 
-    def fit(self, options: Model, question: Question) -> ClassModel:
+    def fit(self, options: Model, question: Question, pool: Executor) -> ClassModel:
         """A sampled cell is judged by the model without its fold, and any other by the last, which is returned."""
-        scored = self._labelled.scored
+        scored, unchecked = self._labelled.scored, True
 
         def batches() -> Iterator[Array]:
-            chosen = (self._finite(own, rows, scored) for own, rows in self._batches(_SHARE_OF_A_PASS))
-            return (rows for rows in chosen if len(rows))
+            nonlocal unchecked
+            for own, rows in self._batches(_SHARE_OF_A_PASS):
+                if scored[own].any():
+                    yield self._chosen(own, rows, scored, check=unchecked)
+            unchecked = False
 
         sample = draw_sample(batches, self._labelled.codes[scored], _sizes(self._labelled), options.random_state)
         self._judge_of = np.full(len(scored), FOLDS, np.int8)
         self._judge_of[np.flatnonzero(scored)[sample.places]] = sample.folds
         models = fit(sample, options.n_components, options.random_state, self._shares.fitters)
         del sample
-        self._judges = [FittedJudge(model, question, self._shares.workers) for model in models]
+        self._judges = [FittedJudge(model, question, self._shares.workers, pool) for model in models]
         return models[-1]
 
     def _weigh_batch(self, rows: Array, y: Array, judge_of: Array, values: Array) -> Verdicts:
@@ -148,7 +152,7 @@ class Passes:
             labels, judge_of = codes[own][chosen], self._judge_of[own]
             y = labels if question.target is None else np.full(len(labels), question.target)
             weights = block if chosen.all() else np.empty((len(y), width))
-            verdicts = self._weigh_batch(self._finite(own, rows, explained), y, judge_of[chosen], weights)
+            verdicts = self._weigh_batch(self._chosen(own, rows, explained), y, judge_of[chosen], weights)
             for whole, part in zip(found[1:], verdicts[1:], strict=True):
                 whole[own][chosen] = part
             totals += sum_by_class(np.minimum(labels, count), weights, count + 1)

@@ -1,5 +1,6 @@
 """The cells that the model is fitted to, and their folds. Both follow from the cells' values, not from their order."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -40,7 +41,10 @@ def _spans(batches: Batches) -> Array:
     """How far each dimension's highest value lies above its lowest."""
     low, high = np.array(np.inf), np.array(-np.inf)
     for rows in batches():
-        low, high = np.minimum(low, rows.min(axis=0), dtype=float), np.maximum(high, rows.max(axis=0), dtype=float)
+        # NumPy is quicker at long rows, so several are first laid side by side.
+        wide = rows.reshape(-1, math.gcd(len(rows), 16), rows.shape[1])
+        low = np.minimum(low, wide.min(axis=0).min(axis=0), dtype=float)
+        high = np.maximum(high, wide.max(axis=0).max(axis=0), dtype=float)
     if max(-low.min(), high.max()) > _HUGE:
         raise InputError("the values are too large to fit: their squares overflow. Rescale the matrix")
     return np.asarray(high - low)
