@@ -140,6 +140,14 @@ def test_leaving_every_dimension_out_gives_about_the_class_sizes(separation):
     close(np.exp(dimscan.explain(x, labels).model.log_weights), labels.value_counts(True, False), 0.05)
 
 
+@pytest.mark.parametrize(("cells", "classes"), [(5000, 2), (100_000, 6)])
+def test_a_rare_class_that_stands_apart_is_supported(cells, classes):
+    rng = np.random.default_rng(0)
+    x, codes = rng.normal(size=(cells, 16)), np.where(np.arange(cells) < 20, 0, rng.integers(1, classes, cells))
+    x[np.arange(cells), codes] += np.where(codes, 3, 7)
+    assert (dimscan.explain(x, codes).log_odds[:20] > 0).mean() > 0.8
+
+
 def test_classes_of_identical_cells_are_learnt():
     codes = np.arange(300) % 3
     assert dimscan.explain(np.eye(3)[codes], codes).log_odds.min() > 2

@@ -28,10 +28,8 @@ class _Units(NamedTuple):
 
 def _standardise(rows: Array) -> tuple[Array, _Units]:
     """In place, if the rows are float32. Far outliers are first drawn in, so that they do not set the unit."""
-    standard, units = (
-        rows if rows.dtype == np.float32 else np.empty(rows.shape, np.float32),
-        _Units(*np.empty((2, rows.shape[1]))),
-    )
+    standard = rows if rows.dtype == np.float32 else np.empty(rows.shape, np.float32)
+    units = _Units(*np.empty((2, rows.shape[1])))
     for j in range(rows.shape[1]):
         column = rows[:, j].astype(float)
         if len(rows) > 20 * _OUTLIERS:

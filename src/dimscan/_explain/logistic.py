@@ -86,7 +86,10 @@ def _minimise(problem: _Problem, cell_classes: Array, classes: Array) -> Array:
     """`classes` has that of each component. A class's probability is the sum of its components'."""
     features, scales, energy, usual, first = problem
     own, cells = np.nonzero(classes[:, None] == cell_classes), cell_classes >= 0
-    penalty, floor = np.append(np.full(len(scales) - 1, _PENALTY), _BIAS_PENALTY), _WRONG_LABELS / (classes[-1] + 1)
+    penalty = np.append(np.full(len(scales) - 1, _PENALTY), _BIAS_PENALTY)
+    # Random labels are no more frequent than the real ones, or they would explain a rare class away.
+    shares = np.bincount(cell_classes[cells], minlength=classes[-1] + 1) / cells.sum()
+    floor = _WRONG_LABELS * np.clip(shares, 1e-12, 1 / len(shares))[cell_classes]
     # Steps are measured in a guess at each weight's curvature, which differs as the classes' sizes do.
     unit = ((0.1 * energy + 0.01 * energy.mean(axis=0)) * scales**2 + penalty) ** -0.5
 

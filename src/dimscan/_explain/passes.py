@@ -79,7 +79,8 @@ class Passes:
         self._mask = np.ones(len(labelled.codes), bool) if mask is None else mask
         self._judges: list[Judge] = []
         self._judge_of = np.zeros(0, np.int8)  # each cell
-        self._left = 1.0
+        self._left = 1.0  # of the progress bar
+        self._checked = False  # whether the labelled cells are known to be finite
 
     def _batches(self, share: float) -> Iterator[tuple[slice, Array]]:
         self._left -= share
@@ -87,7 +88,7 @@ class Passes:
             yield slice(start, start + len(rows)), rows
             self._advance(share * len(rows) / len(self._mask))
 
-    def _chosen(self, own: slice, rows: Array, chosen: Array, *, check: bool = True) -> Array:
+    def _chosen(self, own: slice, rows: Array, chosen: Array, *, check: bool) -> Array:
         rows = rows if chosen[own].all() else rows[chosen[own]]
         if check and not np.isfinite(rows).all():
             refuse_not_finite(self._dataset, [chosen])
@@ -99,14 +100,13 @@ class Passes:
 
     def fit(self, options: Model, question: Question, pool: Executor) -> ClassModel:
         """A sampled cell is judged by the model without its fold, and any other by the last, which is returned."""
-        scored, unchecked = self._labelled.scored, True
+        scored = self._labelled.scored
 
         def batches() -> Iterator[Array]:
-            nonlocal unchecked
             for own, rows in self._batches(_SHARE_OF_A_PASS):
                 if scored[own].any():
-                    yield self._chosen(own, rows, scored, check=unchecked)
-            unchecked = False
+                    yield self._chosen(own, rows, scored, check=not self._checked)
+            self._checked = True
 
         sample = draw_sample(batches, self._labelled.codes[scored], _sizes(self._labelled), options.random_state)
         self._judge_of = np.full(len(scored), FOLDS, np.int8)
@@ -152,7 +152,8 @@ class Passes:
             labels, judge_of = codes[own][chosen], self._judge_of[own]
             y = labels if question.target is None else np.full(len(labels), question.target)
             weights = block if chosen.all() else np.empty((len(y), width))
-            verdicts = self._weigh_batch(self._chosen(own, rows, explained), y, judge_of[chosen], weights)
+            chosen_rows = self._chosen(own, rows, explained, check=question.target is not None or not self._checked)
+            verdicts = self._weigh_batch(chosen_rows, y, judge_of[chosen], weights)
             for whole, part in zip(found[1:], verdicts[1:], strict=True):
                 whole[own][chosen] = part
             totals += sum_by_class(np.minimum(labels, count), weights, count + 1)

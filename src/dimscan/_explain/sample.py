@@ -58,8 +58,8 @@ def _in_order(batches: Batches, codes: Array, spans: Array, seed: int) -> Array:
         # Unlike a product of matrices, this rounds every row alike.
         keys[start : start + len(rows)] = np.einsum("ij,j->i", np.ascontiguousarray(rows, float), weights)
         start += len(rows)
-    has_ties = not np.diff(np.sort(keys)).all()
-    return np.lexsort((codes, keys)) if has_ties else np.argsort(keys)
+    order = np.argsort(keys)
+    return order if np.diff(keys[order]).all() else np.lexsort((codes, keys))
 
 
 def draw_sample(batches: Batches, codes: Array, sizes: Array, seed: int) -> Sample:
