@@ -11,6 +11,7 @@ import pandas as pd
 
 from dimscan_kernels.arrays import Array
 
+from .._allocator import release_freed
 from .matrix import Picks, as_array, as_index, pick
 from .precision import precision_of
 
@@ -64,7 +65,11 @@ class SlicedStore(Store):
 
     def stretches(self, height: int, precision: str) -> Iterator[tuple[int, Any]]:
         for top in range(0, self.cells, height):
-            yield top, self._read(slice(top, min(top + height, self.cells)))
+            values = self._read(slice(top, min(top + height, self.cells)))
+            if self.chunks:  # Zarr decodes in several threads, and glibc keeps what each has freed
+                release_freed(getattr(values, "nbytes", 0))
+            yield top, values
+            del values
 
     def _slice(self, key: Any) -> Any:
         return self.array[key]
