@@ -1,6 +1,6 @@
 """The figures of docs/performance.md: each is timed beside its yardstick in the same run.
 
-python asv_benchmarks/ratios.py [scores] [interfaces] [uncertainty] [evidence] [scale] [files]
+python asv_benchmarks/ratios.py [scores] [interfaces] [uncertainty] [factors] [evidence] [scale] [files]
 """
 
 import json
@@ -74,6 +74,29 @@ def uncertainty() -> None:
         row(name, f"{times[name]:.2f}", f"{times[name] / times['plain']:.1f}", f"{peak / 1e6:.0f}")
 
 
+def factors() -> None:
+    from scipy import stats
+    from sklearn.metrics import mutual_info_score
+
+    x, columns = workloads.with_factors()
+    plain, part = seconds(partial(dimscan.score, x, columns["type"])), x[:, 0]
+
+    def by_scipy() -> None:
+        """One dimension. Each factor's bins are made once for all dimensions, and are not timed."""
+        bins = np.digitize(part, np.histogram(part, 20)[1][:-1])
+        for name, own in levels.items():
+            mutual_info_score(bins, own)
+            if name in ("depth", "time", "mito"):
+                stats.spearmanr(part, columns[name]), np.corrcoef(part, columns[name])
+
+    levels = {name: stats.rankdata(own.cat.codes if name == "type" else own) for name, own in columns.items()}
+    levels = {name: (20 * own / (len(x) + 1)).astype(int) for name, own in levels.items()}
+    peers = seconds(by_scipy, 2) * x.shape[1]
+    for name in suite.Factors.params:
+        own = seconds(suite.Factors().make(name))
+        row(name, f"{own:.2f}", f"{own / plain:.1f}", f"{peers / own:.0f}")
+
+
 def evidence() -> None:
     import torch
     from spflow import measures
@@ -144,7 +167,9 @@ def files() -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (scores, interfaces, uncertainty, evidence, scale, files)}
+    sections = {
+        section.__name__: section for section in (scores, interfaces, uncertainty, factors, evidence, scale, files)
+    }
     for chosen in sys.argv[1:] or sections:
         print(chosen)
         sections[chosen]()

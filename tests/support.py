@@ -69,6 +69,13 @@ def same_uncertainty(actual, expected):
         close(*(own.matches(metric).select_dtypes(float) for own in (actual, expected)))
 
 
+def same_factors(actual, expected):
+    for table in ("MI", "R2", "Spearman", "explained"):
+        close(actual[table], expected[table])
+    pd.testing.assert_frame_equal(actual.dimensions(), expected.dimensions(), rtol=1e-9)
+    pd.testing.assert_frame_equal(actual.factors, expected.factors)
+
+
 def run_python(code, *arguments, timeout=300, **environment):
     command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=timeout)

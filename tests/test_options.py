@@ -10,7 +10,7 @@ import dimscan
 from dimscan import metrics, reference
 from dimscan._cli.arguments import build_parser, keywords
 from dimscan._core.metrics import METRICS
-from dimscan._core.options import Dimensions, Method, Model, Resampling, Resources, Selection
+from dimscan._core.options import Dimensions, FactorMethod, Method, Model, Resampling, Resources, Selection
 
 SHARED = (Dimensions, Selection, Resources)
 
@@ -24,6 +24,7 @@ def defaults(*groups):
     [
         (dimscan.score, (Method, Resampling, *SHARED), {"embedding", "client"}),
         (dimscan.compare, (Method, Resampling, *SHARED), {"embedding", "embeddings", "client"}),
+        (dimscan.score_factors, (FactorMethod, *SHARED), {"embedding", "client"}),
         (dimscan.explain, (Model, *SHARED), {"embedding", "out", "model"}),
     ],
 )
@@ -41,10 +42,14 @@ def test_the_default_bins_of_the_array_functions():
 
 
 @pytest.mark.parametrize(
-    ("command", "groups"), [("score", (Method, Resampling, *SHARED)), ("explain", (Model, *SHARED))]
+    ("command", "groups"),
+    [("score", (Method, Resampling, *SHARED)), ("explain", (Model, *SHARED)), ("factors", (FactorMethod, *SHARED))],
 )
 def test_each_option_has_its_flag(command, groups, capsys):
-    assert keywords(build_parser().parse_args([command, "x", "--labels", "k"])) == {}
+    assert (
+        keywords(build_parser().parse_args([command, "x", "--factor" if command == "factors" else "--labels", "k"]))
+        == {}
+    )
     with pytest.raises(SystemExit):
         build_parser().parse_args([command, "--help"])
     flags = re.findall(r"--([\w-]+)", capsys.readouterr().out)

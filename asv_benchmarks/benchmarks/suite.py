@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import dimscan
 
@@ -64,6 +65,17 @@ class Uncertainty(_Measured):
     def make(self, name: str) -> Callable[[], Any]:
         x, labels = workloads.with_tiny_classes()
         return partial(dimscan.score, x, labels, chance=name == "chance", n_splits=20 * (name == "20 splits"))
+
+
+class Factors(_Measured):
+    params = ("complete", "each with gaps")
+
+    def make(self, name: str) -> Callable[[], Any]:
+        x, factors = workloads.with_factors()
+        if name == "each with gaps":
+            frame = pd.DataFrame(factors)
+            factors = frame.where(np.random.default_rng(0).random(frame.shape) > 0.01)
+        return partial(dimscan.score_factors, x, factors)
 
 
 class OutOfCore(_Measured):

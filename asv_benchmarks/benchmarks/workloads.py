@@ -26,6 +26,14 @@ def with_tiny_classes() -> Workload:
     return x, codes
 
 
+def with_factors() -> Workload:
+    """Three discrete factors and three continuous ones."""
+    (x, labels), rng = latent(), np.random.default_rng(0)
+    discrete = {"type": labels, "batch": rng.integers(20, size=len(x)), "phase": rng.integers(3, size=len(x))}
+    depth = np.exp(7 + x[:, -1] + rng.normal(size=len(x))).round()
+    return x, discrete | {"depth": depth, "time": rng.random(len(x)), "mito": rng.random(len(x), np.float32)}
+
+
 def _values(change: Callable[[np.ndarray], Any]) -> Callable[[], Workload]:
     def make() -> Workload:
         x, labels = latent(500_000, 32)

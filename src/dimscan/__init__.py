@@ -10,13 +10,16 @@ if TYPE_CHECKING:
     from ._explain.explanation import Explanation
     from ._load import load
     from ._results.comparison import Comparison
+    from ._results.factors import FactorScores
     from ._results.scores import Scores
     from ._score import score
+    from ._score_factors import score_factors
 
 __version__ = "0.2.0"
 __all__ = [
     "Comparison",
     "Explanation",
+    "FactorScores",
     "Scores",
     "compare",
     "datasets",
@@ -27,6 +30,7 @@ __all__ = [
     "pl",
     "reference",
     "score",
+    "score_factors",
 ]
 
 _HOMES = {
@@ -37,6 +41,8 @@ _HOMES = {
     "compare": "._compare",
     "load": "._load",
     "score": "._score",
+    "score_factors": "._score_factors",
+    "FactorScores": "._results.factors",
 }
 
 

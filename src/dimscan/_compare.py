@@ -3,34 +3,13 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-import pandas as pd
-
 from ._core.options import Method, Resampling, Selection, checked_key
 from ._engine.jobs import Failure, Job
 from ._engine.sweep import Sweep
-from ._inputs.given import one_column
+from ._inputs.given import several_columns
 from ._messages import InputError
 from ._results.comparison import Comparison
 from ._sources.opening import is_path
-from ._sources.vectors import shape_of
-
-
-def _label_columns(labels: Any) -> dict[Hashable, Any]:
-    if isinstance(labels, Mapping):
-        return dict(labels)
-    if isinstance(labels, pd.DataFrame) and not any(map(pd.api.types.is_numeric_dtype, labels.dtypes)):
-        return dict(labels.items())
-    if isinstance(labels, list | tuple) and labels:
-        # Keys never repeat, and labels that can be scored always do.
-        keys = all(isinstance(item, str) for item in labels) and len(set(labels)) == len(labels)
-        if keys or any(not isinstance(item, list | tuple) and shape_of(item) for item in labels[:100]):
-            columns = {name: column for item in labels for name, column in one_column(item).items()}
-            if len(columns) < len(labels):
-                raise InputError(
-                    "several label columns have the same name, or none: pass a mapping from name to labels"
-                )
-            return columns
-    return one_column(labels)
 
 
 def compare(
@@ -75,7 +54,7 @@ def compare(
 
     The other keywords are those of `score`, but `chance` is on by default, since it ranks the leaderboard.
     """
-    sweep = Sweep.of(_label_columns(labels), locals())
+    sweep = Sweep.of(several_columns(labels), locals())
     if embeddings is not None and embedding is not None:
         raise InputError("give embeddings or embedding, not both")
     given = embedding if embeddings is None else embeddings

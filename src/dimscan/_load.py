@@ -9,19 +9,22 @@ from ._explain.explanation import Explanation, unpack_explanation
 from ._messages import reading
 from ._results.archive import read_header
 from ._results.comparison import Comparison
+from ._results.factors import FactorScores, unpack_factors
 from ._results.loading import unpack_result
 from ._results.scores import Scores
 
 
-def read_result(file: BinaryIO, path: PathLike) -> Scores | Comparison | Explanation:
+def read_result(file: BinaryIO, path: PathLike) -> Scores | Comparison | Explanation | FactorScores:
     with reading(path, "a dimscan result"), zipfile.ZipFile(file) as archive:
         header = read_header(archive)
         if header["kind"] == "explanation":
             return unpack_explanation(header, archive)
+        if header["kind"] == "factors":
+            return unpack_factors(header, archive)
         return unpack_result(header, archive)
 
 
-def load(path: PathLike) -> Scores | Comparison | Explanation:
-    """Open what the `save` of `Scores`, a `Comparison` or an `Explanation` wrote."""
+def load(path: PathLike) -> Scores | Comparison | Explanation | FactorScores:
+    """Open what the `save` of any result wrote."""
     with Path(path).expanduser().open("rb") as file:
         return read_result(file, path)

@@ -1,4 +1,4 @@
-"""Every metric, chance level and error bar in plain NumPy, written to be read.
+"""Every metric, factor score, chance level and error bar in plain NumPy, written to be read.
 
 Each follows its definition, one dimension and one class at a time. No code is shared with the rest of dimscan, not even
 for reading the labels, so the tests can check everything else against these functions. They take arrays, and match
@@ -17,6 +17,8 @@ __all__ = [
     "binary_maximum_mutual_information_score",
     "chance",
     "discrete_scaled_mutual_info_score",
+    "factor_summaries",
+    "factor_tables",
     "half_splits",
     "nn_alignment_score",
     "spearman_correlation_score",
@@ -195,3 +197,59 @@ def half_splits(score: Callable[[Array, Array], Array], x: Array, labels: Array,
         held_out += [summaries(a, chosen_on=b), summaries(b, chosen_on=a)]
     errors, se = (np.sqrt(np.ma.masked_invalid(np.square(own)).mean(axis=0)) / 2 for own in (gaps, summary_gaps))
     return {"errors": errors.filled(np.nan), "se": se.filled(np.nan), "held_out": np.mean(held_out, axis=0)}
+
+
+def _centred(x: Array) -> Array:
+    """Scaled too, so that its squares exist."""
+    x = np.ldexp(x.astype(float), -np.frexp(np.abs(x.astype(float)).max())[1])
+    x = x - np.median(x)
+    return np.asarray(x - x.mean())
+
+
+def _ranks(x: Array) -> Array:
+    _, group, m = np.unique(x, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(m) - (m - 1) / 2)[group])
+
+
+def _correlation(x: Array, y: Array) -> float:
+    x, y = _centred(x), _centred(y)
+    return float(x @ y / np.sqrt((x @ x) * (y @ y))) if x.any() else 0.0
+
+
+def _share_between(x: Array, levels: Array) -> float:
+    x = _centred(x)
+    return float((np.bincount(levels, x) ** 2 / np.bincount(levels)).sum() / (x @ x)) if x.any() else 0.0
+
+
+def _joint_entropy(*columns: Array) -> float:
+    p = np.unique(np.column_stack(columns), axis=0, return_counts=True)[1] / len(columns[0])
+    return float(-p @ np.log(p))
+
+
+def factor_tables(
+    x: Any, factor: Any, continuous: bool, n_bins: int = 20, binning: str = "uniform"
+) -> dict[str, Array]:
+    """Each dimension's `MI`, `R2`, `Spearman`, `explained` and `information` in nats, against one factor."""
+    values = np.asarray(factor, float) if continuous else pd.Categorical(factor).codes
+    known = np.isfinite(values) if continuous else values >= 0
+    values, cells, rows = values[known], known.sum(), []
+    levels = np.unique(_quantile_bins(values, 20) if continuous else values, return_inverse=True)[1]
+    adjustment = (cells - 1) / (cells - levels.max() - 1) if cells > levels.max() + 1 else np.nan
+    for column in _dense(x)[known].T:
+        bins, ranks = {"uniform": _uniform_bins, "quantile": _quantile_bins}[binning](column, n_bins), _ranks(column)
+        information = _joint_entropy(bins) + _joint_entropy(levels) - _joint_entropy(bins, levels)
+        r2 = _correlation(column, values) ** 2 if continuous else _share_between(column, levels)
+        spearman = _correlation(ranks, _ranks(values)) if continuous else np.nan
+        explained = 1 - (1 - _share_between(ranks, levels)) * adjustment if np.ptp(ranks) else 0.0
+        rows.append((information / _joint_entropy(levels), r2, spearman, explained, information))
+    return dict(zip(("MI", "R2", "Spearman", "explained", "information"), np.array(rows).T, strict=True))
+
+
+def factor_summaries(tables: list[dict[str, Array]]) -> dict[str, float]:
+    """MIG, modularity and SAP, from the `factor_tables` of two or more factors."""
+    mig, sap = (np.mean([np.diff(np.sort(own[name]))[-1] for own in tables]) for name in ("MI", "R2"))
+    modularities = [
+        1 - (m @ m - m.max() ** 2) / (m.max() ** 2 * (len(m) - 1)) if m.max() > 1e-14 else 0.0
+        for m in np.column_stack([own["information"] for own in tables])
+    ]
+    return {"MIG": float(mig), "modularity": float(np.mean(modularities)), "SAP": float(sap)}

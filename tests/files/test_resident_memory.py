@@ -23,7 +23,7 @@ CELLS = int(os.environ.get("DIMSCAN_TEST_CELLS", 400_000))
 MEASURE = """
 import ctypes, gc, json, os, pathlib, re, sys, warnings
 import anndata, dask.array as da, numpy as np, pandas as pd, pyarrow as pa, scipy.sparse as sparse
-from dimscan import compare, explain, score
+from dimscan import compare, explain, score, score_factors
 warnings.simplefilter("ignore")
 folder, setup, call, budget = *sys.argv[1:4], int(sys.argv[4])
 
@@ -73,6 +73,7 @@ ROUTES = {
     "Parquet lists": ("", "score('lists.parquet', 'k')"),
     "CSV": ("", "score('x.csv', 'k')"),
     "gzip": ("", "score('x.csv.gz', 'k')"),
+    "factors": ("y = np.load('x.npy')[:, 0] / 3.0", "score_factors('x.npy', {'k': labels, 'y': y, 'z': -y})"),
     "explain": ("", "explain('x.h5ad', 'k', embedding='z', out='values.npy')"),
     "explain Parquet": ("", "explain('x.parquet', 'k', out='values.npy')"),
 }

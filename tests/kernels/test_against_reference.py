@@ -12,6 +12,7 @@ import dimscan
 from dimscan import metrics, reference
 from dimscan._core.metrics import METRICS
 from dimscan._engine import cpu
+from dimscan._engine import factors as factor_engine
 from dimscan._inputs import target as targets
 from support import close, matches_reference, same_scores
 
@@ -166,6 +167,36 @@ def test_across_the_block_sizes(size, off, data):
         same_scores(dimscan.score(matrix, labels, **keywords), both["X", "labels"])
     matches_reference(both["X", "labels"], x, labels)
     matches_reference(both["X", "0/1"], x, one_hot=one_hot)
+
+
+def factors_match_reference(found, x, factors, **keywords):
+    tables = [reference.factor_tables(x, own, own.dtype == float, **keywords) for own in factors.values()]
+    for name in ("MI", "R2", "Spearman", "explained"):
+        close(found[name], np.column_stack([own[name] for own in tables]), 1e-11)
+    if x.shape[1] > 1:
+        close(found.summary(), list(reference.factor_summaries(tables).values()), 1e-9)
+
+
+@settings(max_examples=200)
+@given(matrices(), st.sampled_from(["uniform", "quantile"]), st.integers(2, 25), st.booleans(), st.data())
+def test_factors(x, binning, n_bins, is_sparse, data):
+    values = st.one_of(st.sampled_from([0.0, 1.0]), st.floats())
+    depth = data.draw(hnp.arrays(float, len(x), elements=values, fill=st.nothing()))
+    depth[:2] = 0, 0.5
+    factors, keywords = {"type": labels_for(data, x), "depth": depth}, {"n_bins": n_bins, "binning": binning}
+    matrix = sparse.csr_array(x) if is_sparse and x.dtype != np.float16 else x
+    factors_match_reference(dimscan.score_factors(matrix, factors, **keywords), x, factors, **keywords)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize(("dtype", "threads"), [("float32", 5), ("float64", 2)])
+def test_factors_in_shared_columns(name, dtype, threads, monkeypatch):
+    x, codes = shaped(name, dtype, 100_001)
+    factors = {"type": codes, "depth": np.where(codes == 9, np.nan, x[:, 0] + x[:, 1].astype(float))}
+    monkeypatch.setattr(factor_engine, "thread_count", lambda _: threads)
+    found = dimscan.score_factors(x[:, :1], factors, split_signs=threads == 5)
+    parts = np.maximum(x[:, :1] * np.array([1, -1], dtype), 0) if threads == 5 else x[:, :1]
+    factors_match_reference(found, parts, factors)
 
 
 def test_the_reference_notices_labels_that_are_a_row_off(latent, monkeypatch):

@@ -14,7 +14,7 @@ from scipy import sparse
 
 import dimscan
 from dimscan._cli import main
-from support import close, same_scores, same_uncertainty
+from support import close, same_factors, same_scores, same_uncertainty
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +46,14 @@ def test_chance_and_splits(on_cluster, dims, client):
     )
     found = dimscan.score(da.from_array(x, (64, 50)), labels, client=client if on_cluster else None, **keywords)
     same_uncertainty(found, dimscan.score(x, labels, **keywords))
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_factors(on_cluster, latent, client):
+    (x, labels), keywords = latent, {"split_signs": True, "n_bins": [3, 4, 5, 6, 7]}
+    factors = {"type": labels, "depth": np.where(x[:, 0] > 1, np.nan, x[:, 1] + x[:, 2])}
+    found = dimscan.score_factors(da.from_array(x, (64, 2)), factors, client=client if on_cluster else None, **keywords)
+    same_factors(found, dimscan.score_factors(x, factors, **keywords))
 
 
 def test_unknown_chunk_sizes(latent):

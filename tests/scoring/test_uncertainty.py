@@ -10,7 +10,7 @@ from scipy import sparse
 
 import dimscan
 from dimscan import reference
-from dimscan._engine import backend
+from dimscan._engine import measured
 from dimscan._inputs import request
 from dimscan._results import leaders
 from support import FUNCTIONS, close, peak_memory, same_uncertainty
@@ -149,7 +149,7 @@ def test_chance_loses_nothing_by_keeping_only_the_leaders(form, monkeypatch):
     monkeypatch.setattr(leaders, "_LEAST_KEPT", 600)
     expected = call().estimates()
     monkeypatch.setattr(leaders, "_LEAST_KEPT", 2)
-    monkeypatch.setattr(backend, "_DRAWN_SCORES", 100_000)
+    monkeypatch.setattr(measured, "_DRAWN_SCORES", 100_000)
     close(call().estimates(), expected)
 
 

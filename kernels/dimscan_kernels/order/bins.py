@@ -31,7 +31,7 @@ def uniform_edge(low: float, high: float, index: int, n_bins: int, kind: int) ->
 
 
 @helper
-def _value_at(keys: SortedKeys, slot: int, ranking: Ranking, position: int) -> float:
+def value_at(keys: SortedKeys, slot: int, ranking: Ranking, position: int) -> float:
     return value_of(
         key_at(keys, slot, ranking.zero_start, ranking.zero_end, position), keys.kind, keys.notes[slot].flip
     )
@@ -51,12 +51,12 @@ def _add_bin(ranking: Ranking, filled: int, end: int) -> int:
 def place_uniform_bins(task: Task, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> None:
     if task.part == 0:
         ranking, count, filled = ranking_of(rankings, task), n_bins[task.column], 0
-        lowest, highest = _value_at(keys, task.slot, ranking, 0), _value_at(keys, task.slot, ranking, ranking.cells - 1)
+        lowest, highest = value_at(keys, task.slot, ranking, 0), value_at(keys, task.slot, ranking, ranking.cells - 1)
         for index in range(1, count):
             edge, low, high = uniform_edge(lowest, highest, index, count, keys.kind), 0, ranking.cells
             while low < high:
                 middle = (low + high) >> 1
-                if _value_at(keys, task.slot, ranking, middle) < edge:
+                if value_at(keys, task.slot, ranking, middle) < edge:
                     low = middle + 1
                 else:
                     high = middle

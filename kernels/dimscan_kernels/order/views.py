@@ -17,6 +17,10 @@ BOTH_SIGNS, POSITIVE, NEGATIVE = range(3)
 _SELECTED = notes(count=np.int64)
 
 
+def signs_of(split_signs: bool) -> tuple[int, ...]:
+    return (POSITIVE, NEGATIVE) if split_signs else (BOTH_SIGNS,)
+
+
 class Field(NamedTuple):
     """Where in an item a label column's code lies. A code of all ones means that the cell is left out."""
 

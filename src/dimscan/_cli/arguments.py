@@ -4,10 +4,11 @@ from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
 from .. import __version__
-from .._core.options import Dimensions, Method, Model, Options, Resampling, Resources, Selection
+from .._core.options import Dimensions, FactorMethod, Method, Model, Options, Resampling, Resources, Selection
 
 _FORMATS = ".h5ad, .h5mu, .zarr, .npy, .parquet, .csv or .tsv"
 _EMBEDDING = "an obsm key or column prefix"
+_SCHEDULER = "spread the work over this Dask cluster"
 
 
 def _add_options(parser: ArgumentParser, *groups: type[Options]) -> None:
@@ -48,8 +49,17 @@ def build_parser() -> ArgumentParser:
     add("--labels", metavar="KEY", action="append", required=True, help="a label column; may be repeated")
     add("--embedding", metavar="KEY", action="append", help=f"{_EMBEDDING}; may be repeated (default: X)")
     add("--json", action="store_true", help="print one JSON list, an entry per file, embedding and label column")
-    add("--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster")
+    add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
     _add_options(score, Method, Resampling, Dimensions, Selection, Resources)
+
+    factors = commands.add_parser("factors", help="find what each dimension is about: cell type, batch, depth, ...")
+    add = factors.add_argument
+    add("file", metavar="FILE", help=_FORMATS)
+    add("--factor", metavar="KEY", nargs="+", action="extend", required=True, help="a column; may be repeated")
+    add("--embedding", metavar="KEY", help=f"{_EMBEDDING} (default: X)")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
+    _add_options(factors, FactorMethod, Dimensions, Selection, Resources)
 
     explain = commands.add_parser("explain", help="weigh each dimension's evidence for each cell's label")
     add = explain.add_argument

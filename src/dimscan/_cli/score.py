@@ -1,9 +1,6 @@
 """`dimscan score`."""
 
-import json
 from argparse import Namespace
-from collections.abc import Mapping
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +14,8 @@ from .arguments import keywords
 from .exports import refuse_to_overwrite
 from .out_folder import Entry, OutFolder
 from .report import print_leaderboard, print_scores
-from .terminal import USER_ERRORS, note
-
-_CONNECT_SECONDS = 10
-
-
-def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ImportError("--scheduler needs Dask: install dimscan's extra, as in pip install '.[dask]'") from None
-    return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+from .scheduler import connected
+from .terminal import USER_ERRORS, note, print_json
 
 
 def _report(error: Exception, where: tuple[str, ...]) -> None:
@@ -96,14 +84,10 @@ def _point_to_embeddings(source: Source) -> None:
         note(f"{source.cells.title}: scoring X; --embedding picks one of {listing(source.embeddings)}")
 
 
-def _with_nulls(values: Mapping[Any, Any]) -> dict[Any, Any]:
-    return {name: value if value == value else None for name, value in values.items()}
-
-
 def _json_row(entry: Entry, record: dict[str, Any], scores: Scores) -> dict[str, Any]:
-    row = entry._asdict() | _with_nulls(record)
+    row = entry._asdict() | record
     if scores.splits:
-        row["estimates"] = {name: _with_nulls(own) for name, own in scores.estimates().to_dict("index").items()}
+        row["estimates"] = scores.estimates().to_dict("index")
     return row
 
 
@@ -114,7 +98,7 @@ def _ranked_row(row: Row) -> dict[str, Any]:
 
 
 def run(arguments: Namespace) -> int:
-    with _connect(arguments.scheduler) if arguments.scheduler else nullcontext() as client:
+    with connected(arguments.scheduler) as client:
         command = _Command(arguments, client)
         command.run()
     results = {job: command.results[job] for job in command.done()}
@@ -125,7 +109,7 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         records = comparison.records()
         rows = [_json_row(command.entry(job), records[command.key(job)], own.scores) for job, own in results.items()]
-        print(json.dumps(rows, indent=1, allow_nan=False))
+        print_json(rows)
     elif len(results) == 1:
         ((job, result),) = results.items()
         print_scores("{}: {} against {}".format(*command.entry(job)), result.scores)

@@ -27,6 +27,7 @@ from .._inputs.resampling import canon_of, split
 from .._inputs.target import Target
 from .._matrices.precision import PRECISIONS, as_bits, decode_table, key_type, stored_type
 from .._memory import Budget
+from .._score_factors import score_factors
 from .._threads import thread_count
 from .terminal import note
 
@@ -70,6 +71,12 @@ def _scores(threads: int) -> None:
             scanner.scan(work, values, stored_rows, np.array([2]), Sharing(1, 2, 2, threads))
 
 
+def _factors(threads: int) -> None:
+    for dtype, layout in product((np.float32, np.float64), (np.asarray, sparse.csc_array)):
+        column = np.arange(_CELLS, dtype=dtype) / 3
+        score_factors(layout(column[:, None]), column, split_signs=True, n_threads=threads)
+
+
 def _evidence() -> None:
     model = ClassModel(np.arange(2), np.log([0.5, 0.5]), np.eye(2), np.ones((2, 2)), np.zeros(2, int))
     evaluator = Evaluator(model.classifier().program(), UNCORRECTED, 1, leave_one_out=True)
@@ -81,6 +88,7 @@ def run(_: Namespace) -> int:
     threads = thread_count()
     units.prepare([units.Driver(parallel=False), units.Driver(parallel=True)], 1)
     _scores(threads)
+    _factors(threads)
     _inputs()
     _evidence()
     if lost := [unit for unit in units.code if not units.is_cached(unit)]:

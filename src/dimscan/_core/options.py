@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields, replace
 from functools import cache, partial
 from typing import Any, Literal, Self
 
@@ -93,8 +93,56 @@ class Options:
         return cls(**own) if own else cls._defaults()
 
 
+def _n_bins(default: int, text: str) -> Any:
+    return _option(
+        default,
+        f"{text}, or one count per dimension",
+        _bins,
+        metavar="N",
+        type=int,
+        nargs="+",
+        convert=lambda counts: counts[0] if len(counts) == 1 else counts,
+    )
+
+
+def _names(text: str, metavar: str) -> Any:
+    return _option((), text, _several, metavar=metavar, nargs="+", action="extend")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Binning(Options):
+    """How a column becomes dimensions, and those are cut into bins."""
+
+    n_bins: int | tuple[int, ...] = _n_bins(10, "SMI's bins")
+    binning: Literal["uniform", "quantile"] = _option(
+        "uniform",
+        "bins of equal width or of equal size",
+        partial(choose, valid=("uniform", "quantile")),
+        choices=("uniform", "quantile"),
+    )
+    split_signs: bool = _switch("score each dimension's positive and negative part apart")
+
+    @property
+    def signs(self) -> int:
+        """The dimensions that each column gives."""
+        return 2 if self.split_signs else 1
+
+    @property
+    def most_bins(self) -> int:
+        return max(self.n_bins) if isinstance(self.n_bins, tuple) else self.n_bins
+
+    def check_columns(self, count: int) -> None:
+        if isinstance(self.n_bins, tuple) and len(self.n_bins) != count:
+            raise InputError(
+                f"n_bins must be one number or one per dimension: {len(self.n_bins)} for {count} dimensions"
+            )
+
+    def for_columns(self, span: range) -> Self:
+        return self if isinstance(self.n_bins, int) else replace(self, n_bins=self.n_bins[span.start : span.stop])
+
+
 @dataclass(frozen=True)
-class Method(Options):
+class Method(Binning):
     """What is computed."""
 
     metrics: tuple[str, ...] = _option(
@@ -106,28 +154,16 @@ class Method(Options):
         action="extend",
         convert=lambda words: [name for word in words for name in word.split(",")],
     )
-    n_bins: int | tuple[int, ...] = _option(
-        10,
-        "SMI's bins, or one count per dimension",
-        _bins,
-        metavar="N",
-        type=int,
-        nargs="+",
-        convert=lambda counts: counts[0] if len(counts) == 1 else counts,
-    )
-    binning: Literal["uniform", "quantile"] = _option(
-        "uniform",
-        "bins of equal width or of equal size",
-        partial(choose, valid=("uniform", "quantile")),
-        choices=("uniform", "quantile"),
-    )
-    split_signs: bool = _switch("score each dimension's positive and negative part apart")
     directions: bool = True  # not an option: whether the caller reports on which side of a dimension a class lies
 
-    @property
-    def signs(self) -> int:
-        """The dimensions that each column gives."""
-        return 2 if self.split_signs else 1
+
+@dataclass(frozen=True)
+class FactorMethod(Binning):
+    """What `score_factors` computes."""
+
+    n_bins: int | tuple[int, ...] = _n_bins(20, "a dimension's bins")
+    continuous: tuple[Hashable, ...] = _names("factors to take as measurements, whatever their type", "KEY")
+    discrete: tuple[Hashable, ...] = _names("factors to take as classes, whatever their type", "KEY")
 
 
 @dataclass(frozen=True)
@@ -156,9 +192,7 @@ class Selection(Options):
     match_on: str | None = _option(None, "the column that identifies cells", checked_key, metavar="KEY")
     allow_missing: bool = _switch("count cells without a row in the metadata as unlabelled")
     cells: Any = _option(None, "a true/false column that picks the cells", metavar="KEY")
-    ignore_labels: tuple[Hashable, ...] = _option(
-        (), "labels to treat as missing", _several, metavar="LABEL", nargs="+", action="extend"
-    )
+    ignore_labels: tuple[Hashable, ...] = _names("labels to treat as missing", "LABEL")
     min_cells: int = _option(1, "leave out smaller classes", whole_number, metavar="N", type=int)
 
 
@@ -217,9 +251,7 @@ class Model(Options):
     """What `explain` fits and weighs."""
 
     target: Hashable | None = _option(None, "weigh the evidence for this class in every cell", metavar="LABEL")
-    against: tuple[Hashable, ...] = _option(
-        (), "weigh the target against these classes alone", _several, metavar="LABEL", nargs="+", action="extend"
-    )
+    against: tuple[Hashable, ...] = _names("weigh the target against these classes alone", "LABEL")
     dim_groups: Mapping[Hashable, tuple[Hashable, ...]] | None = _option(
         None,
         "a group's name, then its dimensions, which are left out together; may be repeated",

@@ -1,68 +1,87 @@
-"""The seam between the sweep and whatever computes the scores."""
+"""The seam between an entry point and whatever computes its results, here or on a cluster."""
 
+import sys
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from dimscan_kernels.arrays import Array
+import numpy as np
 
-from .._core.options import Method, Resources
-from .._inputs.target import Target
-from .._matrices.matrix import MAX_DIMS, Matrix
+from .._core.options import Binning, Resources
+from .._foreign import is_a, type_name
+from .._matrices.matrix import Matrix
 from .._memory import Budget
-from .._results.leaders import Leaders, leaders_for
+from .._messages import InputError
 
-_DRAWN_SCORES = 2**20  # that are held before all but the leaders are dropped
-
-
-class Measured(NamedTuple):
-    """One target's results. The first axis of each is the dimension, two to a column where signs are split."""
-
-    scores: dict[str, Array]  # x classes
-    halves: dict[str, Array]  # x splits x 2 x classes, if the target has any
-    auroc: Array | None  # x classes, if the method asks for directions
-    thresholds: Array | None  # x classes
-    crowded: Array | None  # whether one bin of equal width holds nearly all cells
-    leaders: Leaders | None = None  # all that a shuffle gives
+Labels = TypeVar("Labels", bound="Sendable")
+Settings = TypeVar("Settings", bound=Binning)
+Found = TypeVar("Found")
 
 
-# A back end. It raises `NotFinite` for NaN or infinity in a scored cell.
-Scan = Callable[[Matrix, Sequence[Target], Method, Resources, Budget], list[Measured]]
+class Sendable(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """All that a result depends on, so that a cluster is sent it only once."""
+
+
+@dataclass(frozen=True)
+class Backend(Generic[Labels, Settings, Found]):
+    """How a matrix is held against some label columns or factors."""
+
+    scan: Callable[[Matrix, Sequence[Labels], Settings, Resources, Budget], Found]  # raises `NotFinite`
+    result_bytes: Callable[[Matrix, Sequence[Labels], Settings], int]
+    join: Callable[[Sequence[Labels], Sequence[Found], Sequence[int]], Found]  # with each block's first dimension
 
 
 class Runner(Protocol):
     """Where a back end runs."""
 
     def submit(
-        self, matrix: Matrix, targets: Sequence[Target], method: Method, budget: Budget
-    ) -> Callable[[], list[Measured]]:
+        self,
+        backend: Backend[Labels, Settings, Found],
+        matrix: Matrix,
+        targets: Sequence[Labels],
+        method: Settings,
+        budget: Budget,
+    ) -> Callable[[], Found]:
         """Start scoring, and return the function that waits for the result."""
 
 
 class Here(NamedTuple):
-    scan: Scan
     resources: Resources
 
     def submit(
-        self, matrix: Matrix, targets: Sequence[Target], method: Method, budget: Budget
-    ) -> Callable[[], list[Measured]]:
-        measured = self.scan(matrix, targets, method, self.resources, budget)
-        return lambda: measured
+        self,
+        backend: Backend[Labels, Settings, Found],
+        matrix: Matrix,
+        targets: Sequence[Labels],
+        method: Settings,
+        budget: Budget,
+    ) -> Callable[[], Found]:
+        found = backend.scan(matrix, targets, method, self.resources, budget)
+        return lambda: found
 
 
-def columns_at_once(targets: Sequence[Target], method: Method) -> int:
-    """Few enough for the scores of all shuffles to stay small."""
-    draws = sum(len(target.sizes) for target in targets if target.shuffled_classes)
-    return max(_DRAWN_SCORES // (draws * len(method.metrics) * method.signs), 1) if draws else MAX_DIMS
+def checked_client(client: Any) -> Any:
+    if client is not None and not is_a(client, "distributed", "Client"):
+        raise InputError(f"client must be a distributed.Client, not {type_name(client)}")
+    return client
 
 
-def result_bytes(matrix: Matrix, targets: Sequence[Target], method: Method) -> int:
-    """The scores, AUROC and thresholds, and as much again while they are made and labelled."""
-    values, dims, metrics = 0, matrix.shape[1] * method.signs, len(method.metrics)
-    for target in targets:
-        if target.shuffled_classes:
-            held = 2 * leaders_for(target.shuffled_classes) + columns_at_once(targets, method) * method.signs
-            values += 2 * len(target.sizes) * metrics * min(dims, held)
-        else:
-            populations = 1 + (target.halves.n_cells.size if target.halves else 0)
-            values += len(target.sizes) * (populations * metrics + 2) * dims
-    return 2 * 8 * values
+def client_for(matrix: Matrix, given: Any) -> Any:
+    """A Dask array uses the current client, if there is one."""
+    if given is None and "distributed" in sys.modules and matrix.dask_array is not None:
+        with suppress(ValueError):
+            return sys.modules["distributed"].get_client()
+    return given
+
+
+def along_dimensions(parts: Sequence[Any]) -> Any:
+    """The same field of several blocks' results, joined."""
+    if isinstance(parts[0], dict):
+        return {name: along_dimensions([part[name] for part in parts]) for name in parts[0]}
+    return None if parts[0] is None else np.concatenate(parts)

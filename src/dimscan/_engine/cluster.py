@@ -2,24 +2,20 @@
 
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import dask
 import distributed
-import numpy as np
 from dask.base import tokenize
 
 from .._allocator import plain_allocator
-from .._core.options import Method, Resources
-from .._inputs.target import Target
+from .._core.options import Resources
 from .._matrices.matrix import Matrix
 from .._memory import MB, Budget
 from .._progress import bar
-from .._results.leaders import Leaders, leaders_for
 from .._sources.arrays import as_matrix
-from .backend import Measured, Scan, result_bytes
+from .backend import Backend, Found, Labels, Sendable, Settings
 
 _DASK_BLOCK = 256 * MB
 _SHARE_OF_WORKER = 0.5  # workers start to spill their own data at 0.6
@@ -51,44 +47,28 @@ def _score_block(block: Any, targets: _Parcel, work: _Parcel) -> _Parcel:
         return _Parcel(scan(matrix, targets.content, method, own, budget))
 
 
-def _joined(parts: Sequence[Any]) -> Any:
-    """The same field of several blocks' results, along the dimensions."""
-    if isinstance(parts[0], dict):
-        return {name: _joined([part[name] for part in parts]) for name in parts[0]}
-    return None if parts[0] is None else np.concatenate(parts)
-
-
-def _whole(target: Target, parts: Sequence[Measured], firsts: Sequence[int]) -> Measured:
-    """`firsts` has the number of each part's first dimension."""
-    if not target.shuffled_classes:
-        return Measured(*map(_joined, zip(*parts, strict=True)))
-    found = zip((part.leaders for part in parts), firsts, strict=True)
-    leaders = [own._replace(dims=own.dims + first) for own, first in found if own]
-    return parts[0]._replace(leaders=Leaders.among(leaders, leaders_for(target.shuffled_classes)))
-
-
 class Cluster:
-    def __init__(self, client: Any, scan: Scan, resources: Resources, embeddings: int) -> None:
-        self._client, self._scan, self._resources = client, scan, resources
+    def __init__(self, client: Any, resources: Resources, embeddings: int) -> None:
+        self._client, self._resources = client, resources
         self._blocks = -(-(sum(client.nthreads().values()) or _THREADS_TO_COME) // embeddings)
         self._sent: dict[str, Any] = {}
 
-    def _send(self, targets: Sequence[Target]) -> Any:
+    def _send(self, targets: Sequence[Sendable]) -> Any:
         """As a task and not as scattered data, which would be lost with its worker."""
-        token = tokenize(
-            [
-                (own.codes, own.sizes, own.membership, own.halves and own.halves.words, own.shuffled_classes)
-                for own in targets
-            ]
-        )
+        token = tokenize([own.identity for own in targets])
         if token not in self._sent:
             self._sent[token] = self._client.submit(_hold, _Parcel(targets), key=f"dimscan-labels-{uuid.uuid4().hex}")
         return self._sent[token]
 
     def submit(
-        self, matrix: Matrix, targets: Sequence[Target], method: Method, budget: Budget
-    ) -> Callable[[], list[Measured]]:
-        Budget().room(result_bytes(matrix, targets, method), "the result")  # max_memory is for each task
+        self,
+        backend: Backend[Labels, Settings, Found],
+        matrix: Matrix,
+        targets: Sequence[Labels],
+        method: Settings,
+        budget: Budget,
+    ) -> Callable[[], Found]:
+        Budget().room(backend.result_bytes(matrix, targets, method), "the result")  # max_memory is for each task
         dims, count, lazy = matrix.shape[1], self._blocks, matrix.dask_array
         count = min(count if lazy is None else max(count, -(-matrix.values * matrix.key_size // _DASK_BLOCK)), dims)
         spans = [range(*span) for span in pairwise(dims * i // count for i in range(count + 1))]
@@ -98,18 +78,12 @@ class Cluster:
             blocks = list(lazy.rechunk((-1, tuple(map(len, spans)))).to_delayed().ravel())
         labels, score, tasks = self._send(targets), dask.delayed(_score_block, pure=False), []
         for block, span in zip(blocks, spans, strict=True):
-            own = (
-                method
-                if isinstance(method.n_bins, int)
-                else replace(method, n_bins=method.n_bins[span.start : span.stop])
-            )
-            tasks.append(score(block, labels, _Parcel((self._scan, own, self._resources))))
+            tasks.append(score(block, labels, _Parcel((backend.scan, method.for_columns(span), self._resources))))
         futures = self._client.compute(tasks)
         firsts = [span.start * method.signs for span in spans]
-        return lambda: [_whole(*own, firsts) for own in zip(targets, self._gather(futures), strict=True)]
+        return lambda: backend.join(targets, self._gather(futures), firsts)
 
-    def _gather(self, futures: list[Any]) -> list[tuple[Measured, ...]]:
-        """For each target, the results of all blocks."""
+    def _gather(self, futures: list[Any]) -> list[Any]:
         blocks = []
         try:
             with bar("scoring", len(futures), self._resources.progress) as advance:
@@ -118,4 +92,4 @@ class Cluster:
                     advance(1)
         finally:
             self._client.cancel(futures)
-        return list(zip(*blocks, strict=True))
+        return blocks

@@ -1,29 +1,23 @@
 """The back end that scores on this process's cores."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 
 import numpy as np
 
 from dimscan_kernels.arrays import Array
-from dimscan_kernels.order.keys import KINDS
-from dimscan_kernels.order.sorting import Values
-from dimscan_kernels.runtime.threads import workers_for
-from dimscan_kernels.scratch import Scratch
 from dimscan_kernels.workload import BlockResult, Workload
 
 from .._core.metrics import METRICS, strength
 from .._core.options import Method, Resources
 from .._inputs.target import Target
-from .._matrices.matrix import Block, Matrix, NotFinite, Reading, as_array, as_index
-from .._matrices.precision import precision_of, working_type
+from .._matrices.matrix import Block, Matrix, as_array, as_index
 from .._memory import Budget
-from .._progress import bar
 from .._results.leaders import Leaders, leaders_for
 from .._threads import thread_count
-from .backend import Measured, columns_at_once, result_bytes
+from .feeding import feed
+from .measured import Measured, columns_at_once, result_bytes
 from .packing import pack
-from .plan import measure_of, plan
+from .plan import measure_of, plan, route_for
 from .thresholds import thresholds
 
 
@@ -81,12 +75,6 @@ class _Leading:
         return Measured({}, {}, None, None, None, Leaders.among(self._parts, self._kept))
 
 
-def _narrow(block: Block, most: int) -> Iterator[Block]:
-    """The block in parts of at most so many columns."""
-    for first in range(0, len(block.places), most):
-        yield block._replace(places=block.places[first : first + most], starts=block.starts[first : first + most + 1])
-
-
 def workload(targets: Sequence[Target], method: Method) -> Workload:
     metrics = [METRICS[name] for name in method.metrics]
     return Workload(
@@ -101,34 +89,23 @@ def workload(targets: Sequence[Target], method: Method) -> Workload:
 def scan(
     matrix: Matrix, targets: Sequence[Target], method: Method, resources: Resources, budget: Budget
 ) -> list[Measured]:
-    work, (cells, dims), threads = workload(targets, method), matrix.shape, thread_count(resources.n_threads)
-    most_bins = max(method.n_bins) if isinstance(method.n_bins, tuple) else method.n_bins
-    extent = work.extent(matrix.longest, most_bins, np.dtype(f"i{matrix.key_size}"))
-    route, sharing, room = plan(matrix, work, extent, method, threads, result_bytes(matrix, targets, method), budget)
+    work, dims, threads = workload(targets, method), matrix.shape[1], thread_count(resources.n_threads)
+    extent = work.extent(matrix.longest, method.most_bins, np.dtype(f"i{matrix.key_size}"))
+    # The labels exist as packed, and the allocator may still hold what they were encoded from.
+    matrices = (array for column in work.label_columns for array in column.membership or ())
+    held = result_bytes(matrix, targets, method) + 2 * work.cargo.items.nbytes + sum(own.nbytes for own in matrices)
+    classes = sum(len(target.classes) for target in targets if not target.shuffled_classes)
+    chosen = plan(
+        matrix, route_for(matrix, work, extent, method), extent, threads, held, f"{classes:,} classes", budget
+    )
     collected = [
         _Leading(target, method.metrics) if target.shuffled_classes else _Collected(dims, target, method.metrics)
         for target in targets
     ]
-    at_once = -(-columns_at_once(targets, method) // sharing.slots) * sharing.slots
-    n_bins, items, scanner, key_type = np.full(dims, method.n_bins, np.int64), work.cargo.items, None, None
-    scored = None if work.cargo.used == cells else items != np.iinfo(items.dtype).max
-    blocks = matrix.blocks(
-        Reading(room, sharing.slots, workers_for(matrix.values, threads), resources.progress, scored)
-    )
-    with closing(blocks), bar("scoring", dims, resources.progress) as advance:
-        for block in blocks:
-            if scanner is None or block.bits.dtype != key_type:
-                scanner, key_type = None, block.bits.dtype  # the old scratch goes before the new comes
-                scanner = route(extent._replace(key_type=key_type), Scratch(sharing.slots, sharing.parts))
-            kind = KINDS[precision_of(working_type(block.precision))]
-            for part in _narrow(block, at_once):
-                values = Values(part.bits, part.starts, kind)
-                results = scanner.scan(work, values, part.rows, n_bins[as_index(part.places)], sharing)
-                if results is None:
-                    raise NotFinite
-                for own, result in zip(collected, results, strict=True):
-                    own.add(part, result)
-                advance(len(part.places))
-                del part, values, results, result
-            del block  # before the next is read
+
+    def collect(block: Block, results: list[BlockResult]) -> None:
+        for own, result in zip(collected, results, strict=True):
+            own.add(block, result)
+
+    feed(matrix, work, chosen, method, columns_at_once(targets, method), resources.progress, collect)
     return [own.measured() for own in collected]

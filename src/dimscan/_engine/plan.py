@@ -2,7 +2,7 @@
 
 from functools import cache, lru_cache
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dimscan_kernels.measures.measure import Measure
 from dimscan_kernels.measures.smi import smi
@@ -22,10 +22,12 @@ _MODEST_SCRATCH = 128 * MB
 _SHARED_LENGTH = 100_000  # below this many values, a column is not worth the barriers between its stages
 _MOST_TURNS = 12
 _FEW_COUNTS = 4096
+Route = type[Scanner[Any, Any]]
 
 
 class Plan(NamedTuple):
-    route: type[Scanner]
+    route: Route
+    extent: Extent
     sharing: Sharing
     room: int  # bytes that are left for reading
 
@@ -43,7 +45,7 @@ def least_memory(matrix: Matrix, label_columns: int) -> tuple[int, int]:
     return least, (8 * label_columns + 16 * (label_columns > 1)) * cells + 3000 * dims * label_columns + MB
 
 
-def _route(matrix: Matrix, work: Workload, extent: Extent, method: Method) -> type[Scanner]:
+def route_for(matrix: Matrix, work: Workload, extent: Extent, method: Method) -> Route:
     """SMI alone can skip the sort, where nobody asks for directions and its table of counts is small."""
     if method.directions or list(work.measures) != [smi] or work.binning != "uniform" or work.split_signs:
         return SortingScanner
@@ -56,35 +58,30 @@ def _route(matrix: Matrix, work: Workload, extent: Extent, method: Method) -> ty
 
 
 @lru_cache(maxsize=16)
-def _sizes(route: type[Scanner], extent: Extent) -> Scratch:
+def _sizes(route: Route, extent: Extent) -> Scratch:
     """A scratch of no rows, which still counts the bytes of one."""
     route(extent, scratch := Scratch(0, 0))
     return scratch
 
 
-def plan(
-    matrix: Matrix, work: Workload, extent: Extent, method: Method, threads: int, results: int, budget: Budget
-) -> Plan:
-    """Each thread gets a column if their scratch memory stays modest. `results` is the size of those."""
-    (cells, dims), route = matrix.shape, _route(matrix, work, extent, method)
-    sizes, compilers, threads = _sizes(route, extent), threads, workers_for(matrix.values, threads)
-    sharers = threads if matrix.values >= _SHARED_LENGTH * dims else 1
+def parts_of_a_column(matrix: Matrix, threads: int) -> tuple[int, int]:
+    """The threads that share a column which is scored alone, and its parts."""
+    sharers = threads if matrix.values >= _SHARED_LENGTH * matrix.shape[1] else 1
     # Ties make some stretches of a column slower than others, so a few threads take turns at smaller parts.
-    parts = max(sharers, min(extent.length // _SHARED_LENGTH, _MOST_TURNS)) if sharers > 1 else 1
-    # The labels exist as packed, and the allocator may still hold what they were encoded from.
-    matrices = (array for column in work.label_columns for array in column.membership or ())
-    labels = 2 * work.cargo.items.nbytes + sum(array.nbytes for array in matrices)
-    fixed = results + labels + sizes.slot_bytes + parts * sizes.part_bytes
+    return sharers, max(sharers, min(matrix.longest // _SHARED_LENGTH, _MOST_TURNS)) if sharers > 1 else 1
+
+
+def plan(matrix: Matrix, route: Route, extent: Extent, threads: int, held: int, against: str, budget: Budget) -> Plan:
+    """Each thread gets a column if their scratch memory stays modest. `held` is the size of the labels and results."""
+    cells, dims = matrix.shape
+    sizes, workers = _sizes(route, extent), workers_for(matrix.values, threads)
+    sharers, parts = parts_of_a_column(matrix, workers)
+    fixed = held + sizes.slot_bytes + parts * sizes.part_bytes
     least, further = fixed + matrix.least_room(), sizes.slot_bytes + sizes.part_bytes
     per_slot = further + matrix.longest * matrix.key_size
-    classes = sum(
-        len(column.whole.classes.sizes) - 1
-        for column in work.label_columns
-        if column.in_detail or not method.directions
-    )
-    description = f"scoring {cells:,} cells x {dims:,} dimensions against {classes:,} classes"
-    allowed = budget.room(least, description, least + threads * per_slot + 64 * matrix.values)
+    description = f"scoring {cells:,} cells x {dims:,} dimensions against {against}"
+    allowed = budget.room(least, description, least + workers * per_slot + 64 * matrix.values)
     spare = min((allowed - least) // 2, max(matrix.values * matrix.key_size // 2, _MODEST_SCRATCH))
-    slots = min(threads, dims, 1 + spare // per_slot)
+    slots = min(workers, dims, 1 + spare // per_slot)
     slots = 1 if slots < sharers else slots
-    return Plan(route, Sharing(slots, sharers, parts, compilers), allowed - fixed - (slots - 1) * further)
+    return Plan(route, extent, Sharing(slots, sharers, parts, threads), allowed - fixed - (slots - 1) * further)

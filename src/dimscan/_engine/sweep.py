@@ -1,30 +1,26 @@
 """The one loop behind `score`, `compare`, DRVI's interface and the command: data x embeddings x label columns."""
 
-import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .._allocator import plain_allocator
 from .._core.options import Dimensions, Method, Resampling, Resources, Selection, checked_key
-from .._foreign import is_a, type_name
 from .._inputs.dimensions import all_embeddings
 from .._inputs.request import Lineup, Opened, Request, refuse_not_finite
 from .._inputs.resampling import Draws
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix, NotFinite
-from .._messages import InputError
 from .._progress import bar, compile_notice, wanted
 from .._results.scores import Scores
 from .._results.uncertainty import Chance, Splits
 from .._sources.source import Dataset, Source
 from . import cpu
-from .backend import Here, Measured, Runner, result_bytes
+from .backend import Backend, Here, Runner, checked_client, client_for
 from .jobs import Failure, Job, Orders, Outcome, Result
+from .measured import Measured, join, result_bytes
 from .plan import least_memory
 
 
@@ -59,9 +55,7 @@ class Sweep:
     @classmethod
     def of(cls, columns: Mapping[Hashable, Any], given: Mapping[str, Any]) -> "Sweep":
         """From a call's label columns, and its keywords by name."""
-        method, resources, client = Method.of(given), Resources.of(given), given.get("client")
-        if client is not None and not is_a(client, "distributed", "Client"):
-            raise InputError(f"client must be a distributed.Client, not {type_name(client)}")
+        method, resources, client = Method.of(given), Resources.of(given), checked_client(given.get("client"))
         resampling = Resampling.of(given)
         request = Request(columns, Selection.of(given), resources, groups=resampling.groups)
         return cls(request, method, Dimensions.of(given), resources, resampling, client)
@@ -140,10 +134,7 @@ class Sweep:
         budget = opened.budget.part()
         dataset = opened.dataset(jobs[0].embedding, self.dimensions, budget)
         matrix, lineup, targets = dataset.matrix, opened.lineup(dataset), {}
-        if isinstance(bins := self.method.n_bins, tuple) and len(bins) != matrix.shape[1]:
-            raise InputError(
-                f"n_bins must be one number or one per dimension: {len(bins)} for {matrix.shape[1]} dimensions"
-            )
+        self.method.check_columns(matrix.shape[1])
         columns = len(jobs) * (1 + 2 * self.resampling.chance)
         least, margin = (0, 0) if self.client else least_memory(matrix, columns)  # a worker has its own budget
         with budget.preparing(least, margin, "scoring {:,} cells x {:,} dimensions".format(*matrix.shape)):
@@ -156,7 +147,7 @@ class Sweep:
             return
         own = _all_targets(targets)
         try:
-            wait = self._runner(matrix).submit(matrix, own, self.method, budget)
+            wait = self._runner(matrix).submit(Backend(cpu.scan, result_bytes, join), matrix, own, self.method, budget)
         except NotFinite:
             refuse_not_finite(dataset, [target.scored for target in own])
         if self.client is None:
@@ -168,16 +159,13 @@ class Sweep:
 
     def _runner(self, matrix: Matrix) -> Runner:
         resources = self.resources if self._embeddings == 1 else replace(self.resources, progress=False)
-        client = self.client
-        if client is None and "distributed" in sys.modules and matrix.dask_array is not None:
-            with suppress(ValueError):  # there is no current client
-                client = sys.modules["distributed"].get_client()
+        client = client_for(matrix, self.client)
         if client is None:
-            return Here(cpu.scan, resources)
+            return Here(resources)
         from .cluster import Cluster
 
         if client not in self._clusters:
-            self._clusters[client] = Cluster(client, cpu.scan, resources, self._embeddings)
+            self._clusters[client] = Cluster(client, resources, self._embeddings)
         return self._clusters[client]
 
     def _finish(self, started: _Started) -> Iterator[Outcome]:
@@ -205,7 +193,7 @@ class Sweep:
         self, dataset: Dataset, lineup: Lineup, job: Job, target: Target, draws: Draws | None, found: Iterator[Measured]
     ) -> Result:
         """`found` gives the results of the target, and then of its shuffles."""
-        measured, pairing, split, chance = next(found), lineup.pairing(job.labels), self.method.split_signs, None
+        measured, pairing, chance = next(found), lineup.pairing(job.labels), None
         if draws:
             chance = Chance.of([own for _ in draws.targets if (own := next(found).leaders)], draws.owners)
         halves, auroc = target.halves, measured.auroc
@@ -213,7 +201,7 @@ class Sweep:
             matrices=measured.scores,
             rising=np.zeros((0, 0), bool) if auroc is None else ~(auroc < 0.5),
             cuts=measured.thresholds,
-            dims=pd.Index([f"{name}{sign}" for name in dataset.dims for sign in "+-"]) if split else dataset.dims,
+            dims=dataset.signed_dims(self.method.split_signs),
             classes=target.classes,
             sizes=target.sizes[:-1],
             n_cells=target.n_cells,

@@ -1,6 +1,6 @@
 """Labels and masks that a call passes as values, each seen as a small table of its own."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,6 +27,24 @@ def one_column(labels: Any) -> dict[Hashable, Any]:
     """Labels under the name that results carry: a key, a series' name, or "labels"."""
     name = labels if isinstance(labels, str) else name_of(labels)
     return {"labels" if name is None else name: labels}
+
+
+def several_columns(labels: Any) -> dict[Hashable, Any]:
+    if isinstance(labels, Mapping):
+        return dict(labels)
+    if isinstance(labels, pd.DataFrame) and not any(map(pd.api.types.is_numeric_dtype, labels.dtypes)):
+        return dict(labels.items())
+    if isinstance(labels, list | tuple) and labels:
+        # Keys never repeat, and labels that can be scored always do.
+        keys = all(isinstance(item, str) for item in labels) and len(set(labels)) == len(labels)
+        if keys or any(not isinstance(item, list | tuple) and shape_of(item) for item in labels[:100]):
+            columns = {name: column for item in labels for name, column in one_column(item).items()}
+            if len(columns) < len(labels):
+                raise InputError(
+                    "several label columns have the same name, or none: pass a mapping from name to labels"
+                )
+            return columns
+    return one_column(labels)
 
 
 def given_labels(given: Any, name: Hashable, one_hot: bool | None, budget: Budget) -> Located:

@@ -19,10 +19,10 @@ _FEW_ROWS = 20
 _WHOLE_FLOAT = r"^(0|-?[1-9]\d{0,14})(\.0*)?$|^[1-9](\.\d+)?e\+\d\d$"
 
 
-def _to_arrow(piece: Any) -> Any:
+def to_arrow(piece: Any) -> Any:
     if isinstance(piece.dtype, pd.CategoricalDtype):
         piece = pd.Categorical(piece)
-        levels = _to_arrow(piece.categories.take(np.maximum(piece.codes, 0))) if len(piece.categories) else None
+        levels = to_arrow(piece.categories.take(np.maximum(piece.codes, 0))) if len(piece.categories) else None
         return pc.if_else(piece.codes < 0, None, levels or pa.nulls(len(piece), pa.large_string()))
     try:
         array = pa.array(piece.array if type(piece) is pd.Index else piece, from_pandas=True)
@@ -85,7 +85,7 @@ class Key:
 
     @cached_property
     def head(self) -> Any:
-        array = _to_arrow(self.column.head())
+        array = to_arrow(self.column.head())
         numbers = _as_numbers(array)
         return array if numbers is None else numbers
 
@@ -118,7 +118,7 @@ class Key:
             return None
         expected = first
         for piece in self.column.pieces():
-            numbers = _as_numbers(_to_arrow(piece))
+            numbers = _as_numbers(to_arrow(piece))
             if numbers is None or not numbers.equals(pa.array(np.arange(expected, expected + len(piece)))):
                 return None
             expected += len(piece)
@@ -154,13 +154,13 @@ class Key:
         """int64 if all are whole numbers, else text."""
         if self.is_numbers:
             self._hold(8)
-            pieces = [_as_numbers(_to_arrow(piece)) for piece in self.column.pieces()]
+            pieces = [_as_numbers(to_arrow(piece)) for piece in self.column.pieces()]
             if not any(piece is None for piece in pieces):
                 return pa.chunked_array(pieces, pa.int64())
         return self.texts
 
     def _text_pieces(self) -> Iterator[Any]:
-        return (_to_arrow(piece).cast(pa.large_string()) for piece in self.column.pieces())
+        return (to_arrow(piece).cast(pa.large_string()) for piece in self.column.pieces())
 
     @cached_property
     def texts(self) -> Any:

@@ -20,8 +20,8 @@ from .._sources.source import MISSING_TEXTS, R_MISSING, Column, Kind, decoded_te
 
 MAX_CLASSES = 2**20
 _DIRECT_RANGE = 1 << 16  # integers this close together serve as codes, without hashing
-_MOST_LEVELS = 100  # numbers with more levels than this are measurements, unless they are numbered from 0 or 1
-_FEW_CELLS = 20
+MOST_LEVELS = 100  # numbers with more levels than this are measurements, unless they are numbered from 0 or 1
+FEW_CELLS = 20
 _BYTES_PER_CLASS = 250
 _BYTES_PER_MEMBERSHIP = 16
 _MISSING = frozenset({*MISSING_TEXTS, R_MISSING, str(R_MISSING)})
@@ -138,9 +138,9 @@ def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable
     is_text = labels.classes.dtype.kind in "OU"
     if is_text and any(_is_word(name, ignored) for name in labels.classes.array[:3]):
         return
-    if len(labels.classes) <= _MOST_LEVELS and column.length > 2 * _MOST_LEVELS**2:
+    if len(labels.classes) <= MOST_LEVELS and column.length > 2 * MOST_LEVELS**2:
         return
-    if labels.classes.dtype.kind in "iu" and len(labels.classes) <= _FEW_CELLS // 2:
+    if labels.classes.dtype.kind in "iu" and len(labels.classes) <= FEW_CELLS // 2:
         return
     sizes = count_codes(labels.codes, labels.first - 1, len(labels.classes) + 1, 1)[1:]
     present = (sizes > 0) & ~labels.missing & ~is_among(labels.classes, ignored)
@@ -153,13 +153,13 @@ def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable
         bool((values != np.floor(values)).any()),
         -1 <= values.min() <= 1 and values.max() < 2 * levels,
     )
-    mostly_distinct = 2 * levels > cells and (cells > _FEW_CELLS or (fractional and not is_text))
-    many = levels > _MOST_LEVELS and (fractional or not numbered) and (column.untyped or not is_text)
+    mostly_distinct = 2 * levels > cells and (cells > FEW_CELLS or (fractional and not is_text))
+    many = levels > MOST_LEVELS and (fractional or not numbered) and (column.untyped or not is_text)
     if (mostly_distinct or many) and (fractional or whole_numbers):
         raise InputError(
             f"the labels in {column.name!r} look continuous: {levels:,} distinct numbers among {cells:,} cells. "
-            "Bin them. If they really are classes, make the column categorical or put a letter before each number, "
-            "in the data or in a metadata table (--metadata)"
+            "Use score_factors (dimscan factors), or bin them. If they really are classes, make the column categorical "
+            "or put a letter before each number, in the data or in a metadata table (--metadata)"
         )
 
 

@@ -119,14 +119,18 @@ class Request:
             self._roles[cells] = Roles(cells, reserved, self.budget)  # type: ignore[arg-type]
         return self._roles[cells]
 
+    def read_labels(self, column: Column, budget: Budget) -> Labels:
+        labels = from_column(column, budget)
+        if column.untyped and (alike := look_alike(labels.classes)):
+            self.note("alike", f"the labels {listing(alike)} in {column.name!r} look alike, but are scored apart")
+        return labels
+
     def encoded(self, content: Column | Labels, own_budget: Budget | None) -> Labels:
         """Kept for the next data set, unless the column is one data set's own."""
         if isinstance(content, Labels):
             return content
         if (labels := self._labels.get(content)) is None:
-            labels = from_column(content, own_budget or self.budget)
-            if content.untyped and (alike := look_alike(labels.classes)):
-                self.note("alike", f"the labels {listing(alike)} in {content.name!r} look alike, but are scored apart")
+            labels = self.read_labels(content, own_budget or self.budget)
             refuse_continuous(labels, content, self.selection.ignore_labels, whole_numbers=self.drvi is None)
             if own_budget is None:
                 self._labels[content] = labels
@@ -198,7 +202,7 @@ class Lineup:
     def _roles(self, budget: Budget) -> Roles:
         return Roles(self._cells, self._request.reserved(self._cells), budget)
 
-    def _located(self, name: Hashable) -> Located:
+    def located(self, name: Hashable) -> Located:
         return self._request.outside(name, self._cells.count) or find_column(self._cells, self._request.columns[name])
 
     def _pair(self, located: Located, *, is_aside: bool = False) -> Pairing:
@@ -242,7 +246,7 @@ class Lineup:
         self._by_position.append(table)
 
     def pairing(self, name: Hashable) -> Pairing:
-        return self._pair(self._located(name))
+        return self._pair(self.located(name))
 
     def _side_column(self, key: str, what: str) -> Located:
         """In the metadata or, failing that, in the data."""
@@ -269,10 +273,13 @@ class Lineup:
         # Cells without a row in the metadata are unlabelled, and so must not be masked out before they are counted.
         return mask if rows is None else np.append(mask, located.cells is request.metadata)[rows]
 
+    def scope(self, name: Hashable) -> Scope:
+        request = self._request
+        return Scope(self.pairing(name).rows, self.mask, request.selection, keep_unused=request.drvi is not None)
+
     def target(self, name: Hashable) -> Target:
         if name not in self._targets:
-            request, located = self._request, self._located(name)
-            scope = Scope(self._pair(located).rows, self.mask, request.selection, keep_unused=request.drvi is not None)
+            request, located, scope = self._request, self.located(name), self.scope(name)
             is_own = request.outside(name, self._cells.count) is None
             passing = self._budget.part()
             labels = request.encoded(located.content, passing if is_own else None)
@@ -297,7 +304,7 @@ class Lineup:
 
     def names(self, name: Hashable) -> Key | None:
         """What names the cells: the data or, where it has no names, the table that it was matched to by position."""
-        own, located = self._roles(self._budget).names, self._located(name)
+        own, located = self._roles(self._budget).names, self.located(name)
         if own or located.cells is self._cells or self._pair(located).rows is not None:
             return next(iter(own), None)
         return next(iter(self._request.roles(located).names), None)

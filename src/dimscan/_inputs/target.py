@@ -15,6 +15,10 @@ from .._messages import InputError
 from .labels import Labels, is_among
 
 
+class NothingToSeparate(InputError):
+    pass
+
+
 @dataclass(frozen=True, eq=False)
 class Halves:
     """Splits of a target's cells into two."""
@@ -47,6 +51,10 @@ class Target:
     def nbytes(self) -> int:
         rows = self.membership
         return self.codes.nbytes + (0 if rows is None else 5 * rows.nnz + 8 * rows.shape[0])
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        return self.codes, self.sizes, self.membership, self.halves and self.halves.words, self.shuffled_classes
 
     def members(self, code: int) -> Array:
         """Which of the scored cells are in a class."""
@@ -102,7 +110,7 @@ def _reported(labels: Labels, sizes: Array, ignored: Array, n_cells: int, scope:
     reported = ~ignored & (sizes >= (0 if scope.keep_unused and labels.declared else least))
     if not ((sizes > 0) & (sizes < n_cells))[reported].any():
         large = f" of at least {least} cells" if least > 1 else ""
-        raise InputError(f"no class{large} has both members and non-members, so there is nothing to separate")
+        raise NothingToSeparate(f"no class{large} has both members and non-members, so there is nothing to separate")
     return np.asarray(reported)
 
 

@@ -97,7 +97,7 @@ def from_arrow(array: Any) -> Any:
     return pd.arrays.ArrowExtensionArray(array)
 
 
-def _numbers(array: Any) -> Array:
+def masked_numbers(array: Any) -> Array:
     """Arrow would give integers with a null as floats, and booleans as Python values."""
     if not array.null_count or pa.types.is_floating(array.type):
         return np.asarray(array.to_numpy(zero_copy_only=False))
@@ -134,7 +134,7 @@ class _ColumnsStore(Store):
     def stretches(self, height: int, precision: str) -> Iterator[tuple[int, Any]]:
         top = 0
         for columns in self.batches.read(self.places[as_index(self.picks)].tolist(), height):
-            yield top, side_by_side(list(map(_numbers, columns)), precision)
+            yield top, side_by_side(list(map(masked_numbers, columns)), precision)
             top += len(columns[0])
 
 
@@ -155,7 +155,7 @@ class _VectorStore(Store):
             if (lengths := set(pc.unique(pc.list_value_length(lists)).drop_null().to_pylist())) - {self.width}:
                 name, other = self.batches.schema.names[self.place], max(lengths - {self.width})
                 raise InputError(f"the lists in column {name!r} differ in length: some have {self.width}, some {other}")
-            block = _numbers(lists.flatten()).reshape(-1, self.width)
+            block = masked_numbers(lists.flatten()).reshape(-1, self.width)
             if lists.null_count:
                 present, block = block, np.ma.masked_array(np.zeros((len(lists), self.width), block.dtype), True)
                 block[lists.is_valid().to_numpy(zero_copy_only=False)] = present

@@ -178,6 +178,9 @@ class Dataset:
     cells: Cells
     has_dim_names: bool
 
+    def signed_dims(self, split_signs: bool) -> pd.Index:
+        return pd.Index([f"{name}{sign}" for name in self.dims for sign in "+-"]) if split_signs else self.dims
+
 
 def bare_source(title: str, matrix: Matrix, dims: pd.Index | None = None, index: pd.Index | None = None) -> Source:
     columns = () if index is None else (index_column(index),)

@@ -1,7 +1,8 @@
 """Plots. Each takes optional matplotlib axes, and returns the axes that it drew on."""
 
 from ._evidence import evidence_by_class, evidence_for_cell
+from ._factors import factors
 from ._leaderboard import leaderboard
 from ._scores import dimension, heatmap
 
-__all__ = ["dimension", "evidence_by_class", "evidence_for_cell", "heatmap", "leaderboard"]
+__all__ = ["dimension", "evidence_by_class", "evidence_for_cell", "factors", "heatmap", "leaderboard"]

@@ -1,0 +1,137 @@
+"""A sorted column against whole factors: a table of bin by level, sums by level, and sums of products.
+
+A *level* is a class of a discrete factor or a bin of a continuous one. Values and ranks are summed as distances from
+an origin: the zeros if there are any, which then add nothing and need no visit, and else the median. Squares are always
+taken about the median, which is within a standard deviation of the mean, so nothing cancels far from zero.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..order.bins import value_at
+from ..order.keys import value_of
+from ..order.ranking import Ranking, Rankings, SortedKeys, ranking_of
+from ..order.ranks import STRETCH, read_ranks, stretch_from
+from ..runtime.compiler import helper, inline
+from ..runtime.intrinsics import greatest, least, local_array, prefetch, wide
+from ..runtime.stages import Task, stage
+from ..scratch import share
+
+VALUE, RANK = range(2)  # the last axis of `sums` and `products`
+_AHEAD = 64
+_LINE_WORDS = 16
+_HUGE, _SHRINK = 2.0**400, 2.0**-600
+_NOTES = np.dtype(
+    [("zero_bin", np.int64)]
+    + [(name, np.float64) for name in ("origin_rank", "spread", "scale", "max_abs", "total", "squares")],
+    align=True,
+)
+
+
+class Covariates(NamedTuple):
+    """Factors that are known in the same cells. Each cell has one record, since sorted cells are fetched at random."""
+
+    words: Array  # int32, a row for each cell of the matrix
+    values: Array  # the same memory as float64, in which a row begins with each continuous factor's centred value
+    first_rank: int  # the word at which their centred, doubled ranks follow
+    first_level: int  # and then every factor's level, numbered through all of them
+    factors: int
+
+    @staticmethod
+    def record_words(factors: int, continuous: int) -> int:
+        """Rounded up, so that a record does not straddle cache lines needlessly."""
+        words = 3 * continuous + factors
+        return max(1 << (words - 1).bit_length(), 2) if words < _LINE_WORDS else words + -words % (_LINE_WORDS // 2)
+
+    @classmethod
+    def blank(cls, cells: int, factors: int, continuous: int) -> "Covariates":
+        width = cls.record_words(factors, continuous)
+        memory = np.empty(cells * width + _LINE_WORDS, np.int32)
+        words = memory[-memory.ctypes.data // 4 % _LINE_WORDS :][: cells * width].reshape(cells, width)
+        return cls(words, words.view(np.float64), 2 * continuous, 3 * continuous, factors)
+
+    @property
+    def continuous(self) -> int:
+        return self.first_level - self.first_rank
+
+
+class Moments(NamedTuple):
+    """The first axes of each are (column, sign, part), and the parts add up."""
+
+    counts: Array  # bins x levels, of the listed cells
+    sums: Array  # levels x 2
+    products: Array  # continuous factors x 2
+    notes: Array  # values are multiplied by `scale`; `total` and `squares` are about the median
+
+    @classmethod
+    def blank(cls, shape: tuple[int, int, int], bins: int, levels: int, continuous: int) -> "Moments":
+        return cls(
+            np.zeros((*shape, bins, levels), np.uint32),
+            np.zeros((*shape, levels, 2)),
+            np.zeros((*shape, continuous, 2)),
+            np.zeros(shape, _NOTES),
+        )
+
+
+@inline
+def _bin_from(index: int, position: int, ranking: Ranking) -> int:
+    while ranking.bin_ends[index] <= position:
+        index += 1
+    return index
+
+
+@helper
+def _add_cells(
+    rows: Array, values: Array, ranks: Array, covariates: Covariates, counts: Array, sums: Array, products: Array
+) -> None:
+    """`rows` goes on past the stretch, so that what its cells hold can be fetched in time."""
+    words, numbers, first_rank, first_level, factors = covariates
+    width = words.shape[1]
+    for i in range(len(values)):
+        row, value, rank, later = rows[i], values[i], ranks[i], np.int64(rows[least(i + _AHEAD, len(rows) - 1)])
+        for word in range(0, width, _LINE_WORDS):
+            prefetch(words, later * width + word)
+        for factor in range(factors):
+            level = np.uint32(words[row, np.uint64(first_level + factor)])
+            counts[level] += 1
+            sums[level, VALUE] += value
+            sums[level, RANK] += rank
+        for factor in range(len(products)):
+            products[factor, VALUE] += value * numbers[row, factor]
+            products[factor, RANK] += rank * words[row, np.uint64(first_rank + factor)]
+
+
+@stage
+def add_moments(
+    task: Task, keys: SortedKeys, rows: Array, rankings: Rankings, covariates: Covariates, sign: int, out: Moments
+) -> None:
+    slot, ranking, place = task.slot, ranking_of(rankings, task), (task.column, sign, task.part)
+    own, zeros, flip = out.notes[place], ranking.zero_end - ranking.zero_start, keys.notes[slot].flip
+    largest = greatest(abs(value_at(keys, slot, ranking, 0)), abs(value_at(keys, slot, ranking, ranking.cells - 1)))
+    scale = _SHRINK if largest > _HUGE else 1 / _SHRINK if largest < 1 / _HUGE else 1.0  # so that squares exist
+    median = value_at(keys, slot, ranking, ranking.cells >> 1) * scale
+    origin = value_at(keys, slot, ranking, ranking.zero_start) * scale if zeros else median
+    origin_rank = ranking.zero_start + ranking.zero_end if zeros else ranking.cells
+    own.scale, own.max_abs, own.spread, own.origin_rank = scale, largest, ranking.spread, origin_rank
+    if zeros and task.part == 0:
+        own.zero_bin = _bin_from(0, ranking.zero_start, ranking)
+        own.total, own.squares = zeros * (origin - median), zeros * (origin - median) * (origin - median)
+    values, ranks, index = local_array(STRETCH, np.float64), local_array(STRETCH, np.float64), 0
+    listed, stop = share(ranking.cells - zeros, task)
+    while listed < stop:
+        position, count = stretch_from(listed, stop, ranking)
+        index = _bin_from(index, position, ranking)
+        count, total, squares = least(count, ranking.bin_ends[index] - position), 0.0, 0.0
+        read_ranks(ranking, position, ranks[:count])
+        stretch = keys.keys[slot][listed : listed + count]
+        for i in range(count):
+            value = value_of(wide(stretch[i]), keys.kind, flip) * scale
+            total, squares = total + (value - median), squares + (value - median) * (value - median)
+            values[i], ranks[i] = value - origin, ranks[i] - origin_rank
+        own.total += total
+        own.squares += squares
+        tables = out.counts[place][index], out.sums[place], out.products[place]
+        _add_cells(rows[slot][listed:stop], values[:count], ranks, covariates, *tables)
+        listed += count

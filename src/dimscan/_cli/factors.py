@@ -1,0 +1,78 @@
+"""`dimscan factors`."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from .. import pl
+from .._atomic import atomic_files
+from .._results.factors import LEAST_EXPLAINED, TABLES, FactorScores
+from .._score_factors import score_factors
+from .arguments import keywords
+from .exports import refuse_to_overwrite, write_figure, write_table
+from .scheduler import connected
+from .terminal import note, print_json, print_table
+
+_OUTPUTS = [f"{name}.csv" for name in (*TABLES, "dimensions", "summary")]
+_MOST_ROWS = 128  # of a group
+
+
+def _print(scores: FactorScores) -> None:
+    print_table(["factor", "kind", "levels", "cells", "missing"], scores.factors.itertuples())
+    print("\n" + "   ".join(f"{name} {value:.3f}" for name, value in scores.summary().dropna().items()) + "\n")
+    about, shares, rows, groups = scores.dimensions(), scores["explained"], [], scores.grouped()
+    for factor, dims in groups:
+        for j in dims[:_MOST_ROWS]:
+            own = about.iloc[j]
+            found = ("none", "", "") if factor is None else (factor.name, own["class"], own["direction"])
+            texts = ("" if text is None else str(text) for text in (about.index[j], *found))
+            also = ", ".join(scores.rivals(j))
+            rows.append([*texts, f"{own['sd']:.3g}", f"{own['max_abs']:.3g}", *shares.iloc[j].tolist(), also])
+    print_table(["dimension", "factor", "class", "direction", "sd", "max_abs", *shares.columns, "also"], rows, digits=2)
+    print("\nUnder each factor: the share of the dimension's rank variance that it explains.")
+    if any(row[-1] for row in rows):
+        print("also: other factors that explain at least half as much.")
+    if groups[-1][0] is None:
+        print(f"none: no factor explains {LEAST_EXPLAINED:.0%}.")
+    if len(rows) < len(about):
+        print(f"These are the strongest {len(rows):,} of {len(about):,} dimensions; --out and --json have all.")
+
+
+def _as_json(scores: FactorScores) -> dict[str, Any]:
+    tables = {name: scores[name].to_dict("records") for name in TABLES}
+    dimensions = scores.dimensions().reset_index(names="dim").to_dict("records")
+    return {
+        "factors": scores.factors.reset_index(names="factor").to_dict("records"),
+        "summary": scores.summary().to_dict(),
+        "dimensions": [
+            row | {"tables": {name: own[j] for name, own in tables.items()}} for j, row in enumerate(dimensions)
+        ],
+    }
+
+
+def _write(scores: FactorScores, folder: Path) -> None:
+    scores.save(folder / "factors.npz")
+    for name in TABLES:
+        write_table(scores[name], folder / f"{name}.csv", "dim")
+    write_table(scores.dimensions(), folder / "dimensions.csv", "dim")
+    write_table(scores.summary().to_frame("value"), folder / "summary.csv", "summary")
+    write_figure(lambda: pl.factors(scores), folder / "factors.png", folder / "factors.pdf")
+
+
+def run(arguments: Namespace) -> int:
+    options, folder = keywords(arguments), None if arguments.out is None else Path(arguments.out).expanduser()
+    if folder is not None:
+        refuse_to_overwrite([arguments.file, options.get("metadata")], folder, _OUTPUTS)
+        folder.mkdir(parents=True, exist_ok=True)
+    with connected(arguments.scheduler) as client:
+        factors = {key: key for key in arguments.factor}
+        scores = score_factors(arguments.file, factors, embedding=arguments.embedding, client=client, **options)
+    if arguments.json:
+        print_json(_as_json(scores))
+    else:
+        _print(scores)
+    if folder is not None:
+        with atomic_files(folder) as drafts:
+            _write(scores, drafts)
+        note(f"tables and figures are in {folder}")
+    return 0

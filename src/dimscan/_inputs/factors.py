@@ -1,0 +1,185 @@
+"""Factors, discrete or continuous, lined up with a data set's cells."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dimscan_kernels.arrays import Array
+from dimscan_kernels.order.ranks import doubled_ranks
+
+from .._core.options import FactorMethod
+from .._foreign import is_a
+from .._memory import Budget
+from .._messages import InputError, OverBudget, choose, listing, spelt
+from .._sources.arrays import is_array, to_numpy
+from .._sources.source import Column
+from .._sources.vectors import shape_of
+from .given import several_columns
+from .labels import FEW_CELLS, MOST_LEVELS, Labels
+from .numbers import NotNumbers, holds_numbers, read_numbers
+from .request import Lineup, Request
+from .target import NothingToSeparate, Scope, make_target
+
+FACTOR_BINS = 20
+MAX_FACTORS = 1000
+_ENOUGH_TO_TELL = 4096
+
+
+class Measurements(NamedTuple):
+    """A continuous factor, centred, in the cells that have it."""
+
+    values: Array
+    ranks: Array  # doubled
+    lengths: Array  # of those two as vectors
+
+    @classmethod
+    def of(cls, values: Array, ranks: Array) -> "Measurements":
+        """The values are scaled so that their squares exist. A second centring takes out the first one's rounding."""
+        values = np.ldexp(values, -np.frexp(np.abs(values).max())[1], dtype=np.float64)
+        values -= values.mean()
+        values -= values.mean()
+        ranks = (ranks - np.uint32(len(ranks))).view(np.int32)
+        return cls(values, ranks, np.sqrt([np.square(own, dtype=np.float64).sum() for own in (values, ranks)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    name: Hashable
+    codes: Array  # per cell its level; the type's largest value where the factor is missing or the cell left out
+    sizes: Array  # of the levels: the classes and then any that `min_cells` pools, or the bins
+    n_missing: int
+    classes: pd.Index | None = None  # if it is discrete
+    measured: Measurements | None = None  # if it is continuous
+
+    @property
+    def known(self) -> Array:
+        return np.asarray(self.codes != np.iinfo(self.codes.dtype).max)
+
+    @property
+    def nbytes(self) -> int:
+        return self.codes.nbytes + sum(array.nbytes for array in self.measured or ())
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        return self.codes, self.sizes, self.measured and self.measured.values
+
+
+def named_factors(factors: Any) -> dict[Hashable, Any]:
+    """By name, each a key or the values themselves. Every column of a table or matrix is a factor."""
+    found: list[tuple[Hashable, Any]]
+    if isinstance(factors, pd.DataFrame):
+        found = list(factors.items())
+    elif is_a(factors, "polars", "DataFrame") or is_a(factors, "pyarrow", "Table"):
+        names = factors.columns if is_a(factors, "polars", "DataFrame") else factors.column_names
+        found = [(name, factors[name]) for name in names]
+    elif is_array(factors) and len(shape_of(factors)) == 2:
+        found = [(f"factor_{j}", column) for j, column in enumerate(to_numpy(factors).T[: MAX_FACTORS + 1])]
+    else:
+        factors = factors.tolist() if isinstance(factors, pd.Index) else factors
+        # In a short list, a name that comes twice is a slip and not a cell's label.
+        is_short = isinstance(factors, list | tuple) and len(factors) <= FEW_CELLS // 2
+        is_keys = is_short and all(isinstance(key, str) for key in factors)
+        found = [(key, key) for key in dict.fromkeys(factors)] if is_keys else list(several_columns(factors).items())
+    if not 0 < len(found) <= MAX_FACTORS:
+        raise InputError(f"give from 1 to {MAX_FACTORS:,} factors, as column names or a table of cells x factors")
+    if len(columns := dict(found)) < len(found):
+        names = pd.Index([name for name, _ in found])
+        raise InputError(f"several factors are named {listing(names[names.duplicated()].unique())}")
+    return columns
+
+
+def chosen_kinds(columns: Mapping[Hashable, Any], method: FactorMethod) -> dict[Hashable, bool]:
+    """Whether each factor that the call rules on is continuous."""
+    continuous, discrete = (
+        {choose("factor", name, columns) for name in names} for names in (method.continuous, method.discrete)
+    )
+    if both := [name for name in columns if name in continuous & discrete]:
+        raise InputError(f"{listing(both)} cannot be both continuous and discrete")
+    return dict.fromkeys(continuous, True) | dict.fromkeys(discrete, False)
+
+
+def _are_measurements(values: Array) -> bool:
+    """Fractions, or whole numbers with many levels. Among few cells, most having their own level is many."""
+    for some in (values[:_ENOUGH_TO_TELL], values):
+        levels = pd.unique(some[~np.isnan(some)])
+        if len(levels) > MOST_LEVELS or (levels != np.floor(levels)).any():
+            return True
+    return _is_mostly_distinct(len(levels), int((~np.isnan(values)).sum()))
+
+
+def _is_mostly_distinct(levels: int, cells: int) -> bool:
+    return 2 * levels > cells > FEW_CELLS
+
+
+def _continuous(name: Hashable, values: Array, scope: Scope, threads: int, budget: Budget) -> Factor:
+    cells = len(values if scope.rows is None else scope.rows)
+    budget.hold(14 * cells, f"ranking {name!r}", meanwhile=48 * cells)
+    values = values if scope.rows is None else np.append(values, values.dtype.type(np.nan))[scope.rows]
+    known = ~np.isnan(values) if scope.mask is None else ~np.isnan(values) & scope.mask
+    values = values if known.all() else values[known]
+    if not len(values) or values.min() == values.max():
+        raise InputError("it is constant" if len(values) else "no cell that is scored has a value")
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)  # quicker to sort, and spares compiling the sort of 64-bit values
+    ranks = doubled_ranks(narrow if (narrow == values).all() else values, threads)
+    # A tie group goes whole into the bin that holds its middle.
+    bins, codes = ranks * np.int64(FACTOR_BINS) // (2 * len(values)), np.full(cells, 2**16 - 1, np.uint16)
+    codes[known] = bins
+    chosen = cells if scope.mask is None else int(scope.mask.sum())
+    return Factor(name, codes, np.bincount(bins), chosen - len(values), measured=Measurements.of(values, ranks))
+
+
+def _discrete(name: Hashable, labels: Labels, scope: Scope, request: Request, budget: Budget) -> Factor:
+    if labels.classes.dtype.kind == "f":
+        ignored = (*scope.selection.ignore_labels, np.inf, -np.inf)
+        scope = replace(scope, selection=replace(scope.selection, ignore_labels=ignored))
+    try:
+        target = make_target(labels, scope, request.threads, budget)
+    except NothingToSeparate as error:
+        raise InputError(f"it is constant: {error}") from None
+    if target.membership is not None:
+        raise InputError("its classes overlap: give each column of the 0/1 matrix as a factor")
+    request.look_over(labels, target, name)
+    return Factor(name, target.codes, target.sizes, target.n_unlabelled, target.classes)
+
+
+def _measurements(column: Column, continuous: bool | None, request: Request, budget: Budget) -> Array | None:
+    """None if the column is discrete."""
+    ignored = request.selection.ignore_labels
+    if continuous is False or not (continuous or holds_numbers(column, ignored)):
+        return None
+    try:
+        values = read_numbers(column, ignored, budget)
+    except NotNumbers:
+        # Such as clusters 1, 2 and 3a. Many numbers beside a word are more likely measurements with a gap.
+        if continuous or len(request.read_labels(column, budget.part()).classes) > MOST_LEVELS:
+            raise
+        return None
+    return values if continuous or _are_measurements(values) else None
+
+
+def read_factor(name: Hashable, continuous: bool | None, request: Request, lineup: Lineup, budget: Budget) -> Factor:
+    """`continuous` is None where the values are to decide."""
+    content, scope, passing = lineup.located(name).content, lineup.scope(name), budget.part()
+    try:
+        if isinstance(content, Labels):
+            if continuous:
+                raise InputError("a 0/1 matrix cannot be continuous")
+            return _discrete(name, content, scope, request, budget)
+        if (values := _measurements(content, continuous, request, passing)) is not None:
+            return _continuous(name, values, scope, request.threads, budget)
+        factor = _discrete(name, request.read_labels(content, passing), scope, request, budget)
+        levels, cells = int(np.count_nonzero(factor.sizes)), int(factor.sizes.sum())
+        if continuous is None and _is_mostly_distinct(levels, cells):
+            raise InputError(
+                f"it has {levels:,} classes among {cells:,} cells, as names or measurements do. Say which it is with "
+                f"{spelt('continuous')} or {spelt('discrete')}"
+            )
+        return factor
+    except OverBudget:
+        raise
+    except InputError as error:
+        raise InputError(f"factor {name!r}: {error}") from error.__cause__

@@ -1,0 +1,170 @@
+"""The result of `dimscan.score_factors`."""
+
+import zipfile
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dimscan_kernels.arrays import Array
+
+from .._atomic import PathLike
+from .._messages import InputError, choose
+from .aggregation import most_similar_gap_score
+from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
+
+PER_PAIR: dict[str, type] = {
+    **dict.fromkeys(("information", "r2", "spearman", "explained"), np.float64),
+    "top": np.int32,  # the class that stands out most; -1 for a continuous factor
+    "rising": np.bool_,
+}
+PER_DIMENSION = ("sd", "max_abs")
+TABLES = ("MI", "R2", "Spearman", "explained")
+LEAST_EXPLAINED = 0.1  # below this share, a dimension is shown as being about none of the factors
+
+
+class Described(NamedTuple):
+    """A factor."""
+
+    name: Hashable
+    classes: pd.Index | None  # None if it is continuous
+    sizes: Array  # cells per class or bin
+    n_missing: int
+
+    @property
+    def entropy(self) -> float:
+        shares = self.sizes[self.sizes > 0] / self.sizes.sum()
+        return float(-(shares * np.log(shares)).sum())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FactorScores:
+    """Every dimension against every factor.
+
+    `factors["MI"]`, `["R2"]`, `["Spearman"]` and `["explained"]` are dimensions x factors data frames.
+    """
+
+    arrays: dict[str, Array]
+    dims: pd.Index
+    described: Sequence[Described]
+    parameters: dict[str, Any]
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index([factor.name for factor in self.described], tupleize_cols=False)
+
+    @property
+    def factors(self) -> pd.DataFrame:
+        """A row per factor: its `kind`, its classes or bins in `n_levels`, `n_cells` scored and `n_missing`."""
+        rows = [
+            ("continuous" if classes is None else "discrete", np.count_nonzero(sizes), sizes.sum(), n_missing)
+            for _, classes, sizes, n_missing in self.described
+        ]
+        return pd.DataFrame(rows, self._names.copy(), ["kind", "n_levels", "n_cells", "n_missing"])
+
+    def __getitem__(self, table: str) -> pd.DataFrame:
+        if (table := choose("table", table, TABLES)) == "MI":
+            values = np.minimum(self.arrays["information"] / [factor.entropy for factor in self.described], 1)
+        else:
+            values = self.arrays[table.lower()]
+        return pd.DataFrame(values, self.dims.copy(), self._names.copy(), copy=True)
+
+    def __contains__(self, table: object) -> bool:
+        return table in TABLES
+
+    def summary(self) -> pd.Series:
+        """The disentanglement of the whole embedding.
+
+        Returns
+        -------
+        pandas.Series
+            "MIG" and "SAP", which are NaN with one dimension, and "modularity", which is NaN with one factor.
+        """
+        squares, others = self.arrays["information"] ** 2, len(self.described) - 1
+        best = squares.max(axis=1)
+        stray = np.divide(squares.sum(axis=1) - best, best * max(others, 1), np.ones(len(best)), where=best > 0)
+        mig, sap = (most_similar_gap_score(self[name]) if len(self.dims) > 1 else np.nan for name in ("MI", "R2"))
+        return pd.Series({"MIG": mig, "modularity": (1 - stray).mean() if others else np.nan, "SAP": sap})
+
+    def dimensions(self) -> pd.DataFrame:
+        """What each dimension is about.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per dimension. `factor` explains most of the variance of its ranks, and `explained` is that share,
+            adjusted for the number of classes or bins. `class` is the class that stands out most, if the factor is
+            discrete, and `direction` says to which side. `sd` and `max_abs` show unused dimensions. A constant
+            dimension has no factor.
+        """
+        explained, dims = self.arrays["explained"], np.arange(len(self.dims))
+        best = np.nan_to_num(explained, nan=-np.inf).argmax(axis=1)
+        found = (self.arrays["sd"] > 0) & ~np.isnan(explained[dims, best])
+        classes = [None if own.classes is None else own.classes.tolist() for own in self.described]
+        top = zip((classes[place] for place in best), self.arrays["top"][dims, best], strict=True)
+        texts = {
+            "factor": self._names[best].tolist(),
+            "class": [names and names[code] for names, code in top],
+            "direction": np.where(self.arrays["rising"][dims, best], "+", "-"),
+        }
+        table = pd.DataFrame({name: pd.Series(own, dtype=object).where(found, None) for name, own in texts.items()})
+        table.insert(1, "explained", explained[dims, best])
+        return table.assign(**{name: self.arrays[name] for name in PER_DIMENSION}).set_axis(self.dims.copy())
+
+    def grouped(self) -> list[tuple[Described | None, Array]]:
+        """Each factor with the positions of the dimensions that are about it, strongest first; then all others."""
+        explained = np.nan_to_num(self.arrays["explained"], nan=-np.inf)
+        share, order = explained.max(axis=1), np.argsort(-explained.max(axis=1), kind="stable")
+        owners = np.where(share >= LEAST_EXPLAINED, explained.argmax(axis=1), len(self.described))[order]
+        groups = [(factor, order[owners == place]) for place, factor in enumerate([*self.described, None])]
+        return [(factor, dims) for factor, dims in groups if len(dims)]
+
+    def rivals(self, dim: int) -> list[str]:
+        """The other factors that explain at least half as much of a dimension as its own, with any direction."""
+        shares = np.nan_to_num(self.arrays["explained"][dim])
+        return [
+            f"{self.described[place].name}"
+            + ("" if self.described[place].classes is not None else " +" if self.arrays["rising"][dim, place] else " -")
+            for place in np.argsort(-shares, kind="stable")[1:]
+            if shares[place] >= max(shares.max() / 2, LEAST_EXPLAINED)
+        ]
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `dimscan.load` opens."""
+        factors = [
+            {
+                "name": encode(name),
+                "classes": None if classes is None else encode_index(classes),
+                "sizes": sizes.tolist(),
+                "n_missing": n_missing,
+            }
+            for name, classes, sizes, n_missing in self.described
+        ]
+        parameters = {name: encode(value) for name, value in self.parameters.items()}
+        entry = {"dims": encode_index(self.dims), "factors": factors, "parameters": parameters}
+        write_archive(path, "factors", [entry], self.arrays)
+
+    def __repr__(self) -> str:
+        return f"<FactorScores: {len(self.dims):,} dimensions x {len(self.described):,} factors>"
+
+
+def unpack_factors(header: Mapping[str, Any], archive: zipfile.ZipFile) -> FactorScores:
+    (entry,) = header["results"]
+    dims = decode_index(entry["dims"])
+    described = [
+        Described(
+            decode(own["name"]),
+            own["classes"] and decode_index(own["classes"]),
+            np.array(own["sizes"], np.int64),
+            int(own["n_missing"]),
+        )
+        for own in entry["factors"]
+    ]
+    arrays = {name: read_array(archive, name, (len(dims), len(described)), own) for name, own in PER_PAIR.items()}
+    arrays |= {name: read_array(archive, name, (len(dims),), np.float64) for name in PER_DIMENSION}
+    if (arrays["top"] >= [0 if own.classes is None else len(own.classes) for own in described]).any():
+        raise InputError("its classes do not fit its factors")
+    return FactorScores(arrays, dims, described, {name: decode(own) for name, own in entry["parameters"].items()})

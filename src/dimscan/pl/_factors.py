@@ -1,0 +1,97 @@
+"""The plot of what each dimension is about."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.options import whole_number
+from .._messages import choose
+from .._results.factors import LEAST_EXPLAINED, TABLES, FactorScores
+from ._canvas import NEUTRAL, PLAIN, expect, new_axes, shortened, text_inches
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_POINTS = 8
+_COLUMN_INCHES, _ROW_INCHES = 0.42, 0.17
+_BAR_WIDTH, _GAP = 1.8, 0.25
+_LEGENDS = {"explained": "share of rank variance explained", "R2": "R²", "MI": "MI / H(factor)", "Spearman": "Spearman"}
+
+
+def _note(scores: FactorScores, about: pd.DataFrame, dim: int) -> str:
+    name, sign = about["class"].iloc[dim], "+" if about["direction"].iloc[dim] == "+" else "\N{MINUS SIGN}"
+    also = f"  (also {', '.join(rivals)})" if (rivals := scores.rivals(dim)) else ""
+    return f"{sign}{'' if name is None else f' {name}'}{also}"
+
+
+def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 64, ax: "Axes | None" = None) -> "Axes":
+    """Dimensions x factors, with the dimensions grouped by the factor that they are about.
+
+    Beside each row are a bar for its standard deviation, its direction, its class if the factor is discrete, and any
+    other factor that explains at least half as much.
+
+    Parameters
+    ----------
+    table
+        What the cells show: "explained", "MI", "R2" or "Spearman".
+    max_dims
+        Of more dimensions, each group's strongest are shown.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> X, labels = dimscan.datasets.simulate()
+    >>> ax = dimscan.pl.factors(dimscan.score_factors(X, {"type": labels, "depth": X[:, 9]}))
+    """
+    expect(scores, FactorScores)
+    table, groups, about = choose("table", table, TABLES), scores.grouped(), scores.dimensions()
+    turns = np.concatenate([np.arange(len(dims)) for _, dims in groups])
+    kept = np.concatenate([dims for _, dims in groups])[np.argsort(turns, kind="stable")]
+    groups = [(factor, dims[np.isin(dims, kept[: whole_number("max_dims", max_dims)])]) for factor, dims in groups]
+    groups = [(factor, dims) for factor, dims in groups if len(dims)]
+    values = scores[table].iloc[np.concatenate([dims for _, dims in groups])]
+    (count, width), dim_names, factor_names = values.shape, shortened(values.index), shortened(values.columns)
+    titles = shortened(f"none (under {LEAST_EXPLAINED:.0%})" if own is None else own.name for own, _ in groups)
+    notes = shortened(_note(scores, about, j) if own else "" for own, dims in groups for j in dims)
+    names_width = text_inches(dim_names, _POINTS) / _COLUMN_INCHES + _GAP
+    left = -names_width - text_inches(titles, _POINTS + 1) / _COLUMN_INCHES - _GAP
+    right = width + _BAR_WIDTH + 3 * _GAP + text_inches(notes, _POINTS) / _COLUMN_INCHES
+    right = max(right, left + 8)
+    heading = 0.7 * text_inches(factor_names, _POINTS) + 0.2
+    ax = new_axes(ax, (right - left) * _COLUMN_INCHES + 0.2, count * _ROW_INCHES + heading + 0.8)
+    top = max(np.ceil(10 * np.nan_to_num(values.abs().to_numpy()).max()) / 10, 0.5)
+    style: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -top} if table == "Spearman" else {"cmap": "Blues", "vmin": 0}
+    mesh = ax.pcolormesh(values.to_numpy(), vmax=top, edgecolors="white", linewidth=0.5, **style)
+    ax.set(xlim=(left, right), ylim=(count + 0.1, -0.1))
+    ax.set_axis_off()
+
+    def write(x: float, y: float, text: str, align: str, **own: Any) -> None:
+        own.setdefault("va", "center")
+        own.setdefault("fontsize", _POINTS)
+        ax.text(x, y + 0.55, text, ha=align, **own, **PLAIN)
+
+    for (row, column), value in np.ndenumerate(values.to_numpy()):
+        if abs(value) >= 0.005:
+            colour = "white" if abs(value) > 0.6 * top else "black"
+            write(column + 0.5, row, f"{value:.2f}", "center", fontsize=7, color=colour)
+    for column, name in enumerate(factor_names):
+        write(column + 0.4, -0.9, name, "left", rotation=45, va="baseline", rotation_mode="anchor")
+    spreads = np.concatenate([scores.arrays["sd"][dims] for _, dims in groups])
+    ax.barh(np.arange(count) + 0.5, spreads / (spreads.max() or 1) * _BAR_WIDTH, 0.6, width + _GAP, color=NEUTRAL)
+    write(width + _GAP + _BAR_WIDTH, -1.2, f"sd, to {spreads.max():.2g}", "right", fontsize=7)
+    for row, (name, text) in enumerate(zip(dim_names, notes, strict=True)):
+        write(-_GAP / 2, row, name, "right")
+        write(width + _BAR_WIDTH + 2 * _GAP, row, text, "left")
+    starts = np.cumsum([0, *(len(dims) for _, dims in groups)])
+    ax.hlines(starts, left, right, color="black", linewidth=0.6)
+    for start, title in zip(starts, titles, strict=False):
+        write(left, start, title, "left", weight="bold")
+    bar = ax.figure.colorbar(mesh, ax=ax, location="bottom", shrink=0.5, pad=0.1 / (count * _ROW_INCHES + 1), aspect=25)
+    shown = f" ({count:,} of {len(scores.dims):,} dimensions)" * (count < len(scores.dims))
+    bar.set_label(_LEGENDS[table] + shown, fontsize=_POINTS)
+    bar.ax.tick_params(labelsize=7)
+    return ax
