@@ -181,3 +181,9 @@ def test_a_file_that_is_something_else(name, tmp_path):
     (tmp_path / name).write_text("not what its name says")
     with pytest.raises(ValueError, match=name):
         dimscan.score(tmp_path / name, "k")
+
+
+def test_points_that_may_part_thousands(tmp_path):
+    (path := tmp_path / "t.csv").write_text("a;b;k\n1.641;987;x\n312;2.044;y\n1.002;1.500;x\n")
+    with pytest.raises(ValueError, match="its point may mark decimals or thousands"):
+        dimscan.score(path, "k")

@@ -171,7 +171,9 @@ def test_every_route_gives_the_same(latent, table, tmp_path):
     same_factors(dimscan.score_factors(x, polars.from_pandas(table)), expected)
 
 
-@pytest.mark.parametrize(("last", "cause"), [("failed", "it holds 'failed'"), ('"1,234"', "could be a decimal point")])
+@pytest.mark.parametrize(
+    ("last", "cause"), [("failed", "it holds 'failed'"), ('"1,234"', "comma may mark"), ("1.234", "point may mark")]
+)
 def test_doubtful_numbers_in_a_text_file(last, cause, latent, tmp_path):
     (path := tmp_path / "cells.csv").write_text("\n".join(["depth", *map(str, np.arange(299) % 120), last]))
     with pytest.raises(ValueError, match=cause):

@@ -13,10 +13,10 @@ from .._memory import Budget
 from .._messages import InputError
 from .._sources.arrow_tables import masked_numbers
 from .._sources.source import MISSING_TEXTS, R_MISSING, Column, Kind
+from .._sources.text_layout import MAYBE_THOUSANDS, NUMBER, ambiguous_mark
 from .keys import to_arrow
 
-_NUMBER = r"^[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
-_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
+_THOUSANDS, _UNMARKED = f"^{MAYBE_THOUSANDS}$", r"^[+-]?[1-9]\d*$"
 
 
 class NotNumbers(InputError):
@@ -24,37 +24,40 @@ class NotNumbers(InputError):
 
 
 class _Parser:
-    """Of one column's text, in which a comma is a decimal point unless every one could part thousands."""
+    """Of one column's text. A comma or a point marks decimals, unless every one could as well part thousands."""
 
     def __init__(self, ignored: Sequence[Hashable]) -> None:
         self._missing = pa.array([*MISSING_TEXTS, *map(str, ignored)], pa.large_string())
-        self._with_comma: str | None = None
-        self._has_decimal_comma = False
+        self._doubtful: str | None = None
+        self._has_decimals = self._has_unmarked = False
 
     def known(self, texts: Any) -> Any:
         return pc.if_else(pc.is_in(texts, self._missing), None, texts)
 
+    def _look_over(self, texts: Any) -> None:
+        marked = texts.filter(pc.match_substring_regex(texts, "[.,]"))
+        self._has_decimals = not pc.all(pc.match_substring_regex(marked, _THOUSANDS), min_count=0).as_py()
+        self._has_unmarked |= pc.any(pc.match_substring_regex(texts, _UNMARKED), min_count=0).as_py()
+        self._doubtful = marked[0].as_py() if len(marked) else self._doubtful
+
     def parse(self, texts: Any) -> Any:
         texts = self.known(texts)
-        if len(with_comma := texts.filter(pc.match_substring(texts, ","))):
-            self._with_comma = with_comma[0].as_py()
-            self._has_decimal_comma |= not pc.all(pc.match_substring_regex(with_comma, _THOUSANDS)).as_py()
+        if not self._has_decimals:
+            self._look_over(texts)
         try:
-            return (pc.replace_substring(texts, ",", ".") if len(with_comma) else texts).cast(pa.float64())
+            return pc.replace_substring(texts, ",", ".").cast(pa.float64())
         except pa.ArrowInvalid:
             others = texts.filter(pc.invert(_is_number(texts)))
             raise NotNumbers(f"it is not all numbers: it holds {(others or texts)[0].as_py()!r}") from None
 
     def finish(self) -> None:
-        if self._with_comma and not self._has_decimal_comma:
-            raise InputError(
-                f"in numbers such as {self._with_comma!r}, the comma could be a decimal point or part the thousands. "
-                "Save them without thousands separators, or with decimal points"
-            )
+        """Where all are marked, the two readings differ only in scale, on which no result depends."""
+        if self._doubtful and self._has_unmarked and not self._has_decimals:
+            raise ambiguous_mark(self._doubtful)
 
 
 def _is_number(texts: Any) -> Any:
-    return pc.match_substring_regex(texts, _NUMBER, ignore_case=True)
+    return pc.match_substring_regex(texts, f"^{NUMBER.pattern}$", ignore_case=True)
 
 
 def holds_numbers(column: Column, ignored: Sequence[Hashable]) -> bool:

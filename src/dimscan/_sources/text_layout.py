@@ -13,8 +13,8 @@ from .._messages import InputError, named
 from .source import MISSING_TEXTS, is_name_header
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
-_NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+MAYBE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _WHOLE = re.compile(r"[+-]?\d+")
 _MOST_DIGITS = 18  # longer whole numbers can only be names
 _MISSING = {"NA", *MISSING_TEXTS}
@@ -76,7 +76,7 @@ def _split(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
 
 def _heads_a_table(first: list[str], last: list[str], lines: Sequence[str]) -> bool:
     quoted = any('" ' in line for line in lines[-2:])
-    return quoted or (len(first) > 1 and any(map(_NUMBER.fullmatch, last[1:])))
+    return quoted or (len(first) > 1 and any(map(NUMBER.fullmatch, last[1:])))
 
 
 def _splits(lines: Sequence[str]) -> Iterator[tuple[str, int, list[tuple[int, list[str]]]]]:
@@ -120,13 +120,13 @@ def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: boo
     body = [fields for _, fields in rows[len(rows) // 2 :] if len(fields) == width]
     filled = max(sum(map(bool, fields)) for fields in body or [rows[-1][1]])
     numeric = [
-        2 * sum(bool(_NUMBER.fullmatch(field)) for field in column) > sum(field not in ("", "NA") for field in column)
+        2 * sum(bool(NUMBER.fullmatch(field)) for field in column) > sum(field not in ("", "NA") for field in column)
         for column in zip(*body, strict=True)
     ] or [False] * width
 
     def is_data(fields: list[str]) -> bool:
         numbers = [field for field, expected in zip(fields, numeric, strict=False) if expected]
-        return len(fields) == width and any(map(_NUMBER.fullmatch, numbers)) and not _has_key(fields, keys)
+        return len(fields) == width and any(map(NUMBER.fullmatch, numbers)) and not _has_key(fields, keys)
 
     def may_be_header(fields: list[str]) -> bool:
         # R's write.table gives the row names no header; a spreadsheet pads a title line with empty fields.
@@ -158,10 +158,17 @@ def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: boo
     return Layout(separator, rows[start][0], headers, forms, _decimal_mark(numbers))
 
 
+def ambiguous_mark(number: str) -> InputError:
+    mark = "comma" if "," in number else "point"
+    return InputError(f"{number} is ambiguous: its {mark} may mark decimals or thousands. Save plain numbers")
+
+
 def _decimal_mark(numbers: list[str]) -> str:
-    with_comma = [number for number in numbers if "," in number and _NUMBER.fullmatch(number)]
-    if not with_comma or any("." in number for number in numbers):
-        return "."
-    if all(map(_MAYBE_THOUSANDS.fullmatch, with_comma)):
-        raise InputError(f"{with_comma[0]} is ambiguous: its comma may mark decimals or thousands. Save plain numbers")
-    return ","
+    """A point is in doubt only beside numbers such as 987, as where a spreadsheet has saved counts."""
+    has_point = any("." in number for number in numbers)
+    mark = "," if not has_point and any("," in number and NUMBER.fullmatch(number) for number in numbers) else "."
+    marked = [number for number in numbers if mark in number]
+    in_doubt = marked and all(re.fullmatch(MAYBE_THOUSANDS, number) for number in marked)
+    if in_doubt and (mark == "," or any(re.fullmatch(r"[1-9]\d\d", number) for number in numbers)):
+        raise ambiguous_mark(marked[0])
+    return mark
