@@ -23,7 +23,7 @@ def defaults(*groups):
     ("function", "groups", "own"),
     [
         (dimscan.score, (Method, Resampling, *SHARED), {"embedding", "client"}),
-        (dimscan.compare, (Method, Resampling, *SHARED), {"embedding", "embeddings", "client"}),
+        (dimscan.compare, (Method, Resampling, *SHARED), {"embedding", "embeddings", "errors", "client"}),
         (dimscan.score_factors, (FactorMethod, *SHARED), {"embedding", "client"}),
         (dimscan.explain, (Model, *SHARED), {"embedding", "out", "model"}),
     ],

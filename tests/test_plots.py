@@ -90,3 +90,47 @@ def test_leaderboard_heads_each_column_with_its_metric(data):
     metrics, methods = lines
     metrics = {x: metric for x, metric in metrics.items() if metric not in ("above", "mean LMS")}
     assert [f"{methods[x]}-{metric}" for x, metric in metrics.items()] == columns
+
+
+@pytest.fixture
+def benchmark(data):
+    (x, labels), results, about = data, {}, {}
+    for dataset, cells in ((NAMES[3], 300), (NAMES[2], 200)):
+        for method, noise, seed in ((NAMES[1], 0, 0), (NAMES[1], 0.2, 1), ("PCA", 1, 0)):
+            key = f"{dataset}/{method}/{seed}", "type"
+            results[key] = dimscan.score((x + noise * x[::-1])[:cells], labels[:cells], chance=True)
+            about[key] = {"dataset": dataset, "method": method, "seed": seed}
+    return dimscan.Comparison(results, descriptions=about)
+
+
+def test_methods_has_a_bar_per_method_and_a_point_per_run(benchmark):
+    first, _ = pl.methods(benchmark, "LMS-SPN")
+    values, chance = benchmark.estimates().xs("LMS-SPN", level="summary")[["value", "chance"]][:3].to_numpy().T
+    close([bar.get_width() for bar in first.patches], [values[:2].mean(), chance[:2].mean(), values[2], chance[2]])
+    close(np.concatenate([own.get_offsets()[:, 0] for own in first.collections if hasattr(own, "get_sizes")]), values)
+    assert all(name in drawn_text(first) for name in (NAMES[1], NAMES[3]))
+
+
+def test_gain_draws_the_aggregate(benchmark):
+    ax, expected = pl.gain(benchmark, "PCA"), benchmark.aggregate(relative_to="PCA", summaries="above_chance")
+    close([bar.get_width() for bar in ax.patches], expected["mean"][:1])
+    assert all(name in drawn_text(ax.figure.axes[0]) + drawn_text(ax.figure.legends[0]) for name in NAMES[1:])
+
+
+def test_classes_shows_each_best_score(benchmark):
+    ax = pl.classes(benchmark, "BMMI")[0]
+    best, rows = [own["BMMI"].max() for own in benchmark.values()], [own.get_text() for own in ax.get_yticklabels()]
+    close(ax.collections[0].get_array(), np.column_stack([((best[0] + best[1]) / 2)[rows], best[2][rows]]))
+    assert NAMES[2] in drawn_text(ax)
+
+
+def test_heatmaps_mark_the_matching_and_share_a_scale(benchmark):
+    axes = pl.heatmaps(benchmark, "SPN")
+    assert {ax.images[0].get_clim() for ax in axes} == {
+        (0, max(own["SPN"].max(axis=None) for own in benchmark.values()))
+    }
+    close(np.nanmax(axes[0].lines[0].get_xydata().reshape(4, -1), axis=1), np.arange(4) + 0.5)
+
+
+def test_a_long_leaderboard_keeps_the_best_of_each_ranking(benchmark):
+    assert "the best 4 of 6" in drawn_text(pl.leaderboard(benchmark, max_rows=4))

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import datasets, evidence, metrics, pl, reference
+    from ._benchmark import benchmark
     from ._compare import compare
+    from ._concat import concat
     from ._explain.api import explain
     from ._explain.explanation import Explanation
     from ._load import load
@@ -21,7 +23,9 @@ __all__ = [
     "Explanation",
     "FactorScores",
     "Scores",
+    "benchmark",
     "compare",
+    "concat",
     "datasets",
     "evidence",
     "explain",
@@ -38,6 +42,8 @@ _HOMES = {
     "Explanation": "._explain.explanation",
     "explain": "._explain.api",
     "Scores": "._results.scores",
+    "benchmark": "._benchmark",
+    "concat": "._concat",
     "compare": "._compare",
     "load": "._load",
     "score": "._score",

@@ -24,6 +24,17 @@ class ScratchError(OSError):
     """A scratch file could not be written, which is no fault of the file being read."""
 
 
+USER_ERRORS = (ValueError, OSError, ImportError, MemoryError, RuntimeError)
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, USER_ERRORS) else f"{type(error).__name__}: {error}"
+
+
+def printable(value: Any) -> str:
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in str(value))
+
+
 def listing(names: Iterable[Any], most: int = 40) -> str:
     """Quoted names, cut short where there are many."""
     shown = [repr(name.item() if hasattr(name, "item") else name) for name in islice(names, most + 1)]

@@ -69,7 +69,7 @@ def test_a_rerun_skips_only_what_is_unchanged(run, adata, h5ad, tmp_path, monkey
     assert json.loads(third)[1] != json.loads(first)[1]
     assert "skipped" not in run(*command, "--metrics", "SPN")[2]
     assert not list((tmp_path / "out").glob("*/SMI.csv"))
-    monkeypatch.setattr("dimscan._cli.out_folder.__version__", "99")
+    monkeypatch.setattr("dimscan._out.folder.__version__", "99")
     assert "skipped" not in run(*command, "--metrics", "SPN")[2]
 
 

@@ -18,7 +18,7 @@ from support import close
 def test_a_run_never_reuses_anothers_values(moves, run, h5ad, tmp_path, monkeypatch):
     """Another run, with other options, comes and goes when this one has moved some of its files in."""
     command = ["score", h5ad, "--labels", "cell_type", "--json", "--out", tmp_path / "out"]
-    monkeypatch.setattr("dimscan._cli.out_folder.write_figure", lambda _, *paths: [path.touch() for path in paths])
+    monkeypatch.setattr("dimscan._out.folder.write_figure", lambda _, *paths: [path.touch() for path in paths])
     replace, moved = Path.replace, []
 
     def interrupted(draft, target):

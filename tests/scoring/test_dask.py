@@ -56,6 +56,14 @@ def test_factors(on_cluster, latent, client):
     same_factors(found, dimscan.score_factors(x, factors, **keywords))
 
 
+def test_benchmark(h5ad, client):
+    runs = pd.DataFrame(
+        {"file": h5ad, "embedding": ["X_pca", "X_umap", "gone"], "labels": ["cell_type", *["batch"] * 2]}
+    )
+    with pytest.warns(match="'gone'"):
+        close(*(dimscan.benchmark(runs, client=own).table for own in (client, None)))
+
+
 def test_unknown_chunk_sizes(latent):
     x, labels = latent
     array, kept = da.from_array(x, (64, 2)), x[:, 0] > 0

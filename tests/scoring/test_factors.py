@@ -67,7 +67,7 @@ def test_dimensions_say_what_each_is_about(latent, table):
 def test_a_close_second_factor_is_named(latent):
     x, labels = latent
     found = dimscan.score_factors(x[:, ::4], {"type": labels, "echo": -x[:, 0], "noise": x[::-1, 4]})
-    assert [found.rivals(0), found.rivals(1)] == [["type"], []]
+    assert [found._rivals(0), found._rivals(1)] == [["type"], []]
 
 
 def test_of_two_classes_the_higher_is_named(latent):

@@ -13,6 +13,7 @@ from dimscan import reference
 from dimscan._engine import measured
 from dimscan._inputs import request
 from dimscan._results import leaders
+from dimscan._results.boards import ranked
 from support import FUNCTIONS, close, peak_memory, same_uncertainty
 
 pytestmark = pytest.mark.filterwarnings("ignore:the error bars and held-out summaries leave out 'one'")
@@ -298,7 +299,7 @@ def test_noise_cannot_win(singletons, real_data):
     assert above["padded"] - above["pca"] < 0.02
     assert abs(above["extreme"] - above["ica"]) < 0.02
     assert table.index[table["smi_collapsed"]].tolist() == ["extreme"]
-    assert comparison.ranked()["k"][-1].embedding == "noise"
+    assert ranked(comparison, "above_chance")[None, "k"][-1].title == "noise"
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from .._messages import USER_ERRORS
 from .arguments import build_parser
-from .terminal import USER_ERRORS, note
+from .terminal import note
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,6 +8,7 @@ from .._core.options import Dimensions, FactorMethod, Method, Model, Options, Re
 
 _FORMATS = ".h5ad, .h5mu, .zarr, .npy, .parquet, .csv or .tsv"
 _EMBEDDING = "an obsm key or column prefix"
+_JSON = "print one JSON list, an entry per run and label column"
 _SCHEDULER = "spread the work over this Dask cluster"
 
 
@@ -24,6 +25,14 @@ def _add_options(parser: ArgumentParser, *groups: type[Options]) -> None:
         )
     parser.add_argument("--out", metavar="DIR", help="write tables and figures here")
     parser.set_defaults(option_groups=groups)
+
+
+def _add_layout(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--rank-by", metavar="COLUMN", help="a summary such as LMS-SMI, or mean_lms (default: above_chance)")
+    add("--by", metavar="COLUMN", help="the column whose runs are averaged (default: method)")
+    add("--relative-to", metavar="METHOD", help="the baseline of the gains (default: PCA, if there is one)")
+    add("--json", action="store_true", help=_JSON)
 
 
 def keywords(arguments: Namespace) -> dict[str, Any]:
@@ -48,9 +57,23 @@ def build_parser() -> ArgumentParser:
     add("files", metavar="FILE", nargs="+", help=_FORMATS)
     add("--labels", metavar="KEY", action="append", required=True, help="a label column; may be repeated")
     add("--embedding", metavar="KEY", action="append", help=f"{_EMBEDDING}; may be repeated (default: X)")
-    add("--json", action="store_true", help="print one JSON list, an entry per file, embedding and label column")
+    add("--json", action="store_true", help=_JSON)
     add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
     _add_options(score, Method, Resampling, Dimensions, Selection, Resources)
+
+    benchmark = commands.add_parser("benchmark", help="score a table of runs, and rank their methods")
+    add = benchmark.add_argument
+    add("runs", metavar="RUNS", help="a table with the column file; maybe embedding, labels, metadata and others")
+    add("--labels", metavar="KEY", action="append", help="a label column, for rows that name none; may be repeated")
+    add("--embedding", metavar="KEY", action="append", help=f"{_EMBEDDING}, for rows that name none (default: X)")
+    add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
+    _add_layout(benchmark)
+    _add_options(benchmark, Method, Resampling, Dimensions, Selection, Resources)
+
+    leaderboard = commands.add_parser("leaderboard", help="join results that were scored apart, and rank them")
+    leaderboard.add_argument("results", metavar="RESULT", nargs="+", help="a saved result or an --out folder")
+    _add_layout(leaderboard)
+    _add_options(leaderboard)
 
     factors = commands.add_parser("factors", help="find what each dimension is about: cell type, batch, depth, ...")
     add = factors.add_argument

@@ -13,8 +13,8 @@ from .._core.options import whole_number
 from .._explain.api import explain
 from .._explain.explanation import Explanation
 from .._messages import listing
+from .._out.exports import refuse_to_overwrite, write_figure, write_table
 from .arguments import keywords
-from .exports import refuse_to_overwrite, write_figure, write_table
 from .terminal import note, print_table
 
 _OUTPUTS = ("by_class.csv", "cells.csv", "values.csv", "values.npy")

@@ -6,10 +6,10 @@ from typing import Any
 
 from .. import pl
 from .._atomic import atomic_files
+from .._out.exports import refuse_to_overwrite, write_figure, write_table
 from .._results.factors import LEAST_EXPLAINED, TABLES, FactorScores
 from .._score_factors import score_factors
 from .arguments import keywords
-from .exports import refuse_to_overwrite, write_figure, write_table
 from .scheduler import connected
 from .terminal import note, print_json, print_table
 
@@ -20,13 +20,13 @@ _MOST_ROWS = 128  # of a group
 def _print(scores: FactorScores) -> None:
     print_table(["factor", "kind", "levels", "cells", "missing"], scores.factors.itertuples())
     print("\n" + "   ".join(f"{name} {value:.3f}" for name, value in scores.summary().dropna().items()) + "\n")
-    about, shares, rows, groups = scores.dimensions(), scores["explained"], [], scores.grouped()
+    about, shares, rows, groups = scores.dimensions(), scores["explained"], [], scores._grouped()
     for factor, dims in groups:
         for j in dims[:_MOST_ROWS]:
             own = about.iloc[j]
             found = ("none", "", "") if factor is None else (factor.name, own["class"], own["direction"])
             texts = ("" if text is None else str(text) for text in (about.index[j], *found))
-            also = ", ".join(scores.rivals(j))
+            also = ", ".join(scores._rivals(j))
             rows.append([*texts, f"{own['sd']:.3g}", f"{own['max_abs']:.3g}", *shares.iloc[j].tolist(), also])
     print_table(["dimension", "factor", "class", "direction", "sd", "max_abs", *shares.columns, "also"], rows, digits=2)
     print("\nUnder each factor: the share of the dimension's rank variance that it explains.")

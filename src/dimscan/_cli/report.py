@@ -1,11 +1,15 @@
 """Readable summaries of scores."""
 
+from collections.abc import Hashable
 from typing import Any
 
-from .._results.aggregation import AGGREGATIONS
-from .._results.comparison import COUNTS, MARKS, Comparison, Row
+from .._messages import printable
+from .._out.leaderboard import Layout
+from .._results.boards import COUNTS, MARKS, Row, averages_of, ranked, records_of, shared_summaries
+from .._results.comparison import Comparison
 from .._results.scores import Scores
-from .terminal import print_table, printable
+from .._results.standing import ABOVE_CHANCE, MEAN_LMS, title_of
+from .terminal import print_json, print_table
 
 _NO_DIRECTION = 0.1  # an AUROC this close to one half says that the class lies in the middle, or on both sides
 
@@ -45,9 +49,7 @@ def print_scores(title: str, scores: Scores) -> None:
     print(printable(title))
     counts = f"{scores.n_cells:,} cells, {scores.n_unlabelled:,} unlabelled"
     print(f"{counts}, {scores.n_dims:,} dimensions, {scores.n_classes:,} classes\n")
-    summary = scores.summary()
-    rows = [[method, *(summary[f"{method}-{metric}"] for metric in scores.metrics)] for method in AGGREGATIONS]
-    print_table(["", *scores.metrics], rows, digits=6)
+    print_table(["", *scores.metrics], scores._summary_table().itertuples(), digits=6)
     if scores.n_dims < scores.n_classes:
         print(f"LMS is capped: {MARKS['lms_capped'][1]}")
     if scores.n_collapsed:
@@ -59,27 +61,68 @@ def print_scores(title: str, scores: Scores) -> None:
     _print_matches(scores)
 
 
-def _columns(row: Row, scores: Scores) -> dict[str, Any]:
+def _columns(row: Row, rank_by: str, summaries: list[str]) -> dict[str, Any]:
     standing = row.standing
-    columns: dict[str, Any] = {"embedding": f"{row.embedding} {row.signs}".strip()}
-    if scores.chance:
+    columns: dict[str, Any] = {"embedding": f"{row.title} {row.signs}".strip()}
+    if rank_by == ABOVE_CHANCE:
         columns |= {"above chance": standing.above_chance, "chance": standing.chance}
-    columns["mean LMS"] = standing.value
-    if scores.splits:
-        columns["95% interval"] = _interval(standing.value - standing.margin, standing.value + standing.margin)
-        columns["ties with best"] = "yes" if standing.leads else "no"
-    columns |= {f"LMS-{metric}": row.record[f"LMS-{metric}"] for metric in scores.metrics}
+    columns[title_of(MEAN_LMS if rank_by == ABOVE_CHANCE else rank_by)] = standing.value
+    columns["95% interval"] = _interval(standing.value - standing.margin, standing.value + standing.margin)
+    columns["ties with best"] = ("yes" if standing.leads else "no") if standing.margin >= 0 else "n/a"
+    columns |= {name: row.record[name] for name in summaries if name.startswith("LMS")}
     return columns | {title: row.record[key] for key, title in COUNTS.items()}
 
 
-def print_leaderboard(comparison: Comparison) -> None:
-    for labels, rows in comparison.ranked().items():
-        lines = [_columns(row, comparison[row.embedding, labels]) for row in rows]
-        adjusted = " above chance" if "chance" in lines[0] else ""
-        print(f"{printable(labels)}, ranked by the mean LMS{adjusted} of {', '.join(rows[0].standing.metrics)}")
-        print_table(list(lines[0]), [list(line.values()) for line in lines])
+def _print_leaderboards(comparison: Comparison, rank_by: str) -> None:
+    boards, summaries = ranked(comparison, rank_by), shared_summaries(comparison)
+    for board, rows in boards.items():
+        lines = [_columns(row, rank_by, summaries) for row in rows]
+        shown = [name for name in lines[0] if any(line[name] != "n/a" for line in lines)]
+        metrics = ", ".join(name.partition("-")[2] for name in rows[0].standing.summaries)
+        what = rank_by if rank_by in summaries else f"the {title_of(rank_by)} of {metrics}"
+        print(f"{printable(board)}, ranked by {what}")
+        print_table(shown, [[line[name] for name in shown] for line in lines])
         print()
-    records = comparison.records().values()
-    for mark, (sign, meaning) in MARKS.items():
-        if any(record[mark] for record in records):
-            print(sign, meaning)
+    records = [row.record for rows in boards.values() for row in rows]
+    if notes := [f"{sign} {meaning}\n" for mark, (sign, meaning) in MARKS.items() if any(own[mark] for own in records)]:
+        print("".join(notes))
+
+
+def _print_methods(comparison: Comparison, rank_by: str, by: str, relative_to: Hashable | None) -> None:
+    averages = averages_of(comparison, by, None, [rank_by])
+    table, gaps = (
+        averages.table(by).droplevel("summary").sort_values("mean", ascending=False, kind="stable"),
+        averages.gaps,
+    )
+    if relative_to is not None:
+        gains = averages_of(comparison, by, relative_to, [rank_by])
+        table[f"gain over {relative_to}"] = gains.table(by)["mean"].droplevel("summary")
+        gaps += gains.gaps[: len(gains.runs) < len(comparison)]
+    print(f"By {printable(by)}: {title_of(rank_by)}, averaged over runs and then over data sets")
+    marks = table["n_datasets"].lt(len(averages.runs.index.unique("dataset"))).map({True: " !", False: ""})
+    print_table([by, *table.columns], [[f"{name}{marks[name]}", *values] for name, *values in table.itertuples()])
+    for gap in gaps:
+        print(printable(f"! {gap}"))
+
+
+def _json_rows(comparison: Comparison) -> list[dict[str, Any]]:
+    rows = []
+    for key, record in records_of(comparison).items():
+        estimates = {"estimates": comparison[key].estimates().to_dict("index")} if comparison[key].splits else {}
+        rows.append({**comparison.descriptions[key], "labels": key[1], **record, **estimates})
+    return rows
+
+
+def print_comparison(comparison: Comparison, layout: Layout, *, as_json: bool, in_detail: bool = True) -> None:
+    """With `in_detail`, a single result is shown class by class."""
+    if as_json:
+        print_json(_json_rows(comparison))
+    elif len(comparison) == 1 and in_detail:
+        ((key, scores),) = comparison.items()
+        print_scores("{0[file]}: {0[embedding]} against {1}".format(comparison.descriptions[key], key[1]), scores)
+    elif comparison:
+        rank_by, by, relative_to = layout.settled(comparison)
+        assert rank_by is not None
+        _print_leaderboards(comparison, rank_by)
+        if by is not None:
+            _print_methods(comparison, rank_by, by, relative_to)

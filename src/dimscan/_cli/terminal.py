@@ -5,11 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-USER_ERRORS = (ValueError, OSError, ImportError, MemoryError, RuntimeError)
-
-
-def printable(value: Any) -> str:
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in str(value))
+from .._messages import printable
 
 
 def note(message: str) -> None:

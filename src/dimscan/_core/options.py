@@ -38,6 +38,15 @@ def checked_key(name: str, value: Any) -> str:
     return value
 
 
+def embedding_keys(given: Mapping[str, Any]) -> list[str | None]:
+    """From a call's `embeddings` or `embedding`."""
+    several, one = given.get("embeddings"), given.get("embedding")
+    if several is not None and one is not None:
+        raise InputError("give embeddings or embedding, not both")
+    keys = [one] if several is None else _several("embeddings", several)
+    return list(dict.fromkeys(key if key is None else checked_key("embedding", key) for key in keys))
+
+
 def _metrics(name: str, value: Any) -> tuple[str, ...]:
     chosen = tuple(dict.fromkeys(choose("metric", metric, METRICS) for metric in _several(name, value)))
     if not chosen:

@@ -1,13 +1,13 @@
 """The one loop behind `score`, `compare`, DRVI's interface and the command: data x embeddings x label columns."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._allocator import plain_allocator
-from .._core.options import Dimensions, Method, Resampling, Resources, Selection, checked_key
+from .._core.options import Dimensions, Method, Resampling, Resources, Selection, embedding_keys
 from .._inputs.dimensions import all_embeddings
 from .._inputs.request import Lineup, Opened, Request, refuse_not_finite
 from .._inputs.resampling import Draws
@@ -22,6 +22,9 @@ from .backend import Backend, Here, Runner, checked_client, client_for
 from .jobs import Failure, Job, Orders, Outcome, Result
 from .measured import Measured, join, result_bytes
 from .plan import least_memory
+
+# The same keys for all data, each one's own by its name, or None for all that it has.
+Embeddings = Sequence[str | None] | Mapping[Hashable, Collection[str | None]] | None
 
 
 class _Started(NamedTuple):
@@ -61,18 +64,16 @@ class Sweep:
         return cls(request, method, Dimensions.of(given), resources, resampling, client)
 
     def score_one(self, data: Any, embedding: str | None) -> Scores:
-        ((_, outcome),) = self.run({None: data}, [embedding])
+        ((_, outcome),) = self.run({None: data}, embedding_keys({"embedding": embedding}))
         if isinstance(outcome, Failure):
             raise outcome.error
         return outcome.scores
 
-    def run(self, data: Mapping[Hashable, Any], embeddings: Sequence[str | None] | None) -> Iterator[Outcome]:
-        """Each job with its result or failure; `embeddings` of None stands for all that the data have.
+    def run(self, data: Mapping[Hashable, Any], embeddings: Embeddings) -> Iterator[Outcome]:
+        """Each job with its result or failure.
 
         A job that was matched by position comes again, as a failure, if another shows that the order cannot be trusted.
         """
-        for embedding in (key for key in embeddings or () if key is not None):
-            checked_key("embedding", embedding)
         self.with_cell_sets |= len(data) > 1
         orders = Orders()
         with compile_notice(wanted(self.resources.progress)), plain_allocator(self.resources.max_memory):
@@ -83,13 +84,17 @@ class Sweep:
                 yield from ((own, Failure(error, 3)) for own, error in doubtful.items())
         self.request.warn_of_likely_mistakes()
 
-    def _outcomes(self, data: Mapping[Hashable, Any], embeddings: Sequence[str | None] | None) -> Iterator[Outcome]:
+    def _outcomes(self, data: Mapping[Hashable, Any], embeddings: Embeddings) -> Iterator[Outcome]:
         """On a cluster everything is started before anything is awaited; here, one embedding is held at a time."""
-        waiting = []
-        shown = self.resources.progress if len(data) > 1 or embeddings is None or len(embeddings) > 1 else False
+        waiting, keys = [], embeddings if isinstance(embeddings, Mapping) else dict.fromkeys(data, embeddings)
+        shown = (
+            self.resources.progress
+            if len(data) > 1 or any(own is None or len(own) > 1 for own in keys.values())
+            else False
+        )
         with bar("comparing", len(data), shown) as advance:
             for name, item in data.items():
-                for step in self._steps(name, item, embeddings, len(data)):
+                for step in self._steps(name, item, keys[name], len(data)):
                     if not isinstance(step, _Started):
                         yield step
                     elif self.client is None:
@@ -103,7 +108,7 @@ class Sweep:
                 advance(len(data) / self._embeddings)
 
     def _steps(
-        self, name: Hashable, item: Any, embeddings: Sequence[str | None] | None, n_data: int
+        self, name: Hashable, item: Any, embeddings: Collection[str | None] | None, n_data: int
     ) -> Iterator[Outcome | _Started]:
         open_jobs: dict[str | None, list[Job]] = {}
         try:
@@ -207,6 +212,7 @@ class Sweep:
             n_cells=target.n_cells,
             n_unlabelled=target.n_unlabelled,
             parameters=self._parameters(),
+            labels=job.labels,
             auroc=auroc,
             n_collapsed=0 if measured.crowded is None else int(measured.crowded.sum()),
             chance=chance,

@@ -13,7 +13,9 @@ from dimscan_kernels.arrays import Array
 
 from .._atomic import PathLike
 from .._messages import InputError
+from .._results import scverse
 from .._results.archive import decode, decode_index, encode, encode_index, read_array, write_archive
+from .._results.display import Displayed
 from .model import ClassModel
 
 _PER_CELL = ("labels", "suggested", "rivals")
@@ -27,7 +29,7 @@ _MODEL = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Explanation:
+class Explanation(Displayed):
     """The evidence of each dimension for each cell's label, or for `target`. Cells that were left out have NaN."""
 
     values: Array  # cells x dimensions or groups, nats: how much the log-odds fall when one is left out
@@ -95,9 +97,24 @@ class Explanation:
             arrays |= {f"model/{name}": np.asarray(getattr(self.model, name), own) for name, own in _MODEL.items()}
         write_archive(path, "explanation", [entry], arrays)
 
-    def __repr__(self) -> str:
+    def write_to(self, adata: Any, key: str = "dimscan") -> None:
+        """Put the explanation into an AnnData, by the cells' names. Cells that were not explained get missing values.
+
+        `obs` gets `<key>_log_odds` and `<key>_suggested`, which scanpy can colour by, and `obsm` gets
+        `<key>_evidence`. `uns[key]["explanation"]` gets the tables `dims`, which names those columns, and `by_class`.
+        """
+        scverse.check_target(adata, key)
+        rows = scverse.rows_for(adata, self.cell_names)
+        adata.obs[f"{key}_log_odds"] = np.where(rows < 0, np.nan, self.log_odds[rows])
+        adata.obs[f"{key}_suggested"] = scverse.categorical(self.suggested).take(rows, allow_fill=True)
+        adata.obsm[f"{key}_evidence"] = np.where(rows[:, None] < 0, np.nan, self.values[rows])
+        by_class = scverse.long_form({"evidence": self.class_means.T}, self.dims, "class", self.classes)
+        scverse.store(adata, key, "explanation", {"dims": pd.DataFrame({"dim": self.dims}), "by_class": by_class})
+
+    def _display(self) -> tuple[str, list[pd.DataFrame]]:
         what = "each cell's label" if self.target is None else repr(self.target)
-        return f"<Explanation of {what}: {len(self.values):,} cells x {len(self.dims):,} dimensions>"
+        title = f"Explanation of {what}: {len(self.values):,} cells x {len(self.dims):,} dimensions"
+        return f"{title}; the least supported cells", [self.least_supported(5)]
 
 
 def unpack_explanation(header: Mapping[str, Any], archive: zipfile.ZipFile) -> Explanation:

@@ -1,5 +1,6 @@
 """One number from a dimensions x classes matrix of scores."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,10 @@ def most_similar_gap_score(result_matrix: Any) -> float:
 
 
 AGGREGATIONS = {"LMS": latent_matching_score, "MSAS": most_similar_averaging_score, "MSGS": most_similar_gap_score}
+
+
+def summary_names(metrics: Iterable[str]) -> list[str]:
+    return [f"{method}-{metric}" for metric in metrics for method in AGGREGATIONS]
 
 
 def read_choices(chooser: Array, matching: tuple[Array, Array], matrices: Array) -> Array:

@@ -79,12 +79,14 @@ def read_array(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...], dtyp
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def write_archive(path: PathLike, kind: str, entries: list[dict[str, Any]], arrays: Mapping[str, Any]) -> None:
+def write_archive(
+    path: PathLike, kind: str, entries: list[dict[str, Any]], arrays: Mapping[str, Any], **more: Any
+) -> None:
     header = {"format": _FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "kind": kind, "results": entries}
     with atomic_write(path) as file:
         np.savez(file, **arrays)
         with zipfile.ZipFile(file, "a") as archive:
-            archive.writestr("header.json", json.dumps(header, allow_nan=False))
+            archive.writestr("header.json", json.dumps(header | more, allow_nan=False))
 
 
 def read_header(archive: zipfile.ZipFile) -> dict[str, Any]:

@@ -1,52 +1,70 @@
-"""The result of `dimscan.compare`."""
+"""The result of `dimscan.compare`, `benchmark` and `concat`."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._atomic import PathLike
-from .._messages import InputError, choose, listing
+from .._messages import InputError, choose, listing, warn
+from . import scverse
 from .archive import encode, write_archive
+from .boards import (
+    MARKS,
+    RowKey,
+    about_run,
+    averages_of,
+    describing_columns,
+    method_column,
+    ranking_column,
+    records_of,
+    shared_summaries,
+)
+from .display import Displayed
+from .runs import Description
 from .scores import Scores, pack
-from .standing import Standing, overall, paired_differences, standings
+from .standing import ABOVE_CHANCE, paired_differences
 from .uncertainty import margin, standard_error
 
-RowKey = tuple[Hashable, Hashable]
-COUNTS = {"n_cells": "cells", "n_unlabelled": "unlabelled", "n_dims": "dims", "n_classes": "classes"}
-MARKS = {
-    "lms_capped": ("*", "fewer dimensions than classes, so LMS cannot exceed their ratio"),
-    "different_cells": ("!", "not scored on the same cells as the others"),
-    "smi_collapsed": ("~", "SMI has collapsed: in some dimension, over 99% of the cells share one bin"),
-}
 
+class Comparison(Displayed, Mapping[RowKey, Scores]):
+    """`Scores` by (run, label column), and tables of their summaries. In `compare`, a run is an embedding.
 
-class Row(NamedTuple):
-    """Of a leaderboard."""
+    Attributes
+    ----------
+    failures : dict
+        Why each (run, label column) that has no scores failed.
+    descriptions : dict
+        By the same keys as the scores: each run's file, embedding and describing columns, as far as they are known.
+    cell_sets : dict
+        Digests that are equal where the same cells were scored. Without them, only the numbers of cells are compared.
 
-    embedding: Hashable
-    record: dict[str, Any]
-    standing: Standing
+    Examples
+    --------
+    >>> X, labels = dimscan.datasets.simulate()
+    >>> comparison = dimscan.compare({"full": X, "first two": X[:, :2]}, labels)
+    >>> comparison["full", "cell_type"].n_dims
+    16
+    """
 
-    @property
-    def signs(self) -> str:
-        return "".join(sign for mark, (sign, _) in MARKS.items() if self.record[mark])
-
-
-class Comparison(Mapping[RowKey, Scores]):
-    """`Scores` by (embedding, label column), and a `table` of their summaries."""
-
-    def __init__(self, scores: Mapping[RowKey, Scores], cell_sets: Mapping[RowKey, str] | None = None) -> None:
-        """`cell_sets` are digests, equal where the same cells were scored. Without, only their numbers are compared."""
-        self._scores, self.cell_sets = dict(scores), dict.fromkeys(scores, "") | dict(cell_sets or {})
+    def __init__(
+        self,
+        scores: Mapping[RowKey, Scores],
+        cell_sets: Mapping[RowKey, str] | None = None,
+        descriptions: Mapping[RowKey, Description] | None = None,
+        failures: Mapping[RowKey, str] | None = None,
+    ) -> None:
+        self._scores, self.failures = dict(scores), dict(failures or {})
         if not all(isinstance(key, tuple) and len(key) == 2 and isinstance(own, Scores) for key, own in self.items()):
             raise InputError("a comparison takes a mapping from (embedding, label column) to Scores")
+        self.cell_sets = {key: (cell_sets or {}).get(key, "") for key in self}
+        self.descriptions = {key: dict((descriptions or {}).get(key, {})) for key in self}
 
     def __getitem__(self, key: RowKey) -> Scores:
         if key not in self._scores:
-            raise KeyError(f"no result for {key!r}; available: {listing(self._scores)}")
+            cause = f"it failed: {self.failures[key]}" if key in self.failures else f"available: {listing(self)}"
+            raise KeyError(f"no result for {key!r}; {cause}")
         return self._scores[key]
 
     def __iter__(self) -> Iterator[RowKey]:
@@ -55,58 +73,115 @@ class Comparison(Mapping[RowKey, Scores]):
     def __len__(self) -> int:
         return len(self._scores)
 
-    def records(self) -> dict[RowKey, dict[str, Any]]:
-        """The rows of `table`, in plain Python values."""
-        cells = {key: (key[1], self.cell_sets[key], scores.n_cells) for key, scores in self.items()}
-        sharing = Counter(cells.values())
-        rows = Counter(labels for _, labels in self._scores)
-        return {
-            key: scores.summary().to_dict()
-            | {count: getattr(scores, count) for count in COUNTS}
-            | {
-                "lms_capped": scores.n_dims < scores.n_classes,
-                "different_cells": 2 * sharing[cells[key]] <= rows[key[1]],
-                "smi_collapsed": scores.n_collapsed > 0,
-                "above_chance": overall(scores).above_chance,
-            }
-            for key, scores in self._scores.items()
-        }
-
-    def ranked(self) -> dict[Hashable, list[Row]]:
-        """For each label column its leaderboard, best first."""
-        records, groups = self.records(), dict[Hashable, dict[Hashable, Scores]]()
-        if len({frozenset(scores.metrics) for scores in self.values()}) > 1:
-            raise InputError("results with different metrics cannot be ranked together")
-        for (embedding, labels), scores in self.items():
-            groups.setdefault(labels, {})[embedding] = scores
-        return {
-            labels: [Row(name, records[name, labels], standing) for name, standing in standings(own).items()]
-            for labels, own in groups.items()
-        }
+    def _report_failures(self) -> None:
+        if self.failures:
+            (name, labels), cause = next(iter(self.failures.items()))
+            if not self:
+                raise InputError(f"every run failed, such as {name!r} against {labels!r}: {cause}")
+            failed = listing(dict.fromkeys(name for name, _ in self.failures), 10)
+            warn(f"these runs failed, and `failures` says why: {failed}. The first: {cause}")
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per embedding and label column: the summary, the counts, three marks, and what ranks it.
+        """A row per run and label column: the summaries, the counts, three marks, and what ranks it.
 
-        `lms_capped`: there are fewer dimensions than classes, so LMS cannot exceed their ratio.
-        `different_cells`: the cells scored are not those that most rows of this label column share.
-        `smi_collapsed`: in some dimension that is not constant, over 99% of the cells lie in one of SMI's bins.
-        `above_chance`: the mean of LMS above chance over the metrics, but for SMI with bins of equal width.
+        - `lms_capped`: there are fewer dimensions than classes, so LMS cannot exceed their ratio.
+        - `different_cells`: the cells scored are not those that most rows of this data set and label column share.
+        - `smi_collapsed`: in some dimension that is not constant, over 99% of the cells lie in one of SMI's bins.
+        - `above_chance`: the mean of LMS above chance over the metrics, but for SMI with bins of equal width.
         """
         index = pd.MultiIndex.from_tuples(list(self._scores), names=["embedding", "labels"])
-        return pd.DataFrame(list(self.records().values()), index)
+        return pd.DataFrame(list(records_of(self).values()), index)
 
     def estimates(self) -> pd.DataFrame:
-        """Each result's `Scores.estimates`, with the rows (embedding, labels, summary)."""
-        frames = {key: scores.estimates() for key, scores in self.items()}
-        rows = [(*key, summary) for key, frame in frames.items() for summary in frame.index]
+        """How far to trust each summary of each run.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `Scores.estimates`, with the rows (embedding, labels, summary).
+        """
+        rows = [(*key, summary) for key, scores in self.items() for summary in scores.summaries]
         index = pd.MultiIndex.from_tuples(rows, names=["embedding", "labels", "summary"])
-        return pd.concat(list(frames.values())).set_axis(index)
+        return pd.concat([scores.estimates() for scores in self.values()]).set_axis(index)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Everything in long form.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per run, label column and summary. The columns are `run`, those that describe it, `embedding`,
+            `labels`, `summary`, and those of `Scores.estimates`.
+        """
+        about = pd.DataFrame([about_run(self, key) for key in self], columns=describing_columns(self))
+        about = about.loc[about.index.repeat([len(scores.summaries) for scores in self.values()])]
+        estimates = self.estimates().reset_index("summary").reset_index(drop=True)
+        return pd.concat([about.reset_index(drop=True), estimates], axis=1)
+
+    def select(self, **columns: Any) -> "Comparison":
+        """Some of the results, by one value or a list for each describing column, as in `select(labels="cell_type")`.
+
+        Returns
+        -------
+        Comparison
+        """
+        keys = list(self)
+        for column, wanted in columns.items():
+            column = choose("column", column, describing_columns(self))
+            found = dict.fromkeys(about_run(self, key).get(column) for key in keys)
+            chosen = {choose(column, own, found) for own in (wanted if isinstance(wanted, list | set) else [wanted])}
+            keys = [key for key in keys if about_run(self, key).get(column) in chosen]
+        if not keys:
+            raise InputError("no result is left: give at least one value for each column")
+        return Comparison({key: self[key] for key in keys}, self.cell_sets, self.descriptions)
+
+    def aggregate(
+        self,
+        by: str | None = None,
+        relative_to: Hashable | None = None,
+        *,
+        summaries: str | Iterable[str] | None = None,
+    ) -> pd.DataFrame:
+        """Average each method's runs within each data set, and then over the data sets. A warning names any it lacks.
+
+        Parameters
+        ----------
+        by
+            The describing column that says which method a run is. By default "method", or else each embedding.
+        relative_to
+            A method whose mean is subtracted within each data set.
+        summaries
+            Such as "LMS-SMI", or "above_chance", which ranks leaderboards. By default the LMS, MSAS and MSGS of each
+            metric.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows (method, summary), with `mean`, `sd`, `n_runs`, `n_datasets` and `mean_rank`, where 1 is best.
+            `sd` is over data sets, or over runs for a method that has one data set.
+        """
+        asked = [summaries] if isinstance(summaries, str) else summaries
+        names = (
+            shared_summaries(self)
+            if asked is None
+            else list(dict.fromkeys(ranking_column(self, name) for name in asked))
+        )
+        if not names:
+            raise InputError("there is no summary to average: the runs must have a metric in common")
+        averages = averages_of(self, by := method_column(self, by), relative_to, names)
+        if averages.gaps:
+            warn("; ".join(averages.gaps))
+        return averages.table(by)
 
     def difference(self, first: Hashable, second: Hashable) -> pd.DataFrame:
-        """One embedding's summaries minus another's, with the rows (labels, summary).
+        """One run's summaries minus another's.
 
-        `se`, and the 95% interval from `low` to `high`, are paired: both embeddings were scored on the same halves.
+        Returns
+        -------
+        pandas.DataFrame
+            The rows (labels, summary), with the `difference`, its `se`, and its 95% interval from `low` to `high`.
+            Those are paired: both runs were scored on the same halves.
         """
         embeddings = list(dict.fromkeys(embedding for embedding, _ in self))
         first, second = (choose("embedding", name, embeddings) for name in (first, second))
@@ -136,14 +211,26 @@ class Comparison(Mapping[RowKey, Scores]):
         index = pd.MultiIndex.from_tuples(list(rows), names=["labels", "summary"])
         return pd.DataFrame(list(rows.values()), index, ["difference", "se", "low", "high"])
 
+    def write_to(self, adata: Any, key: str = "dimscan") -> None:
+        """Put `to_frame()` into `adata.uns[key]["comparison"]["table"]`."""
+        scverse.check_target(adata, key)
+        scverse.store(adata, key, "comparison", {"table": self.to_frame()})
+
     def save(self, path: PathLike) -> None:
         """Write a file that `dimscan.load` opens."""
         arrays: dict[str, Any] = {}
         entries = [
-            pack(scores, str(i), arrays) | {"key": encode(key), "cell_set": self.cell_sets[key]}
+            pack(scores, str(i), arrays)
+            | {"key": encode(key), "cell_set": self.cell_sets[key], "run": encode(list(self.descriptions[key].items()))}
             for i, (key, scores) in enumerate(self.items())
         ]
-        write_archive(path, "comparison", entries, arrays)
+        write_archive(path, "comparison", entries, arrays, failures=encode(list(self.failures.items())))
 
-    def __repr__(self) -> str:
-        return f"<Comparison>\n{self.table}"
+    def _display(self) -> tuple[str, list[pd.DataFrame]]:
+        title = f"Comparison of {len(self):,} results" + f"; {len(self.failures):,} more failed" * bool(self.failures)
+        if not self:
+            return title, []
+        table = self.table
+        marked = [mark for mark in MARKS if table[mark].any()]
+        shown = [ABOVE_CHANCE, *(name for name in table if name.startswith("LMS")), "n_cells", "n_dims", *marked]
+        return title, [table[shown].dropna(axis=1, how="all")]

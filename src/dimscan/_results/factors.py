@@ -13,8 +13,10 @@ from dimscan_kernels.arrays import Array
 
 from .._atomic import PathLike
 from .._messages import InputError, choose
+from . import scverse
 from .aggregation import most_similar_gap_score
 from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
+from .display import Displayed
 
 PER_PAIR: dict[str, type] = {
     **dict.fromkeys(("information", "r2", "spearman", "explained"), np.float64),
@@ -41,7 +43,7 @@ class Described(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FactorScores:
+class FactorScores(Displayed):
     """Every dimension against every factor.
 
     `factors["MI"]`, `["R2"]`, `["Spearman"]` and `["explained"]` are dimensions x factors data frames.
@@ -114,7 +116,7 @@ class FactorScores:
         table.insert(1, "explained", explained[dims, best])
         return table.assign(**{name: self.arrays[name] for name in PER_DIMENSION}).set_axis(self.dims.copy())
 
-    def grouped(self) -> list[tuple[Described | None, Array]]:
+    def _grouped(self) -> list[tuple[Described | None, Array]]:
         """Each factor with the positions of the dimensions that are about it, strongest first; then all others."""
         explained = np.nan_to_num(self.arrays["explained"], nan=-np.inf)
         share, order = explained.max(axis=1), np.argsort(-explained.max(axis=1), kind="stable")
@@ -122,7 +124,7 @@ class FactorScores:
         groups = [(factor, order[owners == place]) for place, factor in enumerate([*self.described, None])]
         return [(factor, dims) for factor, dims in groups if len(dims)]
 
-    def rivals(self, dim: int) -> list[str]:
+    def _rivals(self, dim: int) -> list[str]:
         """The other factors that explain at least half as much of a dimension as its own, with any direction."""
         shares = np.nan_to_num(self.arrays["explained"][dim])
         return [
@@ -147,8 +149,25 @@ class FactorScores:
         entry = {"dims": encode_index(self.dims), "factors": factors, "parameters": parameters}
         write_archive(path, "factors", [entry], self.arrays)
 
-    def __repr__(self) -> str:
-        return f"<FactorScores: {len(self.dims):,} dimensions x {len(self.described):,} factors>"
+    def write_to(self, adata: Any, key: str = "dimscan") -> None:
+        """Put the scores into an AnnData, in forms that can be written to disk.
+
+        `uns[key]["factors"]` gets the tables `table`, `dimensions` and `summary`. `uns[f"{key}_factors"]` gets each
+        factor's best dimensions, for `scanpy.pl.rank_genes_groups(adata, key="dimscan_factors")`.
+        """
+        scverse.check_target(adata, key)
+        values = {name: self[name].to_numpy() for name in TABLES}
+        tables = {
+            "table": scverse.long_form(values, self.dims, "factor", self._names),
+            "dimensions": self.dimensions().reset_index(names="dim"),
+            "summary": self.summary().rename_axis("summary").reset_index(name="value"),
+        }
+        scverse.store(adata, key, "factors", tables)
+        scverse.store_ranking(adata, f"{key}_factors", "factor", values["explained"], self.dims, self._names)
+
+    def _display(self) -> tuple[str, list[pd.DataFrame]]:
+        title = f"FactorScores: {len(self.dims):,} dimensions x {len(self.described):,} factors"
+        return title, [self.factors, self.summary().to_frame("").T, self.dimensions()]
 
 
 def unpack_factors(header: Mapping[str, Any], archive: zipfile.ZipFile) -> FactorScores:

@@ -18,4 +18,6 @@ def unpack_result(header: Mapping[str, Any], archive: zipfile.ZipFile) -> Scores
     cell_sets = {decode(entry["key"]): entry["cell_set"] for entry in header["results"]}
     if header["kind"] != "comparison" or any(len(key) != 2 for key in cell_sets):
         raise InputError("it is neither scores nor a comparison")
-    return Comparison(dict(zip(cell_sets, results, strict=True)), cell_sets)
+    descriptions = {decode(entry["key"]): dict(decode(entry.get("run", []))) for entry in header["results"]}
+    failures = dict(decode(header.get("failures", [])))
+    return Comparison(dict(zip(cell_sets, results, strict=True)), cell_sets, descriptions, failures)

@@ -1,7 +1,7 @@
 """The result of `dimscan.score`."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,13 +14,17 @@ from dimscan_kernels.arrays import Array
 from .._atomic import PathLike
 from .._core.metrics import METRICS, strength
 from .._messages import InputError, choose, listing, spelt
-from .aggregation import AGGREGATIONS, aggregate, best_matching, read_choices
+from . import scverse
+from .aggregation import AGGREGATIONS, aggregate, best_matching, read_choices, summary_names
 from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
+from .display import Displayed
 from .uncertainty import BEST, ONE_TO_ONE, Chance, Splits, margin, standard_error
+
+UNNAMED = "labels"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Scores:
+class Scores(Displayed):
     """Every dimension against every class. `scores["SMI"]` is a dimensions x classes data frame."""
 
     matrices: dict[str, Array]
@@ -32,7 +36,8 @@ class Scores:
     n_cells: int  # scored
     n_unlabelled: int  # left out for a missing or ignored label
     parameters: dict[str, Any]
-    auroc: Array | None = None  # files of format 1 lack it
+    labels: Hashable = UNNAMED  # the name of the label column; files of format 1 lack this and the rest
+    auroc: Array | None = None
     n_collapsed: int = 0  # dimensions with over 99% of the cells in one of SMI's bins of equal width
     chance: Chance | None = None
     splits: Splits | None = None
@@ -71,7 +76,7 @@ class Scores:
         return self._frame(np.where(self.rising, "+", "-").astype(object))
 
     @cached_property
-    def _summary(self) -> dict[str, float]:
+    def summaries(self) -> dict[str, float]:
         return {
             f"{method}-{metric}": aggregate(method, metric, matrix)
             for metric, matrix in self.matrices.items()
@@ -84,7 +89,7 @@ class Scores:
         With `matched_on`, such as the scores of the training cells, the dimensions are chosen there and read here.
         Classes that either lacks are left out.
         """
-        return pd.Series(self._summary if matched_on is None else self._summary_matched_on(matched_on), dtype=float)
+        return pd.Series(self.summaries if matched_on is None else self._summary_matched_on(matched_on), dtype=float)
 
     def _summary_matched_on(self, other: "Scores") -> dict[str, float]:
         if not isinstance(other, Scores):
@@ -107,7 +112,7 @@ class Scores:
             both = (classes >= 0) & ~np.isnan(chooser).all(axis=0) & ~np.isnan(own).all(axis=0)
             chooser, own = (np.nan_to_num(strength(metric, values[:, both])) for values in (chooser, own))
             read = read_choices(chooser, best_matching(chooser), own[None])[0] if both.any() else [np.nan] * 3
-            found |= zip((f"{method}-{metric}" for method in AGGREGATIONS), read, strict=True)
+            found |= zip(summary_names([metric]), read, strict=True)
         return found
 
     def estimates(self) -> pd.DataFrame:
@@ -116,7 +121,7 @@ class Scores:
         `chance` is its mean under shuffled labels, and `above_chance` the value less that. `se`, and the 95% interval
         from `low` to `high`, come from half-splits. `held_out` chooses the dimensions on one half, and reads the other.
         """
-        value, splits = np.array(list(self._summary.values())), self.splits
+        value, splits = np.array(list(self.summaries.values())), self.splits
         unknown = np.full(len(value), np.nan)
         chance = unknown if self.chance is None else self.chance.summaries.ravel()
         errors = unknown if splits is None else standard_error(splits.differences.reshape(len(value), -1).T)
@@ -124,7 +129,7 @@ class Scores:
         columns = {"value": value, "chance": chance, "above_chance": value - chance, "se": errors}
         columns |= {"low": value - reach, "high": value + reach}
         columns["held_out"] = unknown if splits is None else splits.held_out.ravel()
-        return pd.DataFrame(columns, pd.Index(self._summary, name="summary"))
+        return pd.DataFrame(columns, pd.Index(self.summaries, name="summary"))
 
     def standard_errors(self, metric: str) -> pd.DataFrame:
         """Of each score, dimensions x classes."""
@@ -165,9 +170,38 @@ class Scores:
         arrays: dict[str, Any] = {}
         write_archive(path, "scores", [pack(self, "0", arrays)], arrays)
 
-    def __repr__(self) -> str:
+    def write_to(self, adata: Any, key: str = "dimscan") -> None:
+        """Put the scores into an AnnData, in forms that can be written to disk.
+
+        `uns[key]["scores"]` gets the tables `table`, `matches` and `estimates`. For each metric, `uns[f"{key}_SMI"]`
+        and so on get each class's best dimensions, for `scanpy.pl.rank_genes_groups(adata, key="dimscan_SMI")`.
+        """
+        scverse.check_target(adata, key)
+        tables = {
+            "table": scverse.long_form(self.matrices, self.dims, "class", self.classes),
+            "matches": self._all_matches().reset_index(names="class"),
+            "estimates": self.estimates().reset_index(),
+        }
+        scverse.store(adata, key, "scores", tables)
+        for metric in METRICS:
+            if metric in self:
+                scverse.store_ranking(
+                    adata, f"{key}_{metric}", self.labels, self.matrices[metric], self.dims, self.classes
+                )
+            else:
+                adata.uns.pop(f"{key}_{metric}", None)  # it is from an earlier result
+
+    def _all_matches(self) -> pd.DataFrame:
+        return pd.concat([self.matches(metric).assign(metric=metric) for metric in self.metrics])
+
+    def _summary_table(self) -> pd.DataFrame:
+        values = np.reshape(list(self.summaries.values()), (-1, len(AGGREGATIONS)))
+        return pd.DataFrame(values.T, list(AGGREGATIONS), list(self.metrics))
+
+    def _display(self) -> tuple[str, list[pd.DataFrame]]:
         counts = f"{self.n_cells:,} cells, {self.n_unlabelled:,} unlabelled"
-        return f"<Scores: {self.n_dims:,} dimensions x {self.n_classes:,} classes; {counts}; {', '.join(self.metrics)}>"
+        title = f"Scores: {self.n_dims:,} dimensions x {self.n_classes:,} classes; {counts}"
+        return title, [self._summary_table(), self.matches().rename(columns={"score": self.metrics[0]})]
 
 
 def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
@@ -176,6 +210,7 @@ def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
     arrays[f"{prefix}/rising"] = scores.rising
     entry = {
         "metrics": scores.metrics,
+        "labels": encode(scores.labels),
         "dims": encode_index(scores.dims),
         "classes": encode_index(scores.classes),
         "class_sizes": scores.sizes.tolist(),
@@ -221,6 +256,7 @@ def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile) -> S
         n_cells=entry["n_cells"],
         n_unlabelled=entry["n_unlabelled"],
         parameters={name: decode(value) for name, value in entry["parameters"].items()},
+        labels=decode(entry.get("labels", UNNAMED)),
         auroc=read_array(archive, f"{prefix}/directions", shape, np.float64) if "n_collapsed" in entry else None,
         n_collapsed=int(entry.get("n_collapsed", 0)),
         chance=Chance.unpack(prefix, archive, len(metrics), len(classes)) if "chance" in entry else None,

@@ -1,8 +1,21 @@
 """Plots. Each takes optional matplotlib axes, and returns the axes that it drew on."""
 
+from ._classes import classes, heatmaps
 from ._evidence import evidence_by_class, evidence_for_cell
 from ._factors import factors
 from ._leaderboard import leaderboard
+from ._methods import gain, methods
 from ._scores import dimension, heatmap
 
-__all__ = ["dimension", "evidence_by_class", "evidence_for_cell", "factors", "heatmap", "leaderboard"]
+__all__ = [
+    "classes",
+    "dimension",
+    "evidence_by_class",
+    "evidence_for_cell",
+    "factors",
+    "gain",
+    "heatmap",
+    "heatmaps",
+    "leaderboard",
+    "methods",
+]

@@ -1,18 +1,28 @@
 """What the plots share: axes of a fitting size, and users' names drawn as plain text."""
 
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from .._messages import InputError, printable
+from .._results.boards import cells_of
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from .._results.comparison import Comparison
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-FOR, AGAINST, NEUTRAL = "#b2182b", "#2166ac", "#8c8c8c"
+FOR, AGAINST, NEUTRAL, MARK = "#b2182b", "#2166ac", "#8c8c8c", "#d94801"
 _MOST_TICKS = 200
-_LONGEST_NAME = 60
+_LONGEST_NAME, _LINE_LETTERS = 60, 28
+_is_off_screen = ContextVar("off_screen", default=False)
 _CELL_INCHES, _GRID_INCHES, _LEAST_CELL_INCHES = 0.26, 9.0, 0.11
 
 
@@ -21,25 +31,89 @@ def expect(result: Any, kind: type) -> None:
         raise ValueError(f"this plot takes dimscan's {kind.__name__}, not {type(result).__name__}")
 
 
-def new_axes(ax: "Axes | None", width: float, height: float) -> "Axes":
-    if ax is not None:
-        return ax
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """New figures are unknown to pyplot, so a notebook neither shows nor keeps them. A PDF's text stays editable."""
+    import matplotlib
+
+    before = _is_off_screen.set(True)
+    try:
+        with matplotlib.rc_context({"pdf.fonttype": 42}):
+            yield
+    finally:
+        _is_off_screen.reset(before)
+
+
+def _new_figure(width: float, height: float) -> "Figure":
+    if _is_off_screen.get():
+        from matplotlib.figure import Figure
+
+        return Figure((width, height), layout="constrained")
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    return pyplot.figure(figsize=(width, height), layout="constrained")
+
+
+def new_axes(ax: "Axes | None", width: float, height: float) -> "Axes":
+    return _new_figure(width, height).add_subplot() if ax is None else ax
+
+
+def new_panels(axes: "Sequence[Axes] | None", count: int, across: int, width: float, height: float) -> "list[Axes]":
+    """`height` is that of one row of panels."""
+    if axes is not None:
+        if len(given := list(np.ravel(np.array(axes, object)))) != count:
+            raise InputError(f"this plot has {count} panels, but {len(given)} axes were given")
+        return given
+    down = -(-count // across)
+    grid = (figure := _new_figure(width, down * height)).add_gridspec(down, across)
+    return [figure.add_subplot(grid[place]) for place in range(count)]
+
+
+def panel_title(ax: "Axes", comparison: "Comparison", board: tuple[Any, Any], **style: Any) -> None:
+    """The data set, unless there is only one and it has no name, and the label column."""
+    unnamed = len(set(cells_of(comparison).values())) == 1 and not any(
+        "dataset" in own for own in comparison.descriptions.values()
+    )
+    lines = [textwrap.fill(name, _LINE_LETTERS) for name in shortened(board[unnamed:])]
+    ax.set_title("\n".join(lines), fontsize=8, **style, **PLAIN)
+
+
+def plain_legend(owner: Any, handles: Mapping[str, Any], **style: Any) -> None:
+    """The texts are set afterwards, since a legend drops those that start with an underscore."""
+    legend = owner.legend(list(handles.values()), ["x"] * len(handles), frameon=False, **style)
+    for shown, text in zip(legend.get_texts(), handles, strict=True):
+        shown.set(text=text, **PLAIN)
+
+
+def legend_below(ax: "Axes", handles: Mapping[str, Any]) -> None:
+    """The figure grows to make room for it."""
+    figure: Any = ax.figure
+    (width, height), names = figure.get_size_inches(), shortened(handles)
+    across = min(max(int(width / (text_inches(names, 7) + 0.45)), 1), len(names))
+    figure.set_size_inches(width, height + 0.16 * -(-len(names) // across))
+    named = dict(zip(names, handles.values(), strict=True))
+    plain_legend(
+        figure, named, loc="outside lower center", ncols=across, fontsize=7, handlelength=1.2, columnspacing=1.4
+    )
 
 
 def shortened(names: Iterable[Any]) -> list[str]:
     half = _LONGEST_NAME // 2
-    texts = (" ".join(str(name).splitlines()) for name in names)
+    texts = (printable(" ".join(str(name).splitlines())) for name in names)
     return [text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}" for text in texts]
 
 
+def wrapped(names: Iterable[Any]) -> list[str]:
+    """On two lines where they are long. The end is kept, since that is where long names tend to differ."""
+    lines = (textwrap.wrap(name, _LINE_LETTERS) or [""] for name in shortened(names))
+    return ["\n".join([own[0], "…" + " ".join(own[1:])[-_LINE_LETTERS:]] if len(own) > 2 else own) for own in lines]
+
+
 def text_inches(names: Iterable[str], points: float) -> float:
-    return max(map(len, names), default=0) * points * 0.62 / 72
+    return max((len(line) for name in names for line in name.splitlines()), default=0) * points * 0.62 / 72
 
 
-def draw_grid(table: pd.DataFrame, ax: "Axes | None", legend: str, **style: Any) -> "Axes":
+def draw_grid(table: pd.DataFrame, ax: "Axes | None", legend: str | None, **style: Any) -> "Axes":
     """A dimensions x classes table, drawn with a row for each class so that their long names read across."""
     rows, columns = shortened(table.columns), shortened(table.index)
     longest = max(len(rows), len(columns))
@@ -54,7 +128,9 @@ def draw_grid(table: pd.DataFrame, ax: "Axes | None", legend: str, **style: Any)
     ax.set_xticks(range(0, len(columns), step), columns[::step], rotation=90, fontsize=points, **PLAIN)
     ax.set_yticks(range(0, len(rows), step), rows[::step], fontsize=points, **PLAIN)
     ax.tick_params(length=2)
-    clipped = "vmax" in style and table.abs().max(axis=None) > style["vmax"]
+    if legend is None:
+        return ax
+    clipped = style.get("vmax") is not None and table.abs().max(axis=None) > style["vmax"]
     bar = ax.figure.colorbar(
         image, ax=ax, extend="both" if clipped else "neither", shrink=min(1, 3 / height), pad=0.02, aspect=15
     )

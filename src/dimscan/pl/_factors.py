@@ -21,7 +21,7 @@ _LEGENDS = {"explained": "share of rank variance explained", "R2": "R²", "MI": 
 
 def _note(scores: FactorScores, about: pd.DataFrame, dim: int) -> str:
     name, sign = about["class"].iloc[dim], "+" if about["direction"].iloc[dim] == "+" else "\N{MINUS SIGN}"
-    also = f"  (also {', '.join(rivals)})" if (rivals := scores.rivals(dim)) else ""
+    also = f"  (also {', '.join(rivals)})" if (rivals := scores._rivals(dim)) else ""
     return f"{sign}{'' if name is None else f' {name}'}{also}"
 
 
@@ -48,7 +48,7 @@ def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 6
     >>> ax = dimscan.pl.factors(dimscan.score_factors(X, {"type": labels, "depth": X[:, 9]}))
     """
     expect(scores, FactorScores)
-    table, groups, about = choose("table", table, TABLES), scores.grouped(), scores.dimensions()
+    table, groups, about = choose("table", table, TABLES), scores._grouped(), scores.dimensions()
     turns = np.concatenate([np.arange(len(dims)) for _, dims in groups])
     kept = np.concatenate([dims for _, dims in groups])[np.argsort(turns, kind="stable")]
     groups = [(factor, dims[np.isin(dims, kept[: whole_number("max_dims", max_dims)])]) for factor, dims in groups]

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._core.options import whole_number
 from .._messages import choose
-from .._results.comparison import COUNTS, MARKS, Comparison
-from .._results.standing import Standing
+from .._results.boards import COUNTS, MARKS, ranked, ranking_column, shared_summaries
+from .._results.comparison import Comparison
+from .._results.standing import ABOVE_CHANCE, MEAN_LMS, Standing, title_of
 from ._canvas import PLAIN, expect, new_axes, shortened, text_inches
 
 if TYPE_CHECKING:
@@ -25,8 +27,8 @@ def _number(value: float) -> str:
 
 
 def _legend(standings: list[Standing]) -> str:
-    metrics = dict.fromkeys(metric for standing in standings for metric in standing.metrics)
-    parts = [f"Bar: mean LMS of {', '.join(metrics)}"]
+    names = dict.fromkeys(name for standing in standings for name in standing.summaries)
+    parts = [f"Bar: {'the mean of ' * (len(names) > 1)}{', '.join(names)}"]
     if any(standing.chance >= 0 for standing in standings):
         parts.append("grey up to chance")
     if any(standing.margin >= 0 for standing in standings):
@@ -44,24 +46,51 @@ def _draw_standing(ax: "Axes", standing: Standing, y: float, top: float) -> None
         ax.plot(ends, [y, y], color="black", linewidth=1, marker="|", markersize=5)
 
 
-def leaderboard(comparison: Comparison, columns: Sequence[str] | None = None, *, ax: "Axes | None" = None) -> "Axes":
-    """A table of summaries, such as "LMS-SMI", with the counts, ranked within each label column.
+def leaderboard(
+    comparison: Comparison,
+    columns: Sequence[str] | None = None,
+    *,
+    rank_by: str | None = None,
+    max_rows: int = 100,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """A table of summaries, such as "LMS-SMI", with the counts, ranked within each data set and label column.
 
     What ranks a row is drawn before them: a bar from the chance level to the mean LMS, with its 95% interval. Rows that
     cannot be told from the best are in bold. Shading runs from 0 to a column's best value. Rows that are not like for
     like are marked.
+
+    Parameters
+    ----------
+    rank_by
+        One summary to rank by, in place of the mean LMS above chance.
+    max_rows
+        Of more results, the best of each ranking are shown.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> X, labels = dimscan.datasets.simulate()
+    >>> ax = dimscan.pl.leaderboard(dimscan.compare({"full": X, "first two": X[:, :2]}, labels), ["LMS-SMI"])
     """
     from matplotlib import colormaps
     from matplotlib.patches import Rectangle
 
     expect(comparison, Comparison)
-    records = comparison.records()
-    available = list(next(iter(comparison.values())).summary().index)
+    rank_by, available = ranking_column(comparison, rank_by), shared_summaries(comparison)
     asked = available if columns is None else [columns] if isinstance(columns, str) else columns
     shown = [choose("column", name, available) for name in asked]
-    groups = comparison.ranked()
-    notes = [f"{sign} {meaning}" for key, (sign, meaning) in MARKS.items() if any(row[key] for row in records.values())]
+    groups = ranked(comparison, rank_by)
+    most = None if len(comparison) <= whole_number("max_rows", max_rows) else max(max_rows // len(groups), 1)
+    groups = {board: rows[:most] for board, rows in groups.items()}
     every_row = [row for rows in groups.values() for row in rows]
+    notes = [f"{sign} {meaning}" for key, (sign, meaning) in MARKS.items() if any(row.record[key] for row in every_row)]
+    notes += [f"These are the best {len(every_row):,} of {len(comparison):,} results"] * (
+        len(every_row) < len(comparison)
+    )
     notes.insert(0, _legend([row.standing for row in every_row]))
     metrics = [name.split("-")[1] for name in shown]
     centres = (
@@ -74,12 +103,12 @@ def leaderboard(comparison: Comparison, columns: Sequence[str] | None = None, *,
     count_edges = (
         centres.max(initial=_BAR_WIDTH + _RANK_WIDTH - 0.5) + 0.5 + _COUNT_WIDTH * np.arange(1, len(COUNTS) + 1)
     )
-    names = shortened([*groups, *(name for name, _ in records)])
+    names = shortened([*groups, *(row.title for row in every_row)])
     left = -(text_inches(names, _POINTS) + 0.35) / _COLUMN_INCHES
     width = int((count_edges[-1] - left) * _COLUMN_INCHES / text_inches(["n"], _POINTS))
     notes = [line for note in notes for line in textwrap.wrap(note, width)]
-    lines = 2 + len(groups) + len(records) + len(notes)
-    adjusted = all(scores.chance for scores in comparison.values())
+    lines = 2 + len(groups) + len(every_row) + len(notes)
+    headers = {ABOVE_CHANCE: ("above", "chance"), MEAN_LMS: ("mean", "LMS")}.get(rank_by, rank_by.split("-")[::-1])
     ax = new_axes(ax, (count_edges[-1] - left) * _COLUMN_INCHES + 0.15, (lines + 0.5) * _ROW_INCHES + 0.1)
     ax.set(xlim=(left, count_edges[-1] + 0.1), ylim=(lines + 0.3, -0.1))
     ax.set_axis_off()
@@ -93,23 +122,28 @@ def leaderboard(comparison: Comparison, columns: Sequence[str] | None = None, *,
         write(x, 1, name.split("-")[0])
     for x, title in zip(count_edges, COUNTS.values(), strict=True):
         write(x, 1, title, "right")
-    for header, title in enumerate(("above", "chance") if adjusted else ("mean", "LMS")):
+    for header, title in enumerate(headers):
         write(_RANK_WIDTH / 2, header, title, weight="bold")
     top = max(np.nanmax([0.01, row.standing.value, row.standing.value + row.standing.margin]) for row in every_row)
     top = np.ceil(10 * top) / 10
-    write(_RANK_WIDTH + (_BAR_WIDTH - 2 * _GAP) / 2, 0, "mean LMS", weight="bold")
+    write(
+        _RANK_WIDTH + (_BAR_WIDTH - 2 * _GAP) / 2,
+        0,
+        title_of(MEAN_LMS if rank_by == ABOVE_CHANCE else rank_by),
+        weight="bold",
+    )
     write(_RANK_WIDTH, 1, "0", "left")
     write(_RANK_WIDTH + _BAR_WIDTH - 2 * _GAP, 1, f"{top:g}", "right")
     line = 2
     for labels, rows in groups.items():
         ax.axhline(line, color="black", linewidth=0.5)
         write(left, line, shortened([labels])[0], "left", weight="bold")
-        best = {name: max((row[name] for _, row, _ in rows if row[name] > 0), default=np.inf) for name in shown}
+        best = {name: max((own.record[name] for own in rows if own.record[name] > 0), default=np.inf) for name in shown}
         for entry in rows:
-            (embedding, row, standing), line = entry, line + 1
+            (_, title, row, standing), line = entry, line + 1
             weight = "bold" if standing.leads else "normal"
-            write(left + 0.25, line, f"{shortened([embedding])[0]} {entry.signs}".strip(), "left", weight=weight)
-            write(_RANK_WIDTH / 2, line, _number(standing.above_chance if adjusted else standing.value), weight=weight)
+            write(left + 0.25, line, f"{shortened([title])[0]} {entry.signs}".strip(), "left", weight=weight)
+            write(_RANK_WIDTH / 2, line, _number(standing.merit(rank_by)), weight=weight)
             _draw_standing(ax, standing, line + 0.5, top)
             for x, name in zip(centres, shown, strict=True):
                 shade = colormaps["Blues"](0.55 * np.nan_to_num(row[name] / best[name]))

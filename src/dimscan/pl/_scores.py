@@ -9,25 +9,59 @@ from .._core.metrics import METRICS, strength
 from .._core.options import Dimensions, Resources, Selection
 from .._messages import choose
 from .._results.scores import Scores
-from ._canvas import FOR, NEUTRAL, PLAIN, draw_grid, expect, matched_order, new_axes, shortened
+from ._canvas import FOR, MARK, NEUTRAL, PLAIN, draw_grid, expect, matched_order, new_axes, plain_legend, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def heatmap(scores: Scores, metric: str | None = None, *, max_dims: int = 64, ax: "Axes | None" = None) -> "Axes":
-    """Every class against the dimensions, with LMS's matching on the diagonal; by the first metric unless named.
+def draw_heatmap(
+    scores: Scores, metric: str, max_dims: int, vmax: float | None, ax: "Axes | None", legend: str | None
+) -> "Axes":
+    strengths = strength(metric, scores.matrices[metric])
+    dims, classes = matched_order(strengths, max_dims)
+    style = {"cmap": "RdBu_r", "vmax": 1} if METRICS[metric].two_sided else {"cmap": "Blues", "vmax": vmax}
+    ax = draw_grid(scores[metric].iloc[dims, classes], ax, legend, vmin=0, **style)
+    diagonal = np.arange(min(len(dims), len(classes)))
+    diagonal = diagonal[~np.isnan(strengths[dims[diagonal], classes[diagonal]])]
+    corners = np.array([[-1, 1, 1, -1, -1, np.nan], [-1, -1, 1, 1, -1, np.nan]]) / 2
+    outline = (diagonal[:, None] + corners[:, None]).reshape(2, -1)
+    ax.plot(*outline, color=MARK, linewidth=min(30 / len(dims), 1), scalex=False, scaley=False, clip_on=False)
+    if len(dims) < scores.n_dims:
+        ax.set_xlabel(f"the strongest {len(dims)} of {scores.n_dims:,} dimensions", fontsize=8)
+    return ax
 
-    All matched dimensions are shown, then the strongest others up to `max_dims` in all.
+
+def heatmap(
+    scores: Scores,
+    metric: str | None = None,
+    *,
+    max_dims: int = 64,
+    vmax: float | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Every class against the dimensions, with LMS's matching outlined on the diagonal.
+
+    Parameters
+    ----------
+    metric
+        By default the first.
+    max_dims
+        All matched dimensions are shown, then the strongest others up to this many in all.
+    vmax
+        The top of the colour scale; by default the best score.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = dimscan.pl.heatmap(dimscan.score(*dimscan.datasets.simulate()), "SMI")
     """
     expect(scores, Scores)
     metric = scores.metrics[0] if metric is None else choose("metric", metric, scores.metrics)
-    dims, classes = matched_order(strength(metric, scores.matrices[metric]), max_dims)
-    style = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1} if METRICS[metric].two_sided else {"cmap": "Blues", "vmin": 0}
-    ax = draw_grid(scores[metric].iloc[dims, classes], ax, metric, **style)
-    if len(dims) < scores.n_dims:
-        ax.set_xlabel(f"the strongest {len(dims)} of {scores.n_dims:,} dimensions", fontsize=9)
-    return ax
+    return draw_heatmap(scores, metric, max_dims, vmax, ax, legend=metric)
 
 
 def dimension(
@@ -82,11 +116,7 @@ def dimension(
     if not np.isnan(threshold):
         handles.append(ax.axvline(threshold, color="black", linestyle="--", linewidth=1))
         texts.append(f"threshold {threshold:.3g}, BMMI {scores['BMMI'].iloc[0, 0]:.2f}")
-    # Set afterwards, since a legend drops names that start with an underscore.
-    for shown, text in zip(
-        ax.legend(handles, ["x"] * len(texts), frameon=False, fontsize=8).get_texts(), texts, strict=True
-    ):
-        shown.set(text=text, **PLAIN)
+    plain_legend(ax, dict(zip(texts, handles, strict=True)), fontsize=8)
     ax.set_xlabel(dim_name, **PLAIN)
     ax.set_ylabel("share of the group's cells")
     ax.spines[["top", "right"]].set_visible(False)

@@ -1,4 +1,4 @@
-"""Tables and figures for `--out`."""
+"""Tables and figures for output folders."""
 
 import csv
 import re
@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._atomic import atomic_write
 from .._messages import InputError
+from ..pl._canvas import off_screen
 
 # Spreadsheets skip white space and control characters before a formula, and take full-width signs too.
 _FORMULA = re.compile(r"[\t\r\n].|[\s\x00-\x1f]*[-=+@\uff0d\uff1d\uff0b\uff20].", re.DOTALL)
@@ -31,22 +33,15 @@ def write_table(table: pd.DataFrame, path: Path, index_label: str | None = None)
 
 
 def write_figure(draw: Callable[..., Any], *paths: Path) -> None:
-    """`draw` makes a new figure and returns its axes."""
-    import matplotlib
-
-    matplotlib.use("agg")
-    from matplotlib import pyplot
-
-    figure = draw().figure
-    try:
+    """`draw` makes a new figure, and returns its axes or a list of them."""
+    with off_screen():
+        figure = np.ravel(draw())[0].figure
         for path in paths:
             with atomic_write(path) as file:
                 figure.savefig(file, format=path.suffix[1:], dpi=150)
-    finally:
-        pyplot.close(figure)
 
 
-def refuse_to_overwrite(inputs: Iterable[str | None], folder: Path, outputs: Iterable[str]) -> None:
+def refuse_to_overwrite(inputs: Iterable[Any], folder: Path, outputs: Iterable[str]) -> None:
     taken = {(folder / name).resolve() for name in outputs}
     for name in inputs:
         if name is not None and Path(name).expanduser().resolve() in taken:

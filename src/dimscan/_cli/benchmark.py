@@ -1,0 +1,37 @@
+"""`dimscan benchmark`."""
+
+from argparse import Namespace
+
+from .._benchmark import Batch, planned
+from .._core.options import Method, Resampling
+from .._messages import InputError, choose
+from .._out.leaderboard import Layout
+from .._results.aggregation import summary_names
+from .._results.standing import ABOVE_CHANCE, MEAN_LMS
+from .arguments import keywords
+from .batches import run_batch
+from .scheduler import connected
+
+
+def _check(layout: Layout, batch: Batch) -> None:
+    """Now, and not after hours of scoring."""
+    runs = [{"run": "", **run.description, "labels": labels} for run in batch.runs for labels in run.labels]
+    columns = dict.fromkeys(column for run in runs for column in run)
+    by = choose("column", layout.by or ("method" if "method" in columns else "embedding"), columns)
+    if any(by not in run for run in runs):
+        raise InputError(f"some runs have no {by!r} to be averaged by")
+    if layout.relative_to is not None and by != "run":
+        choose("method", layout.relative_to, dict.fromkeys(run[by] for run in runs))
+    if layout.rank_by is not None:
+        overall = [ABOVE_CHANCE] * Resampling.of(batch.options).chance + [MEAN_LMS]
+        choose("summary", layout.rank_by, [*overall, *summary_names(Method.of(batch.options).metrics)])
+
+
+def run(arguments: Namespace) -> int:
+    layout = Layout(arguments.rank_by, arguments.by, arguments.relative_to)
+    with connected(arguments.scheduler) as client:
+        options = keywords(arguments) | {"embeddings": arguments.embedding, "client": client}
+        labels = arguments.labels and {key: key for key in arguments.labels}
+        batch = planned(arguments.runs, labels, arguments.out, options)
+        _check(layout, batch)
+        return run_batch(batch, layout, as_json=arguments.json)

@@ -1,0 +1,31 @@
+"""`dimscan leaderboard`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from .._concat import concat
+from .._messages import choose
+from .._out.exports import refuse_to_overwrite
+from .._out.leaderboard import Layout, write_leaderboard
+from .._results.boards import method_column, places_of
+from .report import print_comparison
+from .terminal import note
+
+
+def run(arguments: Namespace) -> int:
+    comparison, layout = concat(arguments.results), Layout(arguments.rank_by, arguments.by, arguments.relative_to)
+    if layout.relative_to is not None:
+        choose(
+            "method", layout.relative_to, places_of(comparison, method_column(comparison, layout.by)).unique("method")
+        )
+    folder = None if arguments.out is None else Path(arguments.out).expanduser()
+    if folder is not None:
+        refuse_to_overwrite(arguments.results, folder, ["comparison.npz"])
+    print_comparison(comparison, layout, as_json=arguments.json, in_detail=False)
+    for (name, labels), cause in comparison.failures.items():
+        note(f"{name}, {labels} had failed: {cause}")
+    if folder is not None:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_leaderboard(comparison, folder, layout, {})
+        note(f"tables and figures are in {folder}")
+    return 0

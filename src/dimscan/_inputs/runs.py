@@ -1,0 +1,106 @@
+"""A benchmark's table of runs."""
+
+import re
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .._memory import Budget
+from .._messages import InputError, listing, reading, spelt, warn
+from .._sources.opening import is_path, open_source
+from .._sources.source import MISSING_TEXTS, Column, is_row_header
+from .keys import Key
+from .labels import look_alike
+
+MAX_RUNS = 100_000
+_KNOWN = {name.rstrip("s"): name for name in ("file", "embedding", "labels", "metadata", "dataset", "method")}
+_SOURCES = ("file", "embedding", "labels", "metadata")
+# Results' tables have columns of these names beside the describing ones.
+_RESERVED = {"summary", "value", "chance", "above_chance", "mean_lms", "se", "low", "high", "held_out", "folder"}
+_RESERVED |= {"mean", "sd", "n_runs", "n_datasets", "mean_rank"}
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One embedding of one file, and the label columns to score it against."""
+
+    path: str
+    embedding: str | None
+    metadata: str | None  # its own, in place of the call's
+    labels: dict[Hashable, Any]
+    description: dict[str, Any]
+
+    @cached_property
+    def resolved(self) -> Path:
+        return Path(self.path).expanduser().resolve()
+
+
+def _plain(value: Any) -> Any:
+    """None for a blank. Numbers are alike however they were stored, so that the tables of several jobs agree."""
+    if isinstance(value, str):
+        value = value.strip()
+        if re.fullmatch(r"-?\d{1,15}(\.\d+)?(e-\d\d)?", value) and value in (repr(float(value)), f"{float(value):.0f}"):
+            value = float(value)
+    if value is None or value is pd.NA or value != value or value in MISSING_TEXTS:
+        return None
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _cells(column: Column, name: str) -> list[Any]:
+    values = [value for piece in column.pieces() for value in pd.Series(piece).tolist()]
+    if odd := [value for value in values if not (pd.api.types.is_scalar(value) or is_path(value))]:
+        raise InputError(f"the column {name!r} must hold one path, name or number a row, not {type(odd[0]).__name__}")
+    if name in _SOURCES:
+        return [None if _plain(value) is None else str(value).strip() for value in values]
+    return list(map(_plain, values))
+
+
+def _columns(table: Any) -> dict[str, list[Any]]:
+    budget, found = Budget(), dict[str, list[Any]]()
+    cells = open_source(table, ["file"], budget, metadata=True).cells
+    if not 0 < cells.count <= MAX_RUNS:
+        raise InputError(f"a table of runs must have from 1 to {MAX_RUNS:,} rows, not {cells.count:,}")
+    for column in cells.columns:
+        if column.name in (None, "") or (is_row_header(column.name) and Key(column, budget).is_counting):
+            continue
+        name = _KNOWN.get(re.sub(r"[\W_]", "", str(column.name).lower()).rstrip("s"), str(column.name))
+        if name in found or name in _RESERVED:
+            cause = "comes twice" if name in found else "would clash with one of the results"
+            raise InputError(f"the column {column.name!r} {cause}: rename it")
+        found[name] = _cells(column, name)
+    if "file" not in found:
+        raise InputError(f"a table of runs needs the column 'file'; it has {listing(found)}")
+    for name in ("dataset", "method"):
+        if alike := look_alike(pd.Index(found.get(name, []), dtype=object).dropna()):
+            warn(f"{listing(alike)} in {name!r} look alike, but are averaged apart")
+    return found
+
+
+def read_runs(table: Any, labels: Mapping[Hashable, Any], embeddings: list[str | None], layer: str | None) -> list[Run]:
+    """`labels` and `embeddings` serve the rows that name none. Rows that differ only in `labels` are one run."""
+    folder, runs = Path(table).expanduser().parent if is_path(table) else Path(), dict[Hashable, Run]()
+    with reading(table if is_path(table) else None, "a table of runs"):
+        columns = _columns(table)
+        for number, values in enumerate(zip(*columns.values(), strict=True), 1):
+            row = {name: value for name, value in zip(columns, values, strict=True) if value is not None}
+            if not row:
+                continue
+            if blank := [name for name in ("file", "dataset", "method") if name in columns and name not in row]:
+                raise InputError(f"run {number} has no {blank[0]!r}: fill in every row of that column")
+            own = {key: key} if (key := row.pop("labels", None)) else labels
+            if not own:
+                raise InputError(f"run {number} has no label column: give {spelt('labels')}, or a column 'labels'")
+            path, metadata = (
+                str(folder / Path(row[name]).expanduser()) if name in row else None for name in ("file", "metadata")
+            )
+            for embedding in [row["embedding"]] if "embedding" in row else embeddings:
+                about = row | {"embedding": embedding or layer or "X"}
+                run = runs.setdefault(tuple(about.items()), Run(str(path), embedding, metadata, {}, about))
+                if run.labels.keys() & own.keys():
+                    raise InputError(f"run {number} repeats an earlier row")
+                run.labels.update(own)
+    return list(runs.values())

@@ -1,0 +1,143 @@
+"""An output folder that is being written: a subfolder for each result, which a rerun can skip, and their leaderboard.
+
+Several processes may share it without a lock. Each moves its files in only when all are whole, and `done.json` holds a
+digest of every one, so a result is reused only if all its files are those that one run wrote.
+"""
+
+import json
+import re
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .. import __version__, pl
+from .._atomic import atomic_files, atomic_write, remove_abandoned_drafts
+from .._core.metrics import METRICS
+from .._engine.jobs import Result
+from .._engine.sweep import Sweep
+from .._inputs.runs import Run
+from .._results.archive import encode
+from .._results.scores import Scores
+from .._sources.opening import files_behind
+from .exports import write_figure, write_table
+from .finished import DONE, SCORES, Finished, digest, finished_at, finished_in, joined
+from .leaderboard import Layout, write_leaderboard
+
+_TABLES = [f"{name}.csv" for name in (*METRICS, "thresholds", *(f"{metric}_se" for metric in METRICS))]
+
+
+def _write_scores(scores: Scores, folder: Path) -> None:
+    scores.save(folder / SCORES)
+    for metric in scores.metrics:
+        write_table(scores[metric], folder / f"{metric}.csv", "dim")
+        if scores.splits:
+            write_table(scores.standard_errors(metric), folder / f"{metric}_se.csv", "dim")
+    write_table(scores.estimates(), folder / "estimates.csv", "summary")
+    if scores.cuts is not None:
+        write_table(scores.thresholds, folder / "thresholds.csv", "dim")
+    write_table(scores._all_matches(), folder / "matches.csv", "class")
+    # The whole range is the one scale that results share however and whenever they were made.
+    write_figure(lambda: pl.heatmap(scores, vmax=1), folder / "heatmap.png")
+
+
+def _settings(sweep: Sweep) -> str:
+    """Of the options that must agree for results to be ranked together."""
+    return digest((sorted(sweep.method.metrics), {**sweep.method.values(), "metrics": None}, sweep.resampling.chance))
+
+
+class OutFolder:
+    def __init__(self, path: Path, table: Path | None = None) -> None:
+        """`table` is the file that lists the runs, if there is one."""
+        self.path, self._table = path, table and str(table.resolve())
+        self._stamps: dict[str, str] = {}
+        self._scores: dict[str, Scores] = {}  # by the digest of their file
+        self._settings = ""
+        path.mkdir(parents=True, exist_ok=True)
+
+    def _folder(self, run: Run, labels: Hashable) -> Path:
+        file, embedding, about = run.resolved, run.description["embedding"], dict(run.description)
+        del about["file"], about["embedding"]
+        words = (re.sub(r"[^A-Za-z0-9_]+", "_", str(word))[:40] for word in (file.stem, embedding, labels))
+        return self.path / "-".join([*words, digest((str(file), embedding, labels, *sorted(about.items())))[:8]])
+
+    def _stamp(self, name: Any) -> str:
+        """Changes whenever the file, or any that it leads to, is written. Hashing would cost more than scoring.
+
+        A file is stamped when it is first asked about, which is before it is read.
+        """
+        if str(name) not in self._stamps:
+            stats = [(str(file), file.stat()) for file in files_behind(name) if file.exists()]
+            self._stamps[str(name)] = digest(
+                [(file, own.st_size, own.st_mtime_ns, own.st_ctime_ns) for file, own in stats]
+            )
+        return self._stamps[str(name)]
+
+    def _key(self, run: Run, sweep: Sweep) -> str:
+        """Of all that a result depends on."""
+        selection = sweep.request.selection
+        options = sweep.method.values() | sweep.resampling.values() | sweep.dimensions.values() | selection.values()
+        options["metadata"] = selection.metadata and self._stamp(selection.metadata)
+        # In a table, the columns that are not labels are the dimensions.
+        tabular = not run.path.lower().rstrip("/").endswith((".h5ad", ".h5mu", ".zarr", ".zarr.zip", ".npy"))
+        labels = tabular and sorted(map(str, sweep.request.columns))
+        return digest((self._stamp(run.path), run.embedding, labels, sorted(options.items()), __version__))
+
+    def _read(self, found: Finished) -> Scores:
+        if (known := found.done["files"][SCORES]) not in self._scores:
+            self._scores[known] = found.scores()
+        return self._scores[known]
+
+    def reusable(self, run: Run, labels: Hashable, sweep: Sweep) -> Result | None:
+        folder, key, self._settings = self._folder(run, labels), self._key(run, sweep), _settings(sweep)
+        remove_abandoned_drafts(folder)
+        if (found := finished_at(folder)) and (done := found.done)["key"] == key:
+            with suppress(OSError, ValueError, LookupError, TypeError):
+                if {name: digest((folder / name).read_bytes()) for name in done["files"]} == done["files"]:
+                    return Result(self._read(found), done["cell_set"], done["order"], done["sequence"])
+        return None
+
+    def write(self, run: Run, labels: Hashable, sweep: Sweep, result: Result) -> None:
+        folder = self._folder(run, labels)
+        folder.mkdir(exist_ok=True)
+        with atomic_files(folder, stale=_TABLES) as drafts:
+            _write_scores(result.scores, drafts)
+            files = {path.name: digest(path.read_bytes()) for path in sorted(drafts.iterdir())}
+            about = dict(run.description)
+            done = {"file": about.pop("file"), "embedding": about.pop("embedding"), "labels": labels}
+            done |= {"path": str(run.resolved), "run": encode(list(about.items())), "table": self._table}
+            done |= {"key": self._key(run, sweep), "settings": _settings(sweep), "cell_set": result.cell_set}
+            done |= {"order": result.order, "sequence": result.sequence, "files": files}
+            with atomic_write(drafts / DONE) as file:
+                file.write(json.dumps(done, indent=1).encode())
+        self._scores[files[SCORES]] = result.scores
+
+    def withdraw(self, run: Run, labels: Hashable) -> None:
+        """An earlier result of a run that has now failed leaves the leaderboard. Its tables stay."""
+        (self._folder(run, labels) / DONE).unlink(missing_ok=True)
+
+    def withdraw_renamed(self, runs: Sequence[Run]) -> None:
+        """A run whose description was edited in its table must not be counted under the old one too."""
+        current = {self._folder(run, labels) for run in runs for labels in run.labels}
+        sources = {(str(run.resolved), run.description["embedding"], labels) for run in runs for labels in run.labels}
+        for folder, done in finished_in(self.path) if self._table else ():
+            same = done.get("table") == self._table and (done["path"], done["embedding"], done["labels"]) in sources
+            if same and folder not in current:
+                (folder / DONE).unlink(missing_ok=True)
+
+    def write_leaderboard(self, layout: Layout, failures: dict[Any, str]) -> tuple[int, int]:
+        """Of every finished result with the same settings. Returns how many those are, and how many others.
+
+        Whoever finds more results afterwards writes it again, so the last to be written is always complete.
+        """
+        written, results = None, list[tuple[Finished, Scores]]()
+        while written != (found := finished_in(self.path)):
+            written, results = found, []
+            for own in (own for own in found if own.done.get("settings") == self._settings):
+                with suppress(OSError, ValueError):  # it is being replaced, by someone who will write the leaderboard
+                    results.append((own, self._read(own)))
+            if results:
+                comparison, folders = joined(results)
+                comparison.failures = failures
+                write_leaderboard(comparison, self.path, layout, folders)
+        return len(results), len(found) - len(results)

@@ -1,0 +1,84 @@
+"""The tables and figures of a whole comparison."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from .. import pl
+from .._atomic import atomic_files
+from .._messages import named
+from .._results.boards import (
+    Row,
+    RowKey,
+    averages_of,
+    method_column,
+    places_of,
+    ranked,
+    ranking_column,
+    shared_summaries,
+)
+from .._results.comparison import Comparison
+from .._results.standing import MEAN_LMS
+from .exports import write_figure, write_table
+
+_FIGURES = ("leaderboard", "methods", "gain", "classes")
+TABLES = ("leaderboard.csv", "estimates.csv", "methods.csv", "gain.csv")
+_USUAL_BASELINE = "PCA"
+
+
+class Layout(NamedTuple):
+    """How a comparison is summed up. None is the default."""
+
+    rank_by: str | None = None
+    by: str | None = None
+    relative_to: Hashable | None = None
+
+    def settled(self, comparison: Comparison) -> "Layout":
+        """`by` stays None where the runs are not to be averaged."""
+        rank_by = ranking_column(comparison, self.rank_by)
+        has_methods = all("method" in description for description in comparison.descriptions.values())
+        if not (self.by or self.relative_to is not None or has_methods):
+            return Layout(rank_by)
+        by = method_column(comparison, self.by)
+        methods = places_of(comparison, by).unique("method").tolist()
+        baseline = named(methods, _USUAL_BASELINE if self.relative_to is None else self.relative_to)
+        return Layout(rank_by, by, baseline[0] if baseline and len(methods) > 1 else None)
+
+
+def _ranked_row(comparison: Comparison, row: Row, rank_by: str) -> dict[str, Any]:
+    about, (summaries, value, chance, margin, leads) = comparison.descriptions[row.key], row.standing
+    origin = {"file": about.get("file"), "embedding": about.get("embedding", row.key[0]), "labels": row.key[1]}
+    mean = {} if summaries == (rank_by,) or not (margin >= 0 or rank_by == MEAN_LMS) else {MEAN_LMS: value}
+    interval = {"chance": chance, "low": value - margin, "high": value + margin, "ties_with_best": leads}
+    return origin | {"run": row.key[0]} | about | row.record | mean | (interval if margin >= 0 else {})
+
+
+def write_leaderboard(comparison: Comparison, path: Path, layout: Layout, folders: Mapping[RowKey, str]) -> None:
+    rank_by, by, relative_to = layout.settled(comparison)
+    assert rank_by is not None
+    rows = [
+        _ranked_row(comparison, row, rank_by) | ({"folder": folders[row.key]} if folders else {})
+        for rows in ranked(comparison, rank_by).values()
+        for row in rows
+    ]
+    figures: dict[str, Callable[[], Any]] = {"leaderboard": partial(pl.leaderboard, comparison, rank_by=rank_by)}
+    outputs = [*TABLES, *(f"{name}.{suffix}" for name in _FIGURES for suffix in ("png", "pdf"))]
+    with atomic_files(path, stale=outputs) as drafts:
+        comparison.save(drafts / "comparison.npz")
+        write_table(pd.DataFrame(rows), drafts / "leaderboard.csv")
+        write_table(comparison.to_frame(), drafts / "estimates.csv")
+        if by is not None:
+            summaries = list(dict.fromkeys([rank_by, *shared_summaries(comparison)]))
+            for name, baseline in {"methods": None, **({} if relative_to is None else {"gain": relative_to})}.items():
+                table = averages_of(comparison, by, baseline, summaries).table(by)
+                write_table(table.reset_index(), drafts / f"{name}.csv")
+            metric = rank_by.partition("-")[2] or None
+            figures["methods"] = partial(pl.methods, comparison, rank_by, by=by)
+            figures["classes"] = partial(pl.classes, comparison, metric, by=by)
+        if relative_to is not None:
+            figures["gain"] = partial(pl.gain, comparison, relative_to, rank_by, by=by)
+        for name, draw in figures.items():
+            write_figure(draw, drafts / f"{name}.png", drafts / f"{name}.pdf")

@@ -1,0 +1,60 @@
+"""Means over runs, and then over data sets, so that each of those counts once."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import pandas as pd
+
+from .._messages import choose, listing
+
+
+class Averages(NamedTuple):
+    """Of some summaries, which are the columns of both tables."""
+
+    runs: pd.DataFrame  # rows (method, dataset, labels, run)
+    gaps: list[str]  # what keeps the methods from being like for like
+
+    @classmethod
+    def of(cls, runs: pd.DataFrame, relative_to: Hashable | None) -> "Averages":
+        """With `relative_to`, each run less that method's mean for the same data set and label column."""
+        gaps, methods, units = [], runs.index.unique("method").tolist(), runs.index.droplevel(["method", "run"])
+        if relative_to is not None:
+            relative_to = choose("method", relative_to, methods)
+            own = runs.index.get_level_values("method").isin([relative_to])
+            baseline = runs[own].groupby(["dataset", "labels"], sort=False).mean()
+            if not (covered := units.isin(baseline.index)).all():
+                gaps.append(f"{relative_to!r} lacks {_named(units[~covered], units)}, so no gain there is counted")
+            runs, units = runs[covered] - baseline.reindex(units[covered]).to_numpy(), units[covered]
+        for method in methods:
+            own = units[runs.index.get_level_values("method").isin([method])]
+            if len(lacking := units[~units.isin(own)]):
+                gaps.append(f"{method!r} lacks {_named(lacking, units)}, so its mean is over other data than the rest")
+        return cls(runs, gaps)
+
+    @property
+    def by_dataset(self) -> pd.DataFrame:
+        """Rows (method, dataset). Each label column counts once, however many runs it has."""
+        by_labels = self.runs.groupby(["method", "dataset", "labels"], sort=False).mean()
+        return by_labels.groupby(["method", "dataset"], sort=False).mean()
+
+    def table(self, by: str) -> pd.DataFrame:
+        means, runs = self.by_dataset, self.runs.groupby(["method", "dataset", "run"], sort=False).mean()
+        over_datasets, over_runs = means.groupby("method", sort=False), runs.groupby("method", sort=False)
+        columns = {
+            "mean": over_datasets.mean(),
+            "sd": over_datasets.std().where(over_datasets.count() > 1, over_runs.std()),
+            "n_runs": over_runs.count(),
+            "n_datasets": over_datasets.count(),
+            "mean_rank": means.groupby("dataset", sort=False)
+            .rank(ascending=False)
+            .groupby("method", sort=False)
+            .mean(),
+        }
+        index = pd.MultiIndex.from_product([columns["mean"].index, means.columns], names=[by, "summary"])
+        return pd.DataFrame({name: own.to_numpy().ravel() for name, own in columns.items()}, index)
+
+
+def _named(lacking: pd.Index, units: pd.Index) -> str:
+    """A label column is named only where its data set has several."""
+    several = units.unique().get_level_values("dataset").value_counts() > 1
+    return listing(f"{dataset}: {labels}" if several[dataset] else dataset for dataset, labels in lacking.unique())

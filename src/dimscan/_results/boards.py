@@ -1,0 +1,155 @@
+"""How the runs of a comparison are grouped, marked and ranked."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pandas as pd
+
+from .._messages import InputError, choose, listing
+from .averaging import Averages
+from .runs import ORIGIN
+from .scores import Scores
+from .standing import ABOVE_CHANCE, MEAN_LMS, Standing, standing_of, standings
+
+if TYPE_CHECKING:
+    from .comparison import Comparison
+
+RowKey = tuple[Hashable, Hashable]
+COUNTS = {"n_cells": "cells", "n_unlabelled": "unlabelled", "n_dims": "dims", "n_classes": "classes"}
+MARKS = {
+    "lms_capped": ("*", "fewer dimensions than classes, so LMS cannot exceed their ratio"),
+    "different_cells": ("!", "not scored on the same cells as the others"),
+    "smi_collapsed": ("~", "SMI has collapsed: in some dimension, over 99% of the cells share one bin"),
+}
+
+
+class Board(NamedTuple):
+    """What the runs that are ranked together share."""
+
+    dataset: Hashable  # None where the runs name none
+    labels: Hashable
+
+    def __str__(self) -> str:
+        return str(self.labels) if self.dataset is None else f"{self.dataset}: {self.labels}"
+
+
+class Row(NamedTuple):
+    """Of a leaderboard."""
+
+    key: RowKey
+    title: str  # the run's name, less its data set
+    record: dict[str, Any]
+    standing: Standing
+
+    @property
+    def signs(self) -> str:
+        return "".join(sign for mark, (sign, _) in MARKS.items() if self.record[mark])
+
+
+def about_run(comparison: "Comparison", key: RowKey) -> dict[str, Any]:
+    return {"run": key[0], "embedding": key[0], **comparison.descriptions[key], "labels": key[1]}
+
+
+def describing_columns(comparison: "Comparison") -> list[str]:
+    found = dict.fromkeys(column for key in comparison for column in about_run(comparison, key))
+    last = [column for column in (*ORIGIN, "labels") if column in found]
+    return [column for column in found if column not in last] + last
+
+
+def board_of(comparison: "Comparison", key: RowKey) -> Board:
+    return Board(comparison.descriptions[key].get("dataset"), key[1])
+
+
+def cells_of(comparison: "Comparison") -> dict[RowKey, tuple[int, str]]:
+    """Equal for the same cells. A run without a digest counts as having those of a rival with as many."""
+    digests = {
+        (board_of(comparison, key), comparison[key].n_cells): own
+        for key, own in reversed(comparison.cell_sets.items())
+        if own
+    }
+    return {
+        key: (own.n_cells, comparison.cell_sets[key] or digests.get((board_of(comparison, key), own.n_cells), ""))
+        for key, own in comparison.items()
+    }
+
+
+def records_of(comparison: "Comparison") -> dict[RowKey, dict[str, Any]]:
+    """The rows of `table`, in plain Python values."""
+    cells = {key: (board_of(comparison, key), own) for key, own in cells_of(comparison).items()}
+    sharing, rows = Counter(cells.values()), Counter(board_of(comparison, key) for key in comparison)
+    return {
+        key: scores.summaries
+        | {count: getattr(scores, count) for count in COUNTS}
+        | {
+            "lms_capped": scores.n_dims < scores.n_classes,
+            "different_cells": 2 * sharing[cells[key]] <= rows[board_of(comparison, key)],
+            "smi_collapsed": scores.n_collapsed > 0,
+            ABOVE_CHANCE: standing_of(scores, ABOVE_CHANCE).above_chance,
+        }
+        for key, scores in comparison.items()
+    }
+
+
+def shared_summaries(comparison: "Comparison") -> list[str]:
+    first = next(iter(comparison.values())).summaries
+    return [name for name in first if all(name in scores.summaries for scores in comparison.values())]
+
+
+def ranking_column(comparison: "Comparison", by: str | None) -> str:
+    """By default `above_chance`, or `mean_lms` unless every run has a chance level."""
+    has_chance = all(scores.chance is not None for scores in comparison.values())
+    by = choose(
+        "summary",
+        by or (ABOVE_CHANCE if has_chance else MEAN_LMS),
+        [ABOVE_CHANCE, MEAN_LMS, *shared_summaries(comparison)],
+    )
+    if by == ABOVE_CHANCE and not has_chance:
+        raise InputError(f"some runs were scored without chance: use {MEAN_LMS!r}, or a summary such as 'LMS-SMI'")
+    if by in (ABOVE_CHANCE, MEAN_LMS) and len({frozenset(scores.metrics) for scores in comparison.values()}) > 1:
+        raise InputError(
+            "results with different metrics cannot be ranked together, unless by a summary that all have "
+            f"(--rank-by): {listing(shared_summaries(comparison))}"
+        )
+    return by
+
+
+def ranked(comparison: "Comparison", by: str) -> dict[Board, list[Row]]:
+    """The leaderboards, best first."""
+    records, boards = records_of(comparison), dict[Board, dict[Hashable, Scores]]()
+    for key, scores in comparison.items():
+        boards.setdefault(board_of(comparison, key), {})[key[0]] = scores
+
+    def row(board: Board, name: Hashable, standing: Standing) -> Row:
+        title = str(name) if board.dataset is None else f"/{name}/".replace(f"/{board.dataset}/", "/", 1)[1:-1]
+        return Row((name, board.labels), title or str(name), records[name, board.labels], standing)
+
+    return {board: [row(board, *own) for own in standings(runs, by).items()] for board, runs in boards.items()}
+
+
+def method_column(comparison: "Comparison", by: str | None) -> str:
+    """By default the first of "method", "embedding" and "run" that can tell runs apart."""
+    columns = describing_columns(comparison)
+    varies = len({about_run(comparison, key)["embedding"] for key in comparison}) > 1
+    return choose("column", by or ("method" if "method" in columns else "embedding" if varies else "run"), columns)
+
+
+def places_of(comparison: "Comparison", by: str) -> pd.MultiIndex:
+    """Each result's (method, dataset, labels, run). Where runs name no data set, other cells are another."""
+    cells, unnamed, places = cells_of(comparison), dict[tuple[int, str], str](), []
+    for key in comparison:
+        about = about_run(comparison, key)
+        if about.get(by) is None:
+            raise InputError(f"the run {key[0]!r} has no {by!r} to be averaged by")
+        if (dataset := about.get("dataset")) is None:
+            dataset = unnamed.setdefault(cells[key], f"set {len(unnamed) + 1} ({cells[key][0]:,} cells)")
+        places.append((about[by], dataset, key[1], key[0]))
+    return pd.MultiIndex.from_tuples(places, names=["method", "dataset", "labels", "run"])
+
+
+def averages_of(comparison: "Comparison", by: str, relative_to: Hashable | None, summaries: list[str]) -> Averages:
+    values = [
+        [own.summaries[name] if name in own.summaries else standing_of(own, name).merit(name) for name in summaries]
+        for own in comparison.values()
+    ]
+    return Averages.of(pd.DataFrame(values, places_of(comparison, by), summaries), relative_to)

@@ -1,0 +1,91 @@
+"""Results in an AnnData, in forms that anndata can write and scanpy can plot.
+
+A name such as "CD4+/CD25 T Reg" cannot be a key in HDF5 or Zarr, so users' names are only ever values or fields.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dimscan_kernels.arrays import Array
+
+from .._foreign import is_a, type_name
+from .._messages import InputError, warn
+
+_RANKED_DIMS = 100
+_RECORD_BYTES, _BYTES_PER_FIELD = 60_000, 100  # HDF5 describes a record in at most 64 kB
+
+
+def check_target(adata: Any, key: str) -> None:
+    if not (is_a(adata, "anndata", "AnnData") or is_a(adata, "mudata", "MuData")):
+        raise InputError(f"write_to takes an AnnData or a MuData, not {type_name(adata)}")
+    if not isinstance(key, str) or not key or "/" in key:
+        raise InputError(f"key must be a name without '/', not {key!r}")
+    if not isinstance(adata.uns.get(key, {}), Mapping):
+        raise InputError(f"uns[{key!r}] already holds something else: choose another key")
+
+
+def texts(names: Iterable[Any]) -> Array:
+    return np.array([str(name) for name in names], object)
+
+
+def categorical(values: Any) -> pd.Categorical:
+    """Of text, which is what every version of anndata writes."""
+    own = pd.Categorical(values)
+    levels, names = pd.factorize(texts(own.categories))
+    return pd.Categorical.from_codes(np.append(levels, -1)[own.codes], pd.Index(names, dtype=object))
+
+
+def writable(table: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        str(name).replace("/", "_"): own.to_numpy() if own.dtype.kind in "fiub" else categorical(own)
+        for name, own in table.items()
+    }
+    return pd.DataFrame(columns, pd.Index(texts(range(len(table))), dtype=object))
+
+
+def long_form(tables: Mapping[str, Array], dims: pd.Index, title: str, columns: pd.Index) -> pd.DataFrame:
+    """A row for each value of some dimensions x columns arrays."""
+    rows, places = np.divmod(np.arange(len(dims) * len(columns)), len(columns))
+    names = {"dim": categorical(texts(dims))[rows], title: categorical(texts(columns))[places]}
+    return pd.DataFrame(names | {name: values.ravel() for name, values in tables.items()})
+
+
+def store(adata: Any, key: str, kind: str, tables: Mapping[str, pd.DataFrame]) -> None:
+    """Results of other kinds under the same key stay."""
+    adata.uns[key] = {**adata.uns.get(key, {}), kind: {name: writable(own) for name, own in tables.items()}}
+
+
+def store_ranking(adata: Any, key: str, groupby: Any, strengths: Array, dims: pd.Index, groups: pd.Index) -> None:
+    """Each group's best dimensions, laid out as by `scanpy.tl.rank_genes_groups`."""
+    fields = texts(groups).tolist()
+    fits = sum(len(field.encode()) + _BYTES_PER_FIELD for field in fields) <= _RECORD_BYTES
+    if not (fits and all(fields) and len(set(fields)) == len(fields)):
+        adata.uns.pop(key, None)
+        warn(f"uns[{key!r}] is left out, since scanpy's layout needs at most a few hundred distinct names")
+        return
+    order = np.argsort(-np.nan_to_num(strengths), axis=0, kind="stable")[:_RANKED_DIMS]
+    tables = {"names": texts(dims)[order], "scores": np.take_along_axis(strengths, order, 0)}
+    tables |= dict.fromkeys(("logfoldchanges", "pvals", "pvals_adj"), np.full(order.shape, np.nan))  # scanpy reads them
+    parameters = {"groupby": str(groupby), "reference": "rest", "method": "dimscan", "use_raw": False}
+    adata.uns[key] = {"params": parameters} | {
+        name: np.rec.fromarrays(list(own.T), [(field, own.dtype) for field in fields]) for name, own in tables.items()
+    }
+
+
+def rows_for(adata: Any, names: pd.Index) -> Array:
+    """Each of the AnnData's cells' place among `names`, or -1. Cells without names are taken in order."""
+    own, cells = pd.Index(texts(names)), pd.Index(texts(adata.obs_names))
+    numbered = any(side.equals(pd.Index(texts(range(len(side))))) for side in (own, cells))
+    if own.equals(cells) or (numbered and len(own) == len(cells) and not cells.isin(own).any()):
+        return np.arange(len(cells))
+    if not own.is_unique:
+        raise InputError("the cells have duplicate names, so the AnnData must have them in the same order")
+    if (rows := own.get_indexer(cells)).max(initial=-1) < 0:
+        raise InputError(
+            f"none of the AnnData's {len(cells):,} cells, such as {cells[0]!r}, is among the {len(own):,} that were "
+            f"explained, such as {own[0]!r}"
+        )
+    return np.asarray(rows)
