@@ -58,6 +58,8 @@ def interfaces() -> None:
     row("score", f"{usual:.4f}", f"bare sort {bare_sort(x):.4f}")
     for name in suite.Interfaces.params:
         row(name, f"{seconds(suite.Interfaces().make(name)):.4f}")
+    joining = suite.Joining()
+    row("concat and aggregate", f"{seconds(joining.make(''), 2):.2f}")
     stored, labels = workloads.sparse_counts()
     own = seconds(partial(dimscan.score, stored, labels))
     row("sparse", f"{own:.4f}", f"{own / stored.nnz / (usual / x.size):.2f} x the dense time per value")

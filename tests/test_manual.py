@@ -1,5 +1,7 @@
 """The manual's examples, the benchmarks and the wheel all work."""
 
+import doctest
+import inspect
 import json
 import os
 import re
@@ -10,9 +12,11 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 
+import dimscan
 from dimscan._cli import main
 from support import run_python
 
@@ -49,7 +53,36 @@ def test_command_examples(command, adata, tmp_path, monkeypatch):
     adata.obs.to_csv("cells.csv")
     for name in ("run1.npy", "run2.npy"):
         np.save(name, adata.obsm["X_pca"])
+    runs = {"file": "atlas.h5ad", "embedding": ["X_pca", "X_umap"], "labels": "cell_type", "method": ["PCA", "UMAP"]}
+    pd.DataFrame(runs).to_csv("runs.csv")
+    for folder, key in (("job1", "X_pca"), ("job2", "X_umap")) if "job1" in command else ():
+        main(["score", "atlas.h5ad", "--labels", "cell_type", "--embedding", key, "--out", folder])
     assert main(shlex.split(command)[1:]) == 0
+
+
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (dimscan, dimscan.datasets, dimscan.evidence, dimscan.metrics, dimscan.pl)
+    for name in module.__all__
+    if callable(getattr(module, name))
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstrings_say_what_is_returned_and_their_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own = PUBLIC[name]
+    members = [own] if inspect.isfunction(own) else [getattr(own, key) for key in vars(own) if key[0] != "_"]
+    for function in filter(callable, members):
+        assert "Returns\n" in function.__doc__ or inspect.signature(function).return_annotation is None
+    examples = doctest.DocTestParser().get_doctest(own.__doc__, {"dimscan": dimscan, "np": np, "pd": pd}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    pyplot.close("all")
+    assert (failed, attempted > 0) == (0, True)
+
+
+def test_the_citation_file_has_this_version():
+    assert f"version: {dimscan.__version__}\n" in (ROOT / "CITATION.cff").read_text()
 
 
 def test_every_benchmark_runs(tmp_path):

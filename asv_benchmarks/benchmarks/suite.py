@@ -22,6 +22,11 @@ class _Measured(ABC):
     @abstractmethod
     def make(self, name: str) -> Callable[[], Any]: ...
 
+    def scratch(self) -> Path:
+        """A folder that lasts as long as this object."""
+        self.folder = getattr(self, "folder", None) or tempfile.TemporaryDirectory()
+        return Path(self.folder.name)
+
     def setup(self, name: str) -> None:
         self.call = self.make(name)
         self.call()
@@ -78,17 +83,25 @@ class Factors(_Measured):
         return partial(dimscan.score_factors, x, factors)
 
 
+class Joining(_Measured):
+    params = ("1,000 saved results",)
+
+    def make(self, name: str) -> Callable[[], Any]:
+        scores = dimscan.score(*workloads.latent(2_000, 64, 30), chance=True, n_splits=20)
+        paths = [self.scratch() / f"{number}.npz" for number in range(1000 // workloads.SHRINK)]
+        for number, path in enumerate(paths):
+            about = {"dataset": number % 10, "method": number // 10 % 20, "seed": number // 200}
+            dimscan.Comparison({(number, "type"): scores}, descriptions={(number, "type"): about}).save(path)
+        return lambda: dimscan.concat(paths).aggregate()
+
+
 class OutOfCore(_Measured):
     params = ("100MB", "1GB")
 
     def make(self, name: str) -> Callable[[], Any]:
         x, labels = workloads.latent()
-        self.folder = tempfile.TemporaryDirectory()
-        np.save(path := Path(self.folder.name, "latent.npy"), x)
+        np.save(path := self.scratch() / "latent.npy", x)
         return partial(dimscan.score, path, labels, max_memory=name)
-
-    def teardown(self, _: str) -> None:
-        self.folder.cleanup()
 
 
 class LeaveOneOut(_Measured):

@@ -25,6 +25,17 @@ def read_result(file: BinaryIO, path: PathLike) -> Scores | Comparison | Explana
 
 
 def load(path: PathLike) -> Scores | Comparison | Explanation | FactorScores:
-    """Open what the `save` of any result wrote."""
+    """Open what the `save` of any result wrote.
+
+    Returns
+    -------
+    Scores, Comparison, FactorScores or Explanation
+
+    Examples
+    --------
+    >>> dimscan.score(*dimscan.datasets.simulate()).save("scores.npz")
+    >>> dimscan.load("scores.npz").n_cells
+    10000
+    """
     with Path(path).expanduser().open("rb") as file:
         return read_result(file, path)

@@ -89,9 +89,19 @@ def score(
     client
         A Dask client to spread the work over. A Dask array uses the current client, if there is one.
 
+    Returns
+    -------
+    Scores
+
     Raises
     ------
     ValueError
         For any bad value, naming the cause.
+
+    Examples
+    --------
+    >>> X, labels = dimscan.datasets.simulate()
+    >>> dimscan.score(X, labels).matches("SMI").loc["type_1", ["dim", "direction"]].tolist()
+    ['dim_1', '-']
     """
     return Sweep.of(one_column(labels), locals()).score_one(data, embedding)

@@ -15,6 +15,16 @@ def simulate(
 
     Class c is `separation` standard deviations out on dimension c modulo `n_dims`, upwards for even c and downwards
     for odd c, and is shifted a little on every other dimension. Class sizes fall as 1 / (c + 1).
+
+    Returns
+    -------
+    numpy.ndarray, pandas.Series
+
+    Examples
+    --------
+    >>> X, labels = dimscan.datasets.simulate(500, 4, 3)
+    >>> X.shape, labels.nunique()
+    ((500, 4), 3)
     """
     for name, value in {"n_cells": n_cells, "n_dims": n_dims, "n_classes": n_classes}.items():
         whole_number(name, value)

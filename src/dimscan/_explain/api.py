@@ -58,7 +58,7 @@ def explain(
 ) -> Explanation:
     """Weigh the evidence of each dimension for or against each cell's label.
 
-    No cell is judged by a fit that saw its label.
+    No cell is judged by a fit that saw its label. The arguments that are not listed here are those of `score`.
 
     Parameters
     ----------
@@ -77,7 +77,15 @@ def explain(
     out
         A `.npy` file to stream the values to. `values` is then a read-only memory map of it.
 
-    The other arguments are those of `score`.
+    Returns
+    -------
+    Explanation
+
+    Examples
+    --------
+    >>> X, labels = dimscan.datasets.simulate()
+    >>> dimscan.explain(X, labels).values.shape
+    (10000, 16)
     """
     given = locals()
     options, classifier = Model.of(given), None if model is None else as_classifier(model)

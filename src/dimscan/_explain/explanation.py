@@ -30,13 +30,28 @@ _MODEL = {
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Explanation(Displayed):
-    """The evidence of each dimension for each cell's label, or for `target`. Cells that were left out have NaN."""
+    """The evidence of each dimension for each cell's label, or for `target`. Cells that were left out have NaN.
 
-    values: Array  # cells x dimensions or groups, nats: how much the log-odds fall when one is left out
-    log_odds: Array  # per cell
+    Attributes
+    ----------
+    values : numpy.ndarray
+        Cells x dimensions or groups, in nats: how much the log-odds fall when one is left out.
+    log_odds : numpy.ndarray
+        Per cell.
+    labels, suggested, rivals : pandas.Categorical
+        Each cell's label, its most probable class, and the most probable of those that it is weighed against.
+
+    Examples
+    --------
+    >>> dimscan.explain(*dimscan.datasets.simulate()).by_class()["type_2"].idxmax()
+    'dim_2'
+    """
+
+    values: Array
+    log_odds: Array
     labels: pd.Categorical
-    suggested: pd.Categorical  # each cell's most probable class
-    rivals: pd.Categorical  # the most probable of the classes that its label, or the target, is weighed against
+    suggested: pd.Categorical
+    rivals: pd.Categorical
     stored_names: pd.Index  # of the cells, maybe in the compact form that they were read in
     dims: pd.Index
     target: Any  # None where each cell's own label is explained
@@ -53,15 +68,30 @@ class Explanation(Displayed):
         return self.labels.categories
 
     def by_class(self) -> pd.DataFrame:
-        """Dimensions x classes: the mean evidence among each class's cells."""
+        """Dimensions x classes: the mean evidence among each class's cells.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         return pd.DataFrame(self.class_means.T, self.dims, self.classes, copy=True)
 
     def to_frame(self) -> pd.DataFrame:
-        """`values`, with the names of the cells and dimensions."""
+        """`values`, with the names of the cells and dimensions.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         return pd.DataFrame(self.values, self.cell_names, self.dims, copy=True)
 
     def least_supported(self, n: int = 10) -> pd.DataFrame:
-        """The `n` cells with the lowest log-odds, with the dimension most against each and its suggested class."""
+        """The `n` cells with the lowest log-odds, with the dimension most against each and its suggested class.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         rows = pd.Series(self.log_odds).dropna().nsmallest(n).index.to_numpy()
         values = self.values[rows]
         columns = {
@@ -74,7 +104,12 @@ class Explanation(Displayed):
         return pd.DataFrame(columns, self.stored_names[rows].tolist())
 
     def to_spflow(self) -> Any:
-        """The circuit fitted to all folds, in float64. The last variable is the label's position in `classes`."""
+        """The circuit fitted to all folds, in float64. The last variable is the label's position in `classes`.
+
+        Returns
+        -------
+        spflow.modules.module.Module
+        """
         if self.model is None:
             raise InputError("this explanation used your own model, so there is no fitted one")
         return self.model.to_spflow()

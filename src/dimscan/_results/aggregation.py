@@ -30,19 +30,49 @@ def best_matching(matrix: Array) -> tuple[Array, Array]:
 
 
 def latent_matching_score(result_matrix: Any) -> float:
-    """LMS: the sum over the best one-to-one matching of dimensions to classes, divided by the number of classes."""
+    """LMS: the sum over the best one-to-one matching of dimensions to classes, divided by the number of classes.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> dimscan.metrics.latent_matching_score([[1.0, 0.5], [0.25, 0.0]])
+    0.5
+    """
     matrix = _defined(result_matrix)
     return float(matrix[best_matching(matrix)].sum() / matrix.shape[1]) if matrix.size else np.nan
 
 
 def most_similar_averaging_score(result_matrix: Any) -> float:
-    """MSAS: the mean over classes of the best score."""
+    """MSAS: the mean over classes of the best score.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> dimscan.metrics.most_similar_averaging_score([[1.0, 0.5], [0.25, 0.0]])
+    0.75
+    """
     matrix = _defined(result_matrix)
     return float(matrix.max(axis=0).mean()) if matrix.size else np.nan
 
 
 def most_similar_gap_score(result_matrix: Any) -> float:
-    """MSGS: the mean over classes of the best score minus the second best."""
+    """MSGS: the mean over classes of the best score minus the second best.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> dimscan.metrics.most_similar_gap_score([[1.0, 0.5], [0.25, 0.0]])
+    0.625
+    """
     matrix = _defined(result_matrix)
     if len(matrix) < 2:
         raise ValueError(f"MSGS needs at least 2 dimensions, but there is {len(matrix)}")

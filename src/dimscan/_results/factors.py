@@ -47,6 +47,12 @@ class FactorScores(Displayed):
     """Every dimension against every factor.
 
     `factors["MI"]`, `["R2"]`, `["Spearman"]` and `["explained"]` are dimensions x factors data frames.
+
+    Examples
+    --------
+    >>> X, labels = dimscan.datasets.simulate()
+    >>> dimscan.score_factors(X, labels)["MI"].shape
+    (16, 1)
     """
 
     arrays: dict[str, Array]

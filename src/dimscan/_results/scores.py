@@ -25,16 +25,33 @@ UNNAMED = "labels"
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Scores(Displayed):
-    """Every dimension against every class. `scores["SMI"]` is a dimensions x classes data frame."""
+    """Every dimension against every class. `scores["SMI"]` is a dimensions x classes data frame.
+
+    Attributes
+    ----------
+    dims, classes : pandas.Index
+    sizes : numpy.ndarray
+        The cells in each class.
+    n_cells, n_unlabelled : int
+        The cells that were scored, and those left out for a missing or ignored label.
+    parameters : dict
+        The options that the scores depend on.
+
+    Examples
+    --------
+    >>> scores = dimscan.score(*dimscan.datasets.simulate())
+    >>> scores["SMI"].shape
+    (16, 8)
+    """
 
     matrices: dict[str, Array]
     rising: Array  # whether a class has the higher values
     cuts: Array | None
     dims: pd.Index
     classes: pd.Index
-    sizes: Array  # cells per class
-    n_cells: int  # scored
-    n_unlabelled: int  # left out for a missing or ignored label
+    sizes: Array
+    n_cells: int
+    n_unlabelled: int
     parameters: dict[str, Any]
     labels: Hashable = UNNAMED  # the name of the label column; files of format 1 lack this and the rest
     auroc: Array | None = None
@@ -44,6 +61,7 @@ class Scores(Displayed):
 
     @property
     def metrics(self) -> tuple[str, ...]:
+        """Those that were computed."""
         return tuple(self.matrices)
 
     @property
@@ -72,7 +90,7 @@ class Scores(Displayed):
 
     @property
     def directions(self) -> pd.DataFrame:
-        """ "+" where a class has the higher values of a dimension (AUROC of 0.5 or more), else "-"."""
+        """A "+" where a class has the higher values of a dimension (AUROC of 0.5 or more), else "-"."""
         return self._frame(np.where(self.rising, "+", "-").astype(object))
 
     @cached_property
@@ -88,6 +106,11 @@ class Scores(Displayed):
 
         With `matched_on`, such as the scores of the training cells, the dimensions are chosen there and read here.
         Classes that either lacks are left out.
+
+        Returns
+        -------
+        pandas.Series
+            By names such as "LMS-SMI".
         """
         return pd.Series(self.summaries if matched_on is None else self._summary_matched_on(matched_on), dtype=float)
 
@@ -120,6 +143,10 @@ class Scores(Displayed):
 
         `chance` is its mean under shuffled labels, and `above_chance` the value less that. `se`, and the 95% interval
         from `low` to `high`, come from half-splits. `held_out` chooses the dimensions on one half, and reads the other.
+
+        Returns
+        -------
+        pandas.DataFrame
         """
         value, splits = np.array(list(self.summaries.values())), self.splits
         unknown = np.full(len(value), np.nan)
@@ -132,7 +159,12 @@ class Scores(Displayed):
         return pd.DataFrame(columns, pd.Index(self.summaries, name="summary"))
 
     def standard_errors(self, metric: str) -> pd.DataFrame:
-        """Of each score, dimensions x classes."""
+        """Of each score, dimensions x classes.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         if self.splits is None:
             raise InputError(f"standard errors come from half-splits: score with {spelt('n_splits')}, such as 20")
         return self._frame(self.splits.errors[self.metrics.index(choose("metric", metric, self.metrics))])
@@ -143,6 +175,11 @@ class Scores(Displayed):
         With `one_to_one`, this is LMS's matching. A class that is unmatched or undefined has missing values.
         Where they were computed: `chance` is the mean of the class's best score under shuffled labels, `se` the score's
         standard error, and `stability` the share of the halves that choose the same dimension.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per class.
         """
         metric = self.metrics[0] if metric is None else choose("metric", metric, self.metrics)
         values, number = self.matrices[metric], self.metrics.index(metric)

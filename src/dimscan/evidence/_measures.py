@@ -81,6 +81,18 @@ def conditional_probability(
         Rows x variables, as a tensor or an array.
     channel_agg, repetition_agg
         How a root with several channels or repetitions is reduced: "logmeanexp", "logsumexp" or "first".
+
+    Returns
+    -------
+    array or tensor
+        One value for each row.
+
+    Examples
+    --------
+    >>> model = dimscan.explain(*dimscan.datasets.simulate(n_dims=2)).to_spflow()
+    >>> rows, query = np.zeros((5, 3)), {"y_index": 2, "y_value": 0}
+    >>> dimscan.evidence.conditional_probability(model, evidence=rows, **query).shape
+    (5,)
     """
     rows = as_rows("evidence", evidence)
     route = _route(model, Query.checked(rows.shape, y_index, y_value, channel_agg, repetition_agg), rows)
@@ -105,6 +117,19 @@ def weight_of_evidence(
 
     Each probability p is first corrected to (p n + 1) / (n + k) and clamped to [eps, 1 - eps], where `n` is the size
     of the training set and `k`, inferred if None, is the number of values of Y. See `conditional_probability`.
+
+    Returns
+    -------
+    array or tensor
+        One value for each row.
+
+    Examples
+    --------
+    >>> model = dimscan.explain(*dimscan.datasets.simulate(n_dims=2)).to_spflow()
+    >>> rows, query = np.zeros((5, 3)), {"y_index": 2, "y_value": 0}
+    >>> none = np.full((5, 3), np.nan)
+    >>> dimscan.evidence.weight_of_evidence(model, evidence_full=rows, evidence_reduced=none, n=1000, **query).shape
+    (5,)
     """
     full, reduced = as_rows("evidence_full", evidence_full), as_rows("evidence_reduced", evidence_reduced)
     if tuple(full.shape) != tuple(reduced.shape):
@@ -133,6 +158,17 @@ def weight_of_evidence_leave_one_out(
     """For each row and feature, the `weight_of_evidence` of the row against the row without that feature.
 
     The result has the shape of `x_instance`, with NaN in Y's column and wherever the feature is missing.
+
+    Returns
+    -------
+    array or tensor
+
+    Examples
+    --------
+    >>> model = dimscan.explain(*dimscan.datasets.simulate(n_dims=2)).to_spflow()
+    >>> rows, query = np.zeros((5, 3)), {"y_index": 2, "y_value": 0}
+    >>> dimscan.evidence.weight_of_evidence_leave_one_out(model, x_instance=rows, n=1000, **query).shape
+    (5, 3)
     """
     rows = as_rows("x_instance", x_instance)
     route = _route(model, Query.checked(rows.shape, y_index, y_value, channel_agg, repetition_agg), rows)

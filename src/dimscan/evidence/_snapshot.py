@@ -22,7 +22,14 @@ _FORMAT_VERSION = 1
 
 
 class CompiledCircuit:
-    """A snapshot of a model's structure and parameters. It can be pickled, and runs without torch."""
+    """A snapshot of a model's structure and parameters. It can be pickled, and runs without torch.
+
+    Examples
+    --------
+    >>> import pickle
+    >>> model = dimscan.explain(*dimscan.datasets.simulate(n_dims=2)).to_spflow()
+    >>> saved = pickle.dumps(dimscan.evidence.compile_circuit(model))
+    """
 
     __module__ = "dimscan.evidence"  # pickles name the public path
 
@@ -106,6 +113,15 @@ def compile_circuit(model: Any) -> CompiledCircuit:
     """Flatten an SPFlow model once, for use as `model` in many calls. Later training does not change the snapshot.
 
     Raises a `ValueError` that names the module if the model is not a smooth, decomposable circuit of known modules.
+
+    Returns
+    -------
+    CompiledCircuit
+
+    Examples
+    --------
+    >>> model = dimscan.explain(*dimscan.datasets.simulate(n_dims=2)).to_spflow()
+    >>> circuit = dimscan.evidence.compile_circuit(model)
     """
     if isinstance(model, CompiledCircuit):
         return model
@@ -130,5 +146,16 @@ def compile_classifier(model: Any) -> CompiledCircuit:
     """As `compile_circuit`, for a RatSPN, Einet or NaiveBayes with a channel per class.
 
     The label becomes the last variable, whose value c is channel c. The root's weights are its priors.
+
+    Returns
+    -------
+    CompiledCircuit
+
+    Examples
+    --------
+    >>> from spflow.meta import Scope
+    >>> from spflow.modules.leaves import Normal
+    >>> from spflow.zoo.einet import Einet
+    >>> circuit = dimscan.evidence.compile_classifier(Einet([Normal(Scope([0, 1]), 2, 2)], 3, 2, 2, 1, 2))
     """
     return CompiledCircuit(as_classifier(model).graph)

@@ -36,6 +36,12 @@ class DiscreteDisentanglementBenchmark:
     """Scores of an embedding against discrete targets, which can be saved and resumed.
 
     Takes the arguments of DRVI's class of this name. All pending metrics come from one sort.
+
+    Examples
+    --------
+    >>> benchmark = dimscan.metrics.DiscreteDisentanglementBenchmark(*dimscan.datasets.simulate())
+    >>> "LMS-SMI" in benchmark.get_results()
+    True
     """
 
     version = "v3_1"
@@ -110,7 +116,12 @@ class DiscreteDisentanglementBenchmark:
         return [f"{method}-{metric}" for method in self.aggregation_methods for metric in self.metrics]
 
     def is_complete(self) -> bool:
-        """Whether every metric and aggregation has been computed."""
+        """Whether every metric and aggregation has been computed.
+
+        Returns
+        -------
+        bool
+        """
         return set(self.metrics) <= set(self.results) and set(self._result_keys()) <= set(self.aggregated_results)
 
     def evaluate(self) -> None:
@@ -131,12 +142,22 @@ class DiscreteDisentanglementBenchmark:
                 self.aggregated_results[f"{method}-{metric}"] = value
 
     def get_results(self) -> dict[str, float]:
-        """The aggregated scores, such as "LMS-SMI"."""
+        """The aggregated scores, such as "LMS-SMI".
+
+        Returns
+        -------
+        dict
+        """
         self.evaluate()
         return {key: self.aggregated_results[key] for key in self._result_keys()}
 
     def get_results_details(self) -> dict[str, pd.DataFrame]:
-        """A dimensions x classes data frame for each metric."""
+        """A dimensions x classes data frame for each metric.
+
+        Returns
+        -------
+        dict
+        """
         self.evaluate()
         return {metric: self.results[metric] for metric in self.metrics}
 
@@ -166,7 +187,12 @@ class DiscreteDisentanglementBenchmark:
         metrics: Sequence[str] | None = None,
         aggregation_methods: Sequence[str] | None = None,
     ) -> Self:
-        """Resume from a file. Its values are reused only if dimscan computed them from the same data."""
+        """Resume from a file. Its values are reused only if dimscan computed them from the same data.
+
+        Returns
+        -------
+        DiscreteDisentanglementBenchmark
+        """
         data = read_results(path)
         if data["version"] != cls.version:
             raise InputError(f"cannot load {path}: its version is {data['version']!r}, not {cls.version!r}")
@@ -190,10 +216,20 @@ class DiscreteDisentanglementBenchmark:
 
     @classmethod
     def load_results(cls, path: PathLike) -> dict[str, float]:
-        """The aggregated scores that a file holds."""
+        """The aggregated scores that a file holds.
+
+        Returns
+        -------
+        dict
+        """
         return dict(read_results(path)["aggregated_results"])
 
     @classmethod
     def load_results_details(cls, path: PathLike) -> dict[str, pd.DataFrame]:
-        """The matrices that a file holds."""
+        """The matrices that a file holds.
+
+        Returns
+        -------
+        dict
+        """
         return dict(read_results(path)["results"])

@@ -41,24 +41,68 @@ class Problem:
 
 
 def nn_alignment_score(all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None) -> Array:
-    """SPN: how often a member's neighbour in sorted order is a member too, beyond chance."""
+    """SPN: how often a member's neighbour in sorted order is a member too, beyond chance.
+
+    Returns
+    -------
+    numpy.ndarray
+        Dimensions x classes.
+
+    Examples
+    --------
+    >>> dimscan.metrics.nn_alignment_score(*dimscan.datasets.simulate()).shape
+    (16, 8)
+    """
     return Problem(all_vars_continues, gt_cat_series, gt_one_hot).score(["SPN"])["SPN"]
 
 
 def spearman_correlation_score(all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None) -> Array:
-    """ASC: the absolute Spearman correlation of each dimension with membership."""
+    """ASC: the absolute Spearman correlation of each dimension with membership.
+
+    Returns
+    -------
+    numpy.ndarray
+        Dimensions x classes.
+
+    Examples
+    --------
+    >>> dimscan.metrics.spearman_correlation_score(*dimscan.datasets.simulate()).shape
+    (16, 8)
+    """
     return Problem(all_vars_continues, gt_cat_series, gt_one_hot).score(["ASC"])["ASC"]
 
 
 def binary_maximum_mutual_information_score(
     all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None
 ) -> Array:
-    """BMMI: the share of a class's entropy that the best single threshold removes."""
+    """BMMI: the share of a class's entropy that the best single threshold removes.
+
+    Returns
+    -------
+    numpy.ndarray
+        Dimensions x classes.
+
+    Examples
+    --------
+    >>> dimscan.metrics.binary_maximum_mutual_information_score(*dimscan.datasets.simulate()).shape
+    (16, 8)
+    """
     return Problem(all_vars_continues, gt_cat_series, gt_one_hot).score(["BMMI"])["BMMI"]
 
 
 def discrete_scaled_mutual_info_score(
     all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None, n_bins: Any = Method.n_bins
 ) -> Array:
-    """SMI: the share of a class's entropy that `n_bins` bins of equal width remove."""
+    """SMI: the share of a class's entropy that `n_bins` bins of equal width remove.
+
+    Returns
+    -------
+    numpy.ndarray
+        Dimensions x classes.
+
+    Examples
+    --------
+    >>> dimscan.metrics.discrete_scaled_mutual_info_score(*dimscan.datasets.simulate()).shape
+    (16, 8)
+    """
     return Problem(all_vars_continues, gt_cat_series, gt_one_hot).score(["SMI"], n_bins=n_bins)["SMI"]

@@ -16,7 +16,17 @@ if TYPE_CHECKING:
 
 
 def evidence_by_class(explanation: "Explanation", *, max_dims: int = 64, ax: "Axes | None" = None) -> "Axes":
-    """The mean evidence of each dimension in each class, ordered and limited as in `heatmap`."""
+    """The mean evidence of each dimension in each class, ordered and limited as in `heatmap`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> explanation = dimscan.explain(*dimscan.datasets.simulate())
+    >>> ax = dimscan.pl.evidence_by_class(explanation)
+    """
     table = explanation.by_class()
     dims, classes = matched_order(table.abs().to_numpy(), max_dims)
     # One class that stands far apart would otherwise wash out all the others.
@@ -27,7 +37,17 @@ def evidence_by_class(explanation: "Explanation", *, max_dims: int = 64, ax: "Ax
 def evidence_for_cell(
     explanation: "Explanation", cell: Hashable, *, max_dims: int = 15, ax: "Axes | None" = None
 ) -> "Axes":
-    """The dimensions that weigh most for or against one cell, given by name or position."""
+    """The dimensions that weigh most for or against one cell, given by name or position.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> explanation = dimscan.explain(*dimscan.datasets.simulate())
+    >>> ax = dimscan.pl.evidence_for_cell(explanation, 0)
+    """
     rows = np.flatnonzero(explanation.cell_names.isin([cell]))
     if not len(rows) and isinstance(cell, int | np.integer) and 0 <= cell < len(explanation.cell_names):
         rows = np.array([cell])

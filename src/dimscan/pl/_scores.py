@@ -81,6 +81,14 @@ def dimension(
 
     A name from `split_signs`, such as "dim_3-", shows that part of the dimension.
     `data`, `labels` and the keywords, including `metadata`, `cells` and `ignore_labels`, are as in `score`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = dimscan.pl.dimension(*dimscan.datasets.simulate(), "dim_1", "type_1")
     """
     from .._inputs.dimensions import find_dims
     from .._inputs.given import one_column
