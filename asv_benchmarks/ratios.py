@@ -1,6 +1,6 @@
 """The figures of docs/performance.md: each is timed beside its yardstick in the same run.
 
-python asv_benchmarks/ratios.py [scores] [interfaces] [uncertainty] [factors] [evidence] [scale] [files]
+python asv_benchmarks/ratios.py [SECTION ...], where a section is one of the functions listed at the end.
 """
 
 import json
@@ -18,7 +18,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from benchmarks import suite, workloads
+from benchmarks import doors, suite, workloads
 
 import dimscan
 
@@ -60,9 +60,16 @@ def interfaces() -> None:
         row(name, f"{seconds(suite.Interfaces().make(name)):.4f}")
     joining = suite.Joining()
     row("concat and aggregate", f"{seconds(joining.make(''), 2):.2f}")
-    stored, labels = workloads.sparse_counts()
-    own = seconds(partial(dimscan.score, stored, labels))
-    row("sparse", f"{own:.4f}", f"{own / stored.nnz / (usual / x.size):.2f} x the dense time per value")
+    for name, make in workloads.SPARSE.items():
+        row(name, f"{seconds(partial(dimscan.score, *make())):.4f}")
+
+
+def files_and_commands() -> None:
+    for name, make in doors.DOORS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            door = make(Path(folder))
+            own, floor = np.min([[seconds(call, 1) for call in door] for _ in range(5)], axis=0)
+            row(name, f"{own:.2f}", f"{floor:.2f}", f"{own / floor:.2f}")
 
 
 def uncertainty() -> None:
@@ -169,9 +176,8 @@ def files() -> None:
 
 
 if __name__ == "__main__":
-    sections = {
-        section.__name__: section for section in (scores, interfaces, uncertainty, factors, evidence, scale, files)
-    }
+    every = scores, interfaces, files_and_commands, uncertainty, factors, evidence, scale, files
+    sections = {section.__name__: section for section in every}
     for chosen in sys.argv[1:] or sections:
         print(chosen)
         sections[chosen]()

@@ -12,7 +12,7 @@ import pandas as pd
 
 import dimscan
 
-from . import workloads
+from . import doors, workloads
 
 
 class _Measured(ABC):
@@ -39,10 +39,10 @@ class _Measured(ABC):
 
 
 class Score(_Measured):
-    params = (*workloads.DENSE, "sparse")
+    params = (*workloads.DENSE, *workloads.SPARSE)
 
     def make(self, name: str) -> Callable[[], Any]:
-        return partial(dimscan.score, *workloads.DENSE.get(name, workloads.sparse_counts)())
+        return partial(dimscan.score, *(workloads.DENSE | workloads.SPARSE)[name]())
 
     def track_lms_smi(self, _: str) -> float:
         return float(self.call().summary()["LMS-SMI"])
@@ -93,6 +93,13 @@ class Joining(_Measured):
             about = {"dataset": number % 10, "method": number // 10 % 20, "seed": number // 200}
             dimscan.Comparison({(number, "type"): scores}, descriptions={(number, "type"): about}).save(path)
         return lambda: dimscan.concat(paths).aggregate()
+
+
+class Doors(_Measured):
+    params = tuple(doors.DOORS)
+
+    def make(self, name: str) -> Callable[[], Any]:
+        return doors.DOORS[name](self.scratch()).call
 
 
 class OutOfCore(_Measured):

@@ -59,7 +59,7 @@ def _text_labels() -> Workload:
     return x, np.array(labels, str)
 
 
-def sparse_counts() -> Workload:
+def _scattered() -> Workload:
     _, labels = latent(400_000, 1)
     rng = np.random.default_rng(0)
     return sparse.random_array(
@@ -67,8 +67,27 @@ def sparse_counts() -> Workload:
     ), labels
 
 
+def gene_counts(*, log_normalised: bool = False) -> Workload:
+    """50,000 x 20,000 CSR, about 7% stored: a few genes are in most cells, and most genes in few."""
+    (_, labels), rng = latent(50_000, 1, 40), np.random.default_rng(0)
+    shares = np.minimum(rng.lognormal(-4, 1.8, 20_000 // SHRINK), 0.95)
+    rows = [np.flatnonzero(rng.random(len(labels)) < share).astype(np.int32) for share in shares]
+    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    values = rng.geometric(0.55, starts[-1]).astype(np.float32)
+    counts = sparse.csc_matrix((values, np.concatenate(rows), starts), (len(labels), len(rows))).tocsr()
+    if log_normalised:
+        counts.data = np.log1p(1e4 * counts.data / counts.sum(axis=1).A1.repeat(np.diff(counts.indptr)))
+    return counts, labels
+
+
+SPARSE: dict[str, Callable[[], Workload]] = {
+    "400k x 3,000 at 1%": _scattered,
+    "gene counts": gene_counts,
+    "log-normalised genes": partial(gene_counts, log_normalised=True),
+}
 DENSE: dict[str, Callable[[], Workload]] = {
     "1M x 64, 50 classes": latent,
+    "931k x 128, 26 classes": partial(latent, 931_012, 128, 26),
     "60k x 128, 30 classes": partial(latent, 60_000, 128, 30),
     "8M x 1, 50 classes": partial(latent, 8_000_000, 1),
     "8M x 3, 50 classes": partial(latent, 8_000_000, 3),
@@ -83,13 +102,14 @@ DENSE: dict[str, Callable[[], Workload]] = {
     "heavy tails": _values(lambda x: 1 / x),
     "crowded near 1,000": _values(lambda x: 1000 + x / 100),
     "three decimals": _values(lambda x: x.round(3)),
+    "two decimals": _values(lambda x: x.round(2)),
     "one decimal": _values(lambda x: x.round(1)),
     "small counts": _values(lambda x: np.exp(x / 2).astype(np.int32)),
     "mostly zero": _values(lambda x: np.maximum(x - 1, 0)),
     "mostly one other value": _values(lambda x: np.maximum(x, 1)),
     "already sorted": _values(lambda x: np.sort(x, axis=0)),
 }
-CIRCUITS = ("mixture", "einet", "rat")
+CIRCUITS = ("mixture", "separated mixture", "einet", "rat")
 
 
 def circuit(name: str) -> Workload:
@@ -97,16 +117,19 @@ def circuit(name: str) -> Workload:
     import torch
     from spflow.meta import Scope
     from spflow.modules.leaves import Categorical, Normal
+    from spflow.modules.products import Product
+    from spflow.modules.sums import Sum
     from spflow.zoo.einet import Einet
     from spflow.zoo.rat import RatSPN
 
-    import dimscan
-
     torch.manual_seed(0)
-    x, labels = latent(100_000, 64, 30)
-    rows = torch.tensor(np.column_stack([x, labels.cat.codes]))
-    if name == "mixture":
-        return dimscan.explain(x, labels).to_spflow().float(), rows
+    means, scales = (2 if name == "separated mixture" else 0.35) * torch.randn(30, 64), 0.7 + 0.6 * torch.rand(30, 64)
+    labels = torch.randint(30, (max(100_000 // SHRINK, 1000),))
+    rows = torch.column_stack([means[labels] + scales[labels] * torch.randn(len(labels), 64), labels])
+    if name.endswith("mixture"):
+        features = Normal(Scope(list(range(64))), loc=means.T[..., None], scale=scales.T[..., None])
+        label = Categorical(Scope([64]), K=30, logits=60 * (torch.eye(30) - 1).reshape(1, 30, 1, 30))
+        return Sum(Product([features, label]), weights=torch.full((1, 30, 1, 1), 1 / 30)), rows
     channels, repetitions = (10, 5) if name == "einet" else (8, 4)
     shape = (64, channels, repetitions)
     leaves = [

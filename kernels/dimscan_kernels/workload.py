@@ -12,6 +12,8 @@ from .order.views import Field
 from .tally.members import Classes
 from .tally.membership import Membership
 
+_WORTH_TABLES = 1 << 17
+
 
 class Population(NamedTuple):
     """Cells that are scored together: all that a label column has, or half of them."""
@@ -23,7 +25,7 @@ class Population(NamedTuple):
 class LabelColumn(NamedTuple):
     whole: Population
     membership: Membership | None
-    code_type: np.dtype
+    codes: Array  # by row
     field: Field  # where in an item its code lies
     by_row: Array | None  # its codes, where the items are row numbers
     in_detail: bool  # whether it also gets AUROC, thresholds and a check of its bins
@@ -42,6 +44,7 @@ class Extent(NamedTuple):
     classes: int
     has_views: bool
     has_halves: bool
+    has_tables: bool = False  # columns of few values may be counted instead of sorted
 
 
 class Workload(NamedTuple):
@@ -57,13 +60,15 @@ class Workload(NamedTuple):
     def needs_own_view(self, column: LabelColumn) -> bool:
         return self.split_signs or column.whole.cells < self.cargo.used
 
-    def extent(self, length: int, most_bins: int, key_type: np.dtype) -> Extent:
+    def extent(self, length: int, most_bins: int, key_type: np.dtype, values: int) -> Extent:
+        """Of a matrix that stores so many `values`."""
         entries, classes, views, halves = 0, 0, False, False
         for column in self.label_columns:
-            sizes, list_starts = column.whole.classes
+            sizes, list_starts, _ = column.whole.classes
             entries, classes = max(entries, int(list_starts[-1])), max(classes, len(sizes))
             views, halves = views or self.needs_own_view(column), halves or bool(column.halves)
-        return Extent(length, most_bins, key_type, self.cargo.items.dtype, entries, classes, views, halves)
+        tables = values >= _WORTH_TABLES and not (halves or self.split_signs)
+        return Extent(length, most_bins, key_type, self.cargo.items.dtype, entries, classes, views, halves, tables)
 
 
 class BlockResult(NamedTuple):

@@ -1,5 +1,6 @@
 """`dimscan.benchmark`, and the loop over runs that the commands share with it."""
 
+import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,7 +84,7 @@ class Batch:
             if isinstance(outcome, Failure):
                 self.on_failure(where(job)[: outcome.scope], cause := cause_of(outcome.error))
                 for own in (own for own in askers if own[: outcome.scope] == job[: outcome.scope]):
-                    self._fail(askers[own], own.labels, cause, replace=outcome.scope == len(job))
+                    self._fail(askers[own], own.labels, cause, sweep, replace=outcome.scope == len(job))
                 continue
             for run in askers[job]:
                 self._outcomes[run, job.labels] = outcome
@@ -94,12 +95,12 @@ class Batch:
                         self.unwritten.append(str(error))
                         self.on_failure(where(job), str(error))
 
-    def _fail(self, runs: list[Run], labels: Hashable, cause: str, *, replace: bool) -> None:
+    def _fail(self, runs: list[Run], labels: Hashable, cause: str, sweep: Sweep, *, replace: bool) -> None:
         """A result that was reused stands, even if its file cannot be opened for another."""
         for run in (run for run in runs if replace or (run, labels) not in self._outcomes):
             self._outcomes[run, labels] = cause
             if self.out:
-                self.out.withdraw(run, labels)
+                self.out.withdraw_outdated(run, labels, sweep)
 
 
 def planned(table: Any, labels: Any, out: PathLike | None, options: Mapping[str, Any]) -> Batch:
@@ -118,9 +119,10 @@ def planned(table: Any, labels: Any, out: PathLike | None, options: Mapping[str,
     folder, listed = Path(out).expanduser(), Path(table).expanduser() if is_path(table) else None
     inputs = [listed, options.get("metadata"), *(own for run in runs for own in (run.path, run.metadata))]
     refuse_to_overwrite(inputs, folder, TABLES)
-    batch = Batch(runs, options, into := OutFolder(folder, listed))
-    into.withdraw_renamed(runs)
-    return batch
+    # By a relative path, the table stays the same when a project is moved.
+    into = OutFolder(folder, os.path.relpath(listed.resolve(), folder.resolve()) if listed else "a data frame")
+    into.withdraw_edited(runs)
+    return Batch(runs, options, into)
 
 
 def benchmark(runs: Any, labels: Any = None, *, out: PathLike | None = None, **keywords: Any) -> Comparison:

@@ -1,22 +1,19 @@
 """`dimscan.concat`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ._foreign import type_name
 from ._load import load
 from ._messages import InputError, listing, warn
-from ._out.finished import finished_at, finished_in, joined
-from ._results.boards import RowKey, board_of
+from ._out.finished import finished_at, finished_in, joined, last_failures
+from ._results.boards import RowKey, warn_of_unlike
 from ._results.comparison import Comparison
+from ._results.repeats import identity_of, without_repeats
 from ._results.runs import Description
 from ._results.scores import UNNAMED, Scores
-
-_MUST_AGREE = ("n_bins", "binning", "split_signs", "min_cells", "ignore_labels")
 
 
 class _Found(NamedTuple):
@@ -35,7 +32,9 @@ def _opened(item: Any, name: Hashable) -> Iterator[tuple[Hashable, Comparison]]:
         if not path.is_dir():
             yield from _opened(load(path), name)
         elif results := finished_in(path) or list(filter(None, [finished_at(path)])):
-            yield name, joined([(own, own.scores()) for own in results])[0]
+            comparison, _ = joined([(own, own.scores()) for own in results])
+            comparison.failures = last_failures(path)
+            yield name, comparison
         elif files := sorted(path.glob("*.npz")):
             yield from (own for file in files for own in _opened(file, f"{name}/{file.stem}"))
         else:
@@ -54,25 +53,25 @@ def _sources(results: Any) -> Iterator[tuple[Hashable, Comparison, bool]]:
         yield from ((*own, True) for name, item in results.items() for own in _opened(item, name))
         return
     is_one = isinstance(results, str | Scores | Comparison) or not isinstance(results, Iterable)
-    for place, item in enumerate([results] if is_one else results):
-        name = str(Path(item)).removesuffix(".npz") if isinstance(item, str | Path) else f"result_{place}"
-        yield from ((*own, False) for own in _opened(item, name))
+    seen = set[Hashable]()
+    for place, item in enumerate([results] if is_one else list(results)):
+        is_file = isinstance(item, str | Path)
+        if (identity := Path(item).expanduser().resolve() if is_file else id(item)) not in seen:
+            seen.add(identity)
+            name = str(Path(item)).removesuffix(".npz") if is_file else f"result_{place}"
+            yield from ((*own, False) for own in _opened(item, name))
 
 
-def _same_values(first: Scores, second: Scores) -> bool:
-    alike = first.parameters == second.parameters and first.metrics == second.metrics
-    return alike and all(np.array_equal(own, second.matrices[name], True) for name, own in first.matrices.items())
-
-
-def _without_repeats(found: list[_Found]) -> list[_Found]:
-    """A run that comes twice, as from a folder and from its comparison.npz, counts once."""
-    kept, seen = [], defaultdict[Hashable, list[Scores]](list)
-    for own in found:
-        run = frozenset(own.description.items()) if "file" in own.description else own.name
-        if not any(_same_values(own.scores, other) for other in seen[run, own.labels]):
-            seen[run, own.labels].append(own.scores)
-            kept.append(own)
-    return kept
+def _each_once(found: list[_Found]) -> list[_Found]:
+    identities = [
+        identity_of(own.description, own.labels) if "file" in own.description else (own.name, own.labels)
+        for own in found
+    ]
+    kept = without_repeats(identities, [own.scores for own in found])
+    counts = Counter(identities[place] for place in kept if "file" in found[place].description)
+    if twice := dict.fromkeys(found[place].name for place in kept if counts[identities[place]] > 1):
+        warn(f"{listing(twice, 5)} came with different scores for one file and embedding, and each counts as a run")
+    return [found[place] for place in kept]
 
 
 def _with_label_names(found: list[_Found]) -> list[_Found]:
@@ -109,15 +108,6 @@ def _told_apart(found: list[_Found]) -> dict[RowKey, _Found]:
             raise InputError(f"two different results are both named {name!r}: pass a mapping from names to results")
         keyed[name, own.labels] = own
     return keyed
-
-
-def _warn_of_unlike(comparison: Comparison) -> None:
-    for option in _MUST_AGREE:
-        values = defaultdict[Hashable, dict[Hashable, None]](dict)
-        for key, scores in comparison.items():
-            values[board_of(comparison, key)][scores.parameters.get(option)] = None
-        if unlike := [own for own in values.values() if len(own) > 1]:
-            warn(f"results that are ranked together were scored with different {option}: {listing(unlike[0], 5)}")
 
 
 def concat(results: Any) -> Comparison:
@@ -159,12 +149,12 @@ def concat(results: Any) -> Comparison:
             found.append(_Found(source, names[key[0]], key[1], scores, comparison.cell_sets[key], about))
     if not found:
         raise InputError("there are no results to join")
-    keyed = _told_apart(_without_repeats(_with_label_names(found)))
+    keyed = _told_apart(_each_once(_with_label_names(found)))
     whole = Comparison(
         {key: own.scores for key, own in keyed.items()},
         {key: own.cell_set for key, own in keyed.items()},
         {key: {"embedding": own.name, **own.description} for key, own in keyed.items()},
         {key: cause for key, cause in failures.items() if key not in keyed},
     )
-    _warn_of_unlike(whole)
+    warn_of_unlike(whole)
     return whole

@@ -131,6 +131,37 @@ def test_a_renamed_method_is_not_counted_twice(runs, tmp_path, no_figures):
     assert set(dimscan.concat(tmp_path / "out").to_frame()["method"]) == {"PCA", "scVI"}
 
 
+@pytest.mark.parametrize("edit", ["embedding", "move"])
+def test_an_edited_or_moved_project_counts_each_run_once(edit, run, runs, tmp_path, no_figures):
+    (project := tmp_path / "project").mkdir()
+    shutil.move(tmp_path / "lung.h5ad", project)
+    runs[:2].to_csv(project / "runs.csv")
+    run("benchmark", project / "runs.csv", "--out", project / "out", *FLAGS)
+    if edit == "move":
+        project = project.rename(tmp_path / "moved")
+    else:
+        runs[:2].replace("X_vae0", "X_vae1").to_csv(project / "runs.csv")
+    expected = dimscan.benchmark(project / "runs.csv", out=project / "out", metrics=FLAGS[1:]).aggregate()
+    close(dimscan.concat(project / "out").aggregate(), expected)
+
+
+def test_a_mistyped_option_costs_no_result(run, runs, tmp_path, no_figures):
+    command = "benchmark", tmp_path / "runs.csv", "--out", tmp_path / "out", *FLAGS
+    assert [run(*command, *more)[0] for more in ((), ("--cells", "typo"))] == [0, 1]
+    assert run(*command)[2].count("skipped") == 6
+
+
+def test_jobs_of_several_kinds_in_one_folder(run, runs, tmp_path, no_figures):
+    runs[:2].replace("X_vae0", "gone").to_csv(tmp_path / "runs.csv")
+    run("benchmark", tmp_path / "runs.csv", "--out", tmp_path / "out")
+    assert list(dimscan.concat(tmp_path / "out").failures) == [("lung/VAE/0", "type")]
+    command = "score", tmp_path / "lung.h5ad", "--labels", "type", "--out", tmp_path / "out", "--embedding"
+    run(*command, "X_vae0")
+    assert "different min_cells" in run(*command, "X_vae1", "--min-cells", 50)[2]
+    methods = pd.read_csv(tmp_path / "out" / "methods.csv")["method"]
+    assert {name.rpartition(":")[2] for name in methods} == {"PCA", "X_vae0", "X_vae1"}
+
+
 def test_values_in_memory_cannot_be_resumed(runs, tmp_path):
     with pytest.raises(ValueError, match="a rerun could not tell"):
         dimscan.benchmark(tmp_path / "runs.csv", out=tmp_path / "out", cells=np.ones(300, bool))

@@ -14,6 +14,8 @@ from dimscan._core.metrics import METRICS
 from dimscan._engine import cpu
 from dimscan._engine import factors as factor_engine
 from dimscan._inputs import target as targets
+from dimscan._matrices import sparse as sparse_matrices
+from dimscan_kernels import scan, workload
 from support import close, matches_reference, same_scores
 
 DTYPES = [
@@ -30,6 +32,7 @@ DTYPES = [
     "float32",
     "float64",
 ]
+UNSPLIT = dict.fromkeys(("se", "low", "high", "held_out"), np.nan)
 LAYOUTS = [
     np.ascontiguousarray,
     np.asfortranarray,
@@ -167,6 +170,57 @@ def test_across_the_block_sizes(size, off, data):
         same_scores(dimscan.score(matrix, labels, **keywords), both["X", "labels"])
     matches_reference(both["X", "labels"], x, labels)
     matches_reference(both["X", "0/1"], x, one_hot=one_hot)
+
+
+@pytest.fixture
+def counted(monkeypatch):
+    """Every column is tried for few values. Gives the number of blocks that were."""
+    tried = []
+    monkeypatch.setattr(workload, "_WORTH_TABLES", 0)
+    monkeypatch.setattr(scan, "may_have_few", lambda _: tried.append(1) or True)
+    return tried
+
+
+@settings(max_examples=200)
+@given(matrices(), st.sampled_from(["uniform", "quantile"]), st.booleans(), st.integers(1, 9), st.data())
+def test_columns_of_few_values(counted, x, binning, is_sparse, copies, data):
+    x = np.vstack([x, *[x[::2]] * copies])
+    labels, one_hot = labels_for(data, x), np.column_stack([np.arange(len(x)) % 2, np.arange(len(x)) % 3 == 1])
+    matrix = sparse.csr_array(x) if is_sparse and x.dtype != np.float16 else x
+    both = dimscan.compare(matrix, {"labels": labels, "0/1": one_hot}, metrics=METRICS, binning=binning, chance=False)
+    matches_reference(both["X", "labels"], x, labels)
+    matches_reference(both["X", "0/1"], x, one_hot=one_hot)
+    assert counted
+
+
+def test_few_values_beside_many_and_in_unscored_cells(counted):
+    (x, labels), keywords = dimscan.datasets.simulate(40_000, 6, 5), {"metrics": METRICS, "chance": True}
+    x = np.column_stack([x[:, :2].round(2), x[:, 2], x[:, 3].round(3), x[:, 4:].round()])
+    x[0], labels[0] = np.nan, np.nan
+    scores = dimscan.score(x, labels, **keywords)
+    matches_reference(scores, x, labels)
+    close(scores.estimates(), dimscan.score(x, labels, n_splits=1, **keywords).estimates().assign(**UNSPLIT))
+    x[1, 5] = np.inf
+    with pytest.raises(ValueError, match="holds infinity"):
+        dimscan.score(x, labels)
+
+
+@pytest.mark.parametrize("decimals", [1, 3, 6])
+@pytest.mark.parametrize("zeros", [0, 0.7])
+def test_long_lists_near_chance(decimals, zeros):
+    rng = np.random.default_rng(decimals)
+    x = (rng.normal(size=(20_000, 6)) * (rng.random((20_000, 6)) >= zeros)).round(decimals)
+    labels = rng.choice(5, 20_000, p=[0.6, 0.25, 0.1, 0.048, 0.002])
+    matches_reference(dimscan.score(x, labels), x, labels)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_rows_are_turned_a_few_columns_at_a_time(shuffled, monkeypatch):
+    monkeypatch.setattr(sparse_matrices, "_CACHED_VALUES", 1)
+    monkeypatch.setattr(sparse_matrices, "_LEAST_RUN", 2)
+    x, labels = dimscan.datasets.simulate(30_000, 40, 4)
+    x, order = np.maximum(x - 1, 0), np.random.default_rng(0).permutation(40) if shuffled else np.arange(40)
+    same_scores(dimscan.score(sparse.csr_array(x)[:, order], labels), dimscan.score(x[:, order], labels))
 
 
 def factors_match_reference(found, x, factors, **keywords):

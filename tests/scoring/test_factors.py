@@ -70,6 +70,17 @@ def test_a_close_second_factor_is_named(latent):
     assert [found._rivals(0), found._rivals(1)] == [["type"], []]
 
 
+def test_a_tiny_class_is_not_named_for_its_luck(latent):
+    labels = latent[1].astype(str)
+    labels[latent[0][:, 0].argmax()] = "rare"
+    assert dimscan.score_factors(latent[0], labels).dimensions()["class"].iloc[0] == "type_0"
+
+
+def test_a_second_embedding_is_refused(run):
+    with pytest.raises(SystemExit):
+        run("factors", "x.h5ad", "--factor", "k", "--embedding", "a", "--embedding", "b")
+
+
 def test_of_two_classes_the_higher_is_named(latent):
     about = dimscan.score_factors(latent[0][:, :2], latent[1] == "type_1").dimensions()
     assert about[["class", "direction"]].to_numpy().tolist() == [[False, "+"]] * 2

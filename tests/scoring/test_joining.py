@@ -76,6 +76,27 @@ def test_runs_of_one_name_are_told_apart_and_repeats_dropped(adata, h5ad, tmp_pa
     same_scores(joined[f"{other}:X_pca", "cell_type"], second["X_pca", "cell_type"])
 
 
+def test_a_run_that_was_scored_again_counts_once(h5ad, scored, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plain, fuller = (
+        dimscan.compare(own, "cell_type", n_splits=n) for own, n in ((h5ad.name, 0), (f"./{h5ad.name}", 2))
+    )
+    for joined in (dimscan.concat([plain, fuller]), dimscan.concat({"a": plain, "b": fuller})):
+        assert [own.splits is not None for own in joined.values()] == [True, True]
+    scored(0).save("s.npz")
+    assert len(dimscan.concat(["s.npz", tmp_path / "s.npz"])) == 1
+    with pytest.warns(match="different scores for one file"):
+        dimscan.concat([plain, dimscan.compare(h5ad.name, "cell_type", dims=[0])])
+
+
+def test_a_baseline_does_not_change_the_ranks(scored):
+    comparison = with_values(
+        scored, [*ROWS[:2], ("a", "j", "PCA", 0.9), ("a", "j", "ICA", 0.8), ("a", "k", "ICA", 0.35)]
+    )
+    with pytest.warns(match="'VAE' lacks 'a: j'"):
+        close(*(comparison.aggregate(relative_to=own)["mean_rank"] for own in (None, "PCA")))
+
+
 def test_unlike_options_are_named(scored):
     with pytest.warns(match="different n_bins: 10, 4"):
         dimscan.concat([scored(0), scored(1, n_bins=4)])

@@ -10,14 +10,14 @@ batches, so that their logarithms are vectorised, and dropped once their corner 
 import numpy as np
 
 from ..arrays import Array
-from ..order.keys import count_below, run_end
+from ..order.keys import run_end
 from ..order.ranking import Ranking
 from ..runtime.compiler import helper, inline
 from ..runtime.intrinsics import local_array, wide
-from ..tally.members import Members, end_of, start_of
-from .entropy import explained, mixing, whole_entropy
+from ..tally.members import Members, end_of, listed_before, start_of
+from .entropy import explained, mixing
 from .measure import measure
-from .screen import SHORT_LIST, may_reach, screen
+from .screen import is_worth_screening, may_reach, screen
 
 _BRANCHES = 4
 _BATCH = 128  # stretches evaluated together
@@ -60,7 +60,7 @@ def bmmi(members: Members, ranking: Ranking) -> float:
         members.before_zeros,
         ranking.cells,
     )
-    whole = whole_entropy(size, cells)
+    whole = members.entropy
     rest, share = cells - size, size / cells
     inside, outside = local_array(_SIDES, np.float64), local_array(_SIDES, np.float64)
     # A stretch is (low, high) for cuts with the excess below them, and (high, low) for those with it above.
@@ -68,19 +68,18 @@ def bmmi(members: Members, ranking: Ranking) -> float:
     pending_firsts, pending_seconds = local_array(_PENDING, np.int32), local_array(_PENDING, np.int32)
     pending_bounds = local_array(_PENDING, np.float64)
     slack, best, cut, pending, batch = _EQUAL * whole, np.inf, cells, 0, 0
-    screened = screen(members, cells, cuts) if len(entries) <= SHORT_LIST else -1
+    screened = screen(members, cells, cuts) if is_worth_screening(members, cells) else -1
     for i in range(4 if screened < 0 else screened):
         if screened < 0:
             mirrored, (low, stop) = i & 1 == 1, (0, before_zeros) if i < 2 else (before_zeros, len(entries))
         else:
             mirrored, low = cuts[i] < 0, ~cuts[i] if cuts[i] < 0 else cuts[i]
             stop = low + 1
-            if entries[low] & 1:
-                low, stop = count_below(entries, np.int64(entries[low])), run_end(entries, low)
         pending_firsts[i], pending_seconds[i] = (stop, low) if mirrored else (low, stop)
         pending_bounds[i], pending = 0.0, i + 1
     if in_zeros:
-        below, above = before_zeros + in_zeros, size - before_zeros
+        below = listed_before(before_zeros, members) + in_zeros
+        above = size - below + in_zeros
         _put(inside, outside, 0, below, ranking.zero_end - below, 0, size, rest)
         _put(inside, outside, 1, above, cells - ranking.zero_start - above, 0, size, rest)
         firsts[0] = seconds[0] = firsts[1] = seconds[1] = 0
@@ -102,13 +101,14 @@ def bmmi(members: Members, ranking: Ranking) -> float:
                     high = _split_point(entries, low, high, stop)
                 lowest, highest = entries[np.uint64(low)], entries[np.uint64(high - 1)]
                 end = end_of(highest, ranking)
-                before, through = start_of(lowest) - low - unlisted, end - high - unlisted  # others
+                below, up_to = listed_before(low, members) + unlisted, listed_before(high, members) + unlisted
+                before, through = start_of(lowest) - below, end - up_to  # others
                 inner = high if lowest != highest else low  # one tie group has no cuts inside it
                 if mirrored:
-                    held, at_cut, at_corner = size - low - unlisted, rest - before, rest - through
+                    held, at_cut, at_corner = size - below, rest - before, rest - through
                     firsts[batch], seconds[batch], cuts[batch] = inner, low, start_of(lowest)
                 else:
-                    held, at_cut, at_corner = high + unlisted, through, before
+                    held, at_cut, at_corner = up_to, through, before
                     firsts[batch], seconds[batch], cuts[batch] = low, inner, end
                 _put(inside, outside, batch, held, at_cut, at_corner, size, rest)
                 # Not if the whole stretch is on the diagonal's other side, or plainly too near it.

@@ -1,10 +1,8 @@
 """The entropy of membership that is left within a set of cells, shared by SMI and BMMI."""
 
-import numpy as np
-
 from ..arrays import Array
 from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import greatest, least, local_array
+from ..runtime.intrinsics import greatest, least
 from ..runtime.lanes import WIDTH, load, maximum, store
 from ..vector_math import log_ratio
 
@@ -23,14 +21,6 @@ def mixing(members: Array, others: Array, count: int) -> None:
         total = maximum(inside + outside, 1.0)
         left = inside * log_ratio(total, maximum(inside, 1.0)) + outside * log_ratio(total, maximum(outside, 1.0))
         store(members, row, left)
-
-
-@helper
-def whole_entropy(size: int, cells: int) -> float:
-    members, others = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
-    members[0], others[0] = size, cells - size
-    mixing(members, others, 1)
-    return members[0]  # type: ignore[no-any-return]
 
 
 @inline

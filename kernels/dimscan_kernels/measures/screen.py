@@ -10,12 +10,13 @@ import numpy as np
 from ..arrays import Array
 from ..runtime.compiler import helper, inline
 from ..runtime.intrinsics import bit_length, greatest, least, local_array
-from ..runtime.lanes import WIDTH, Lanes, lanes_less, load, maximum, repeat, store, where_less
+from ..runtime.lanes import WIDTH, Lanes, lanes_less, load, maximum, minimum, repeat, store, where_less
 from ..tally.members import Members, start_of
 
-SHORT_LIST = 1024
 MOST_SURVIVORS = 48
-_BOTH_SIDES = 2 * SHORT_LIST
+_LONG_LIST, _WORTH_SCREENING = 1 << 14, 60
+_STRETCH = 1024
+_BOTH_SIDES = 2 * _STRETCH
 _MARGIN = 1e-4  # far above the rounding of d, which is a difference of counts
 
 
@@ -25,17 +26,27 @@ def _sum_of_inverses(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
 
 
 @inline
-def _bounds(held: Lanes, others: Lanes, size: int, cells: int) -> tuple[Lanes, Lanes]:
-    """On twice the information in a cut with `held` members and `others` on one side; 0 if that side has no excess."""
+def _bound(held: Lanes, others: Lanes, size: int, cells: int, rising: float, falling: float) -> Lanes:
+    """On twice the information in a cut with `held` members and `others` on one side; 0 if that side has no excess.
+
+    The two counts that exceed chance are taken `rising` of the way there, and the other two `falling` of the way.
+    """
     side = held + others
     expected = side * (size / cells)
     d, expected_others = held - expected, side - expected
-    beyond, beyond_others = size - expected, (cells - size) - expected_others
-    square, third = d * d, d * (1 / 3)
-    lower = square * _sum_of_inverses(expected + third, expected_others - third, beyond - third, beyond_others + third)
-    half = d * 0.5
-    upper = square * _sum_of_inverses(expected, expected_others - half, beyond - half, beyond_others)
-    return where_less(_MARGIN**2, d, lower, 0.0), where_less(_MARGIN**2, d, upper, 0.0)
+    beyond, beyond_others, up, down = size - expected, (cells - size) - expected_others, d * rising, d * falling
+    bound = d * d * _sum_of_inverses(expected + up, expected_others - down, beyond - down, beyond_others + up)
+    return where_less(_MARGIN**2, d, bound, 0.0)
+
+
+@inline
+def _lower(held: Lanes, others: Lanes, size: int, cells: int) -> Lanes:
+    return _bound(held, others, size, cells, 1 / 3, 1 / 3)
+
+
+@inline
+def _upper(held: Lanes, others: Lanes, size: int, cells: int) -> Lanes:
+    return _bound(held, others, size, cells, 0.0, 0.5)
 
 
 @inline
@@ -48,46 +59,71 @@ def may_reach(information: float, held: int, others: int, share: float, cells: i
     return (smallest <= d) | (d * d * cells * smallest >= information * scale * (smallest - 0.5 * d))  # type: ignore[no-any-return]
 
 
+@inline
+def is_worth_screening(members: Members, cells: int) -> bool:
+    """The bounds are looser the further a class is from chance, while the branch and bound gets quicker."""
+    count, lead = len(members.entries), abs(members.rank_excess) / (members.size * (cells - members.size))
+    return (len(members.earlier) == 0) & (count <= _LONG_LIST) & (count * lead * lead <= _WORTH_SCREENING)
+
+
+@helper
+def _bound_stretch(members: Members, first: int, count: int, cells: int, uppers: Array) -> float:
+    """Fill in rows of upper bounds, for cuts after and before some members in turn. Returns what the best reaches."""
+    entries, size, rows = members.entries[first : first + count + 1], members.size, (count + WIDTH - 1) // WIDTH
+    below, others = local_array(_STRETCH, np.float64), local_array(_STRETCH, np.float64)
+    tied = local_array(_STRETCH, np.float64)  # at most this many more others lie in the member's tie group
+    for array in (below, others, tied):
+        store(array, rows - 1, np.nan)
+    for i in range(count):
+        earlier = np.int32(first + i + (members.in_zeros if first + i >= members.before_zeros else 0))
+        below[i], others[i] = earlier, np.int32(start_of(entries[i]) - earlier)
+    tied[count - 1] = cells * (entries[count - 1] & 1)
+    for i in range(len(entries) - 1):  # a group ends no later than the next one starts
+        gap = np.int32(start_of(entries[i + 1]) - start_of(entries[i]) - 1)
+        tied[i] = (gap if gap >= 0 else np.int32(cells)) if entries[i] & 1 else np.int32(0)
+    assured = repeat(0.0)
+    for row in range(rows):
+        # For a tied member these overstate the cut after its group, and understate the one before it.
+        held, passed = load(below, row), load(others, row)
+        surely = _lower(held + 1.0, minimum(passed + load(tied, row), 1.0 * (cells - size)), size, cells)
+        passed = maximum(passed, 0.0)
+        above, others_above = size - held, (cells - size) - passed
+        assured = maximum(maximum(surely, _lower(above, others_above, size, cells)), assured)
+        store(uppers, 2 * row, _upper(held + 1.0, passed, size, cells))
+        store(uppers, 2 * row + 1, _upper(above, others_above, size, cells))
+    store(below, 0, assured)
+    best = 0.0
+    for lane in range(WIDTH):
+        best = greatest(below[lane], best)
+    return best
+
+
 @helper
 def screen(members: Members, cells: int, survivors: Array) -> int:
-    """List each member whose tie group the best cut may border, as i for a cut after it and ~i for one before it.
+    """List each member that the best cut may border, as i for a cut after it and ~i for one before it.
 
     Returns their number, or -1 if there are too many.
     """
-    entries, size, rows = members.entries, members.size, (len(members.entries) + WIDTH - 1) // WIDTH
-    below, others = local_array(SHORT_LIST, np.float64), local_array(SHORT_LIST, np.float64)
-    untied, uppers = local_array(SHORT_LIST, np.float64), local_array(_BOTH_SIDES, np.float64)
-    if rows:
-        for array in (below, others, untied):
-            store(array, rows - 1, np.nan)
-    for i in range(len(entries)):
-        earlier = np.int32(i + (members.in_zeros if i >= members.before_zeros else 0))
-        below[i], others[i], untied[i] = (
-            earlier,
-            np.int32(start_of(entries[i]) - earlier),
-            np.int32(1 - (entries[i] & 1)),
+    uppers, reaches = local_array(_BOTH_SIDES, np.float64), local_array(MOST_SURVIVORS, np.float64)
+    entries, needed, count = members.entries, _MARGIN, 0
+    for first in range(0, len(entries), _STRETCH):
+        length = least(len(entries) - first, _STRETCH)
+        needed, earlier, count = (
+            greatest(_bound_stretch(members, first, length, cells, uppers) * (1 - _MARGIN), needed),
+            count,
+            0,
         )
-    assured = repeat(0.0)
-    for row in range(rows):
-        # For a tied member these overstate the cut after its group, and understate none, but assure nothing.
-        held, passed = load(below, row), maximum(load(others, row), 0.0)
-        after = _bounds(held + 1.0, passed, size, cells)
-        before = _bounds(size - held, (cells - size) - passed, size, cells)
-        assured = maximum(maximum(after[0], before[0]) * load(untied, row), assured)
-        store(uppers, 2 * row, after[1])
-        store(uppers, 2 * row + 1, before[1])
-    store(below, 0, assured)
-    least_best = 0.0
-    for lane in range(WIDTH):
-        least_best = greatest(below[lane], least_best)
-    if least_best < _MARGIN:
-        return -1
-    count = 0
-    for row in range(2 * rows):
-        found = lanes_less(least_best * (1 - _MARGIN), load(uppers, row))
-        while found:
-            if count == MOST_SURVIVORS:
-                return -1
-            i = (row >> 1) * WIDTH + bit_length(found & -found) - 1
-            survivors[count], count, found = ~i if row & 1 else i, count + 1, found & (found - 1)
-    return count
+        for i in range(earlier):
+            survivors[count], reaches[count], count = survivors[i], reaches[i], count + (reaches[i] > needed)
+        for row in range(2 * ((length + WIDTH - 1) // WIDTH)):
+            found = lanes_less(needed, load(uppers, row))
+            while found:
+                lane, found = bit_length(found & -found) - 1, found & (found - 1)
+                i = first + (row >> 1) * WIDTH + lane
+                beside = i - 1 if row & 1 else i + 1
+                if 0 <= beside < len(entries) and entries[beside] == entries[i]:
+                    continue
+                if count == MOST_SURVIVORS:
+                    return -1
+                survivors[count], reaches[count], count = ~i if row & 1 else i, uppers[row * WIDTH + lane], count + 1
+    return count if needed > _MARGIN else -1

@@ -3,14 +3,13 @@
 import numpy as np
 
 from ..arrays import Array
-from ..order.keys import count_below
 from ..order.ranking import Ranking
 from ..runtime.compiler import helper
 from ..runtime.intrinsics import local_array
 from ..runtime.stages import Task, stage
 from ..tally.histogram import MOST_BINS
-from ..tally.members import Members
-from .entropy import explained, mixing, whole_entropy
+from ..tally.members import Classes, Members, members_below
+from .entropy import explained, mixing
 from .measure import measure
 
 
@@ -32,20 +31,20 @@ def smi(members: Members, ranking: Ranking) -> float:
         batch = 0
         while start < ranking.cells and batch < MOST_BINS:
             end = ranking.bin_ends[index + batch]
-            through = count_below(members.entries, 2 * end) + (members.in_zeros if end > ranking.zero_start else 0)
+            through = members_below(end, members, ranking)
             inside[batch], outside[batch] = through - before, end - start - (through - before)
             start, before, batch = end, through, batch + 1
         left += _entropy_left(inside, outside, batch)
         index += batch
-    return explained(left, whole_entropy(members.size, ranking.cells)) if index > 1 else 0.0
+    return explained(left, members.entropy) if index > 1 else 0.0
 
 
 @stage
-def smi_from_table(task: Task, tables: Array, n_bins: Array, sizes: Array, cells: int, scores: Array) -> None:
+def smi_from_table(task: Task, tables: Array, n_bins: Array, classes: Classes, cells: int, scores: Array) -> None:
     """The same from a histogram's counts by class and bin."""
     if task.part:
         return
-    table, bins, filled = tables[task.slot], n_bins[task.column], 0
+    table, bins, sizes, filled = tables[task.slot], n_bins[task.column], classes.sizes, 0
     inside, outside = local_array(MOST_BINS, np.float64), local_array(MOST_BINS, np.float64)
     totals = local_array(MOST_BINS, np.int64)
     for b in range(bins):
@@ -58,4 +57,4 @@ def smi_from_table(task: Task, tables: Array, n_bins: Array, sizes: Array, cells
             for b in range(bins):
                 inside[b], outside[b] = table[c * bins + b], totals[b] - table[c * bins + b]
             left = _entropy_left(inside, outside, bins)
-            scores[task.column, 0, c] = explained(left, whole_entropy(sizes[c], cells)) if filled > 1 else 0.0
+            scores[task.column, 0, c] = explained(left, classes.entropies[c]) if filled > 1 else 0.0

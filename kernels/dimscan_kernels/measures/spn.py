@@ -2,22 +2,20 @@
 
 import numpy as np
 
-from ..arrays import Array
 from ..order.keys import count_below, run_end
 from ..order.ranking import Ranking
 from ..runtime.compiler import helper
 from ..runtime.intrinsics import greatest, least
-from ..tally.members import Members, end_of, start_of
+from ..tally.members import Members, end_of, listed_before, start_of
 from .measure import measure
 
 
 @helper
-def _share(entries: Array, index: int, ranking: Ranking) -> float:
-    """The class's share of the tie group of one of its members."""
-    entry = entries[index]
-    return (run_end(entries, index) - count_below(entries, np.int64(entry))) / (
-        end_of(entry, ranking) - start_of(entry)
-    )
+def _share(members: Members, index: int, ranking: Ranking) -> float:
+    """The class's share of the tie group of one of its entries."""
+    entries, entry = members.entries, members.entries[index]
+    first, last = count_below(entries, np.int64(entry)), run_end(entries, index)
+    return (listed_before(last, members) - listed_before(first, members)) / (end_of(entry, ranking) - start_of(entry))
 
 
 @measure
@@ -32,8 +30,8 @@ def spn(members: Members, ranking: Ranking) -> float:
     if members.in_zeros:
         beside = members.in_zeros - 1.0
         if place and end_of(entries[place - 1], ranking) == ranking.zero_start:
-            beside += _share(entries, place - 1, ranking)
+            beside += _share(members, place - 1, ranking)
         if place < len(entries) and start_of(entries[place]) == ranking.zero_end:
-            beside += _share(entries, place, ranking)
+            beside += _share(members, place, ranking)
         pairs += beside * members.in_zeros / (ranking.zero_end - ranking.zero_start)
     return least(greatest(pairs / (size - 1) * ranking.cells - size, 0.0) / (ranking.cells - size), 1.0)  # type: ignore[no-any-return]

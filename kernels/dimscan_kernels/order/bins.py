@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..runtime.compiler import helper, inline
 from ..runtime.intrinsics import greatest
-from ..runtime.stages import Task, stage
+from ..runtime.stages import Call, Task, stage
 from ..scratch import share
 from .keys import FLOAT32, bits_of, value_of
 from .ranking import Ranking, Rankings, SortedKeys, group_around, key_at, ranking_of
@@ -48,7 +48,7 @@ def _add_bin(ranking: Ranking, filled: int, end: int) -> int:
 
 
 @stage
-def place_uniform_bins(task: Task, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> None:
+def _place_uniform_bins(task: Task, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> None:
     if task.part == 0:
         ranking, count, filled = ranking_of(rankings, task), n_bins[task.column], 0
         lowest, highest = value_at(keys, task.slot, ranking, 0), value_at(keys, task.slot, ranking, ranking.cells - 1)
@@ -64,13 +64,19 @@ def place_uniform_bins(task: Task, keys: SortedKeys, n_bins: Array, rankings: Ra
 
 
 @stage
-def place_quantile_bins(task: Task, n_bins: Array, rankings: Rankings) -> None:
+def _place_quantile_bins(task: Task, n_bins: Array, rankings: Rankings) -> None:
     """A tie group goes whole into the bin that holds its middle."""
     if task.part == 0:
         ranking, count, filled = ranking_of(rankings, task), n_bins[task.column], 0
         for index in range(1, count):
             start, end = group_around(index * ranking.cells // count, ranking)
             filled = _add_bin(ranking, filled, start if (start + end) * count >= 2 * index * ranking.cells else end)
+
+
+def place_bins(binning: str | None, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> list[Call]:
+    if binning == "uniform":
+        return [_place_uniform_bins(keys, n_bins, rankings)]
+    return [_place_quantile_bins(n_bins, rankings)] if binning else []
 
 
 @stage

@@ -97,7 +97,7 @@ def key_at(keys: SortedKeys, slot: int, zero_start: int, zero_end: int, position
 
 
 @inline
-def _tied_spread(start: float, end: float) -> float:
+def tied_spread(start: float, end: float) -> float:
     """A tie group's share of the spread, in a form that does not cancel when one group is nearly everything."""
     return 3.0 * start * end * (end - start)
 
@@ -142,7 +142,7 @@ def _spread(edges: Array, start: int, stop: int) -> float:
     spread, untied_from = 0.0, np.float64(start)
     for i in range(0, len(edges), 2):
         first, last = np.float64(edges[i]), np.float64(edges[i + 1])
-        spread += _untied_spread(untied_from, first) + _tied_spread(first, last)
+        spread += _untied_spread(untied_from, first) + tied_spread(first, last)
         untied_from = last
     return spread + _untied_spread(untied_from, np.float64(stop))
 
@@ -177,7 +177,7 @@ def _find_ties(
 def _join_ties(task: Task, found: Array, rankings: Rankings) -> None:
     if task.part == 0:
         ranked, edges = rankings.notes[task.slot], rankings.storage[rankings.starts[task.column] :]
-        ranked.edges, ranked.spread = 0, _tied_spread(np.float64(ranked.zero_start), np.float64(ranked.zero_end))
+        ranked.edges, ranked.spread = 0, tied_spread(np.float64(ranked.zero_start), np.float64(ranked.zero_end))
         for row in range(task.slot, task.slot + task.parts):
             own = found[row]
             source, to = edges[own.start : own.start + own.edges], edges[ranked.edges :]

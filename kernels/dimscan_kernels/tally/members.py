@@ -1,7 +1,8 @@
 """Member lists: for each class, where each of its listed cells lies in the sorted column.
 
 An entry is twice the position at which the cell's tie group starts, plus one if the group has other cells. So lists
-ascend, and cells of one group have equal entries.
+ascend, and cells of one group have equal entries. A list that is made from a table is *condensed*: it has each of its
+entries once, with the number of members before it.
 """
 
 from functools import partial
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, plain
 from ..order.keys import count_below
 from ..order.ranking import Ranking, Rankings, group_around, ranking_of
 from ..runtime.compiler import helper, inline
@@ -23,7 +24,8 @@ from .ties import Ties, add_cell_after, add_cell_before, add_group, count_group,
 
 _ROOM = BLOCK + REGISTER
 _TOTALS = np.dtype(
-    [(name, np.int64) for name in ("end", "before_zeros", "rank_excess", "cut")] + [("tied_pairs", np.float64)],
+    [(name, np.int64) for name in ("end", "condensed_at", "before_zeros", "rank_excess", "cut")]
+    + [("tied_pairs", np.float64)],
     align=True,
 )
 
@@ -33,12 +35,21 @@ class Classes(NamedTuple):
 
     sizes: Array
     list_starts: Array  # where each one's member list begins, and then where the last ends
+    entropies: Array  # of being a member, times the number of cells
+
+    @classmethod
+    def of(cls, sizes: Array, cells: int) -> "Classes":
+        list_starts, fewer = np.zeros(len(sizes) + 1, np.int64), np.minimum(sizes, cells - sizes)
+        sizes.cumsum(out=list_starts[1:])
+        shares = np.maximum(fewer, 0.5) / max(cells, 1)  # a class of none or of all cells is not measured
+        return cls(plain(sizes), list_starts, (fewer - cells) * np.log1p(-shares) - fewer * np.log(shares))
 
 
 class Lists(NamedTuple):
     """Per slot."""
 
     entries: Array  # the member lists, end to end
+    earlier: Array  # for condensed lists, each from its `condensed_at`, which is -1 for any other
     totals: Array  # per class; see `Members`
 
 
@@ -46,7 +57,9 @@ class Members(NamedTuple):
     """What one class has in one column."""
 
     entries: Array
-    size: int  # those, and the class's cells among the zeros
+    earlier: Array  # empty unless the list is condensed; read it through `listed_before`
+    size: int  # the listed members, and those among the zeros
+    entropy: float
     in_zeros: int
     before_zeros: int  # entries
     tied_pairs: float  # see `ties`
@@ -54,7 +67,7 @@ class Members(NamedTuple):
     totals: Array  # a measure with thresholds sets `totals[0].cut` to the number of cells below its best cut
 
 
-class _Parts(NamedTuple):
+class Parts(NamedTuple):
     """Per part and class."""
 
     tallies: Array  # the members among a part's cells
@@ -63,10 +76,11 @@ class _Parts(NamedTuple):
 
 
 class Lister:
-    def __init__(self, scratch: Scratch, entries: int, classes: int) -> None:
-        self.lists = Lists(scratch.per_slot(np.uint32, entries), scratch.per_slot(_TOTALS, classes))
+    def __init__(self, scratch: Scratch, entries: int, condensed: int, classes: int) -> None:
+        lists = scratch.per_slot(np.uint32, entries), scratch.per_slot(np.uint32, condensed)
+        self.lists = Lists(*lists, scratch.per_slot(_TOTALS, classes))
         integers, reals = (partial(scratch.per_part, dtype, classes) for dtype in (np.int64, np.float64))
-        self._parts = _Parts(
+        self.parts = Parts(
             integers(), integers(), Ties(reals(), integers(), reals(), integers(), integers(), integers())
         )
 
@@ -80,9 +94,9 @@ class Lister:
     ) -> list[Call]:
         """`codes` has each slot's listed cells in order."""
         return [
-            *([_tally(codes, membership, rankings, self._parts.tallies)] if shared else []),
-            _list(codes, classes, membership, rankings, self._parts, self.lists.entries),
-            _add_up(classes, rankings, self._parts, self.lists),
+            *([_tally(codes, membership, rankings, self.parts.tallies)] if shared else []),
+            _list(codes, classes, membership, rankings, self.parts, self.lists.entries),
+            add_up(classes, rankings, self.parts, 0, self.lists),
         ]
 
 
@@ -105,10 +119,26 @@ def is_own_class(task: Task, classes: Classes, code: int) -> bool:
 
 @inline
 def members_of(code: int, classes: Classes, lists: Lists, slot: int) -> Members:
-    totals, size = lists.totals[slot, code], classes.sizes[code]
-    entries = lists.entries[slot][classes.list_starts[code] : totals.end]
-    own = lists.totals[slot][code : code + 1]
-    return Members(entries, size, size - len(entries), totals.before_zeros, totals.tied_pairs, totals.rank_excess, own)
+    totals, size, own = lists.totals[slot, code], classes.sizes[code], lists.totals[slot][code : code + 1]
+    entries, first = lists.entries[slot][classes.list_starts[code] : totals.end], totals.condensed_at
+    earlier = lists.earlier[slot][greatest(first, 0) : first + len(entries) + 1 if first >= 0 else 0]
+    in_zeros, entropy = size - (earlier[len(entries)] if first >= 0 else len(entries)), classes.entropies[code]
+    return Members(
+        entries, earlier, size, entropy, in_zeros, totals.before_zeros, totals.tied_pairs, totals.rank_excess, own
+    )
+
+
+@inline
+def listed_before(index: int, members: Members) -> int:
+    """The members that the entries before this one stand for."""
+    return wide(members.earlier[np.uint64(index)]) if len(members.earlier) else index
+
+
+@inline
+def members_below(position: int, members: Members, ranking: Ranking) -> int:
+    """For a position between two tie groups."""
+    listed = listed_before(count_below(members.entries, 2 * position), members)
+    return listed + (members.in_zeros if position > ranking.zero_start else 0)
 
 
 @helper
@@ -136,6 +166,20 @@ def _tally(task: Task, codes: Array, membership: Membership | None, rankings: Ra
         count_members(codes[task.slot][start:stop], membership, own)
 
 
+@helper
+def begin_lists(task: Task, classes: Classes, parts: Parts) -> tuple[Ties, Array]:
+    """This part's blank account of ties, and its cursors."""
+    row, count, (pairs, excess, shares, ends, counts, seen) = own_row(task), len(classes.sizes), parts.ties
+    ties = Ties(pairs[row], excess[row], shares[row], ends[row], counts[row][:count], seen[row])
+    cursors = parts.cursors[row]
+    for c in range(count):
+        cursors[c] = classes.list_starts[c]
+        for earlier in range(task.slot, row):
+            cursors[c] += parts.tallies[earlier, c]
+        ties.pairs[c], ties.excess[c], ties.shares[c], ties.ends[c], ties.counts[c] = 0.0, 0, 0.0, 0, 0
+    return ties, cursors
+
+
 @stage
 def _list(
     task: Task,
@@ -143,20 +187,10 @@ def _list(
     classes: Classes,
     membership: Membership | None,
     rankings: Rankings,
-    parts: _Parts,
+    parts: Parts,
     entries: Array,
 ) -> None:
-    row, ranking, count = own_row(task), ranking_of(rankings, task), len(classes.sizes)
-    pairs, excess, shares, ends, counts, seen = parts.ties
-    ties, cursors = (
-        Ties(pairs[row], excess[row], shares[row], ends[row], counts[row][:count], seen[row]),
-        parts.cursors[row],
-    )
-    for c in range(count):
-        cursors[c] = classes.list_starts[c]
-        for earlier in range(task.slot, row):
-            cursors[c] += parts.tallies[earlier, c]
-        ties.pairs[c], ties.excess[c], ties.shares[c], ties.ends[c], ties.counts[c] = 0.0, 0, 0.0, 0, 0
+    ranking, (ties, cursors) = ranking_of(rankings, task), begin_lists(task, classes, parts)
     start, stop = _own_cells(task, ranking)
     zeros = ranking.zero_end - ranking.zero_start
     gap = ranking.zero_start if zeros else 0
@@ -244,23 +278,29 @@ def _list_cells(
 
 
 @stage
-def _add_up(task: Task, classes: Classes, rankings: Rankings, parts: _Parts, lists: Lists) -> None:
-    """Each class's totals over the parts."""
+def add_up(task: Task, classes: Classes, rankings: Rankings, parts: Parts, condensed: int, lists: Lists) -> None:
+    """Each class's totals over the parts. If the lists are `condensed`, that is the room for each in `earlier`."""
     ranking, slot = ranking_of(rankings, task), task.slot
     for code in range(len(classes.sizes)):
         if not is_own_class(task, classes, code):
             continue
-        totals, size = lists.totals[slot, code], classes.sizes[code]
+        totals = lists.totals[slot, code]
         totals.end, totals.cut, totals.tied_pairs = parts.cursors[slot + task.parts - 1, code], 0, 0.0
-        entries = lists.entries[slot][classes.list_starts[code] : totals.end]
+        totals.condensed_at = code * condensed if condensed else -1
+        members = members_of(code, classes, lists, slot)
+        entries, earlier, size, in_zeros = members.entries, members.earlier, members.size, members.in_zeros
         totals.before_zeros = (
             count_below(entries, 2 * ranking.zero_start) if ranking.zero_end > ranking.zero_start else 0
         )
         # Twice a member's rank, less one, is its group's start plus its end.
-        excess = (size - len(entries)) * (ranking.zero_start + ranking.zero_end) + len(entries) - size * ranking.cells
+        excess = in_zeros * (ranking.zero_start + ranking.zero_end) + size - in_zeros - size * ranking.cells
         for row in range(slot, slot + task.parts):
             excess += parts.ties.excess[row, code]
             totals.tied_pairs += parts.ties.pairs[row, code]
-        for i in range(len(entries)):
-            excess += entries[i] & 0xFFFFFFFE
+        if condensed:
+            for i in range(len(entries)):
+                excess += (entries[i] & 0xFFFFFFFE) * (wide(earlier[i + 1]) - wide(earlier[i]))
+        else:
+            for i in range(len(entries)):
+                excess += entries[i] & 0xFFFFFFFE
         totals.rank_excess = excess

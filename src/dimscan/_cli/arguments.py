@@ -1,6 +1,6 @@
 """The command line's options. Nothing heavy is imported, so `--help` is instant."""
 
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
 from .. import __version__
@@ -10,6 +10,15 @@ _FORMATS = ".h5ad, .h5mu, .zarr, .npy, .parquet, .csv or .tsv"
 _EMBEDDING = "an obsm key or column prefix"
 _JSON = "print one JSON list, an entry per run and label column"
 _SCHEDULER = "spread the work over this Dask cluster"
+
+
+class _Once(Action):
+    """For a flag that other commands let one repeat. argparse would keep the last in silence."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, value: Any, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest) not in (None, value):
+            parser.error(f"this command takes one {flag}")
+        setattr(namespace, self.dest, value)
 
 
 def _add_options(parser: ArgumentParser, *groups: type[Options]) -> None:
@@ -79,7 +88,7 @@ def build_parser() -> ArgumentParser:
     add = factors.add_argument
     add("file", metavar="FILE", help=_FORMATS)
     add("--factor", metavar="KEY", nargs="+", action="extend", required=True, help="a column; may be repeated")
-    add("--embedding", metavar="KEY", help=f"{_EMBEDDING} (default: X)")
+    add("--embedding", metavar="KEY", action=_Once, help=f"{_EMBEDDING} (default: X)")
     add("--json", action="store_true", help="print one JSON object")
     add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
     _add_options(factors, FactorMethod, Dimensions, Selection, Resources)
@@ -87,8 +96,8 @@ def build_parser() -> ArgumentParser:
     explain = commands.add_parser("explain", help="weigh each dimension's evidence for each cell's label")
     add = explain.add_argument
     add("file", metavar="FILE", help=_FORMATS)
-    add("--labels", metavar="KEY", required=True, help="the label column")
-    add("--embedding", metavar="KEY", help=f"{_EMBEDDING} (default: X)")
+    add("--labels", metavar="KEY", action=_Once, required=True, help="the label column")
+    add("--embedding", metavar="KEY", action=_Once, help=f"{_EMBEDDING} (default: X)")
     add("--top", metavar="N", type=int, default=10, help="cells to list (default: %(default)s)")
     _add_options(explain, Model, Dimensions, Selection, Resources)
     return parser

@@ -22,6 +22,8 @@ def run_batch(batch: Batch, layout: Layout, *, as_json: bool) -> int:
             note(f"its leaderboard also has the results of other runs that are there: {counts[0] - len(comparison):,}")
         if counts[1]:
             note(f"its leaderboard leaves out results with other metrics, bins, signs or chance: {counts[1]:,}")
+    if batch.out and batch.out.withdrawn:
+        note(f"earlier results that no longer hold have left the leaderboard: {batch.out.withdrawn:,}")
     if comparison.failures and len(batch.runs) > 1:
         note(f"{len(comparison.failures):,} of {len(comparison) + len(comparison.failures):,} results failed")
     return int(bool(comparison.failures or batch.unwritten))

@@ -17,7 +17,7 @@ from dimscan_kernels.runtime import units
 from dimscan_kernels.scan import CountingScanner, Sharing, SortingScanner
 from dimscan_kernels.scratch import Scratch
 from dimscan_kernels.transpose import transpose
-from dimscan_kernels.turn import turn
+from dimscan_kernels.turn import Turner
 
 from .._core.metrics import METRICS
 from .._core.options import Method
@@ -25,6 +25,7 @@ from .._engine.cpu import workload
 from .._explain.model import ClassModel
 from .._inputs.resampling import canon_of, split
 from .._inputs.target import Target
+from .._matrices.matrix import MAX_CELLS
 from .._matrices.precision import PRECISIONS, as_bits, decode_table, key_type, stored_type
 from .._memory import Budget
 from .._score_factors import score_factors
@@ -39,7 +40,7 @@ def _inputs() -> None:
     for precision in PRECISIONS:
         values = np.ones((1, 1), stored_type(precision))
         transpose(as_bits(values, precision), decode_table(precision), np.empty((1, 1), key_type(precision)), 0, 1)
-        turn(values[0], np.zeros(1, np.int32), np.arange(2), 1, 0, 1)
+        Turner(values[0], np.zeros(1, np.int32), np.arange(2), 1, 1).turn(0, 1)
     for size, table in product((1, 2, 4, 8), (np.uint16, np.uint32)):
         many = np.zeros(codes.WORTH_A_STAGE, f"i{size}")
         codes.count_codes(many, 0, 1, 1)
@@ -66,9 +67,11 @@ def _scores(threads: int) -> None:
             *jobs,
             (CountingScanner, targets[0], Method(("SMI",), directions=False), None),
         ]:
-            work, values = workload(own, method), Values(np.arange(_CELLS, dtype=keys), np.array([0, _CELLS]), SIGNED)
-            scanner = route(work.extent(_CELLS, 2, keys), Scratch(1, 2))
-            scanner.scan(work, values, stored_rows, np.array([2]), Sharing(1, 2, 2, threads))
+            work = workload(own, method)
+            scanner = route(work.extent(_CELLS, 2, keys, MAX_CELLS), Scratch(1, 2))
+            for sharers in (2, 1):  # a column that no threads share is tried for few values
+                values = Values(np.ones(_CELLS, keys), np.array([0, _CELLS]), SIGNED)
+                scanner.scan(work, values, stored_rows, np.array([2]), Sharing(1, sharers, sharers, threads))
 
 
 def _factors(threads: int) -> None:

@@ -90,7 +90,7 @@ def scan(
     matrix: Matrix, targets: Sequence[Target], method: Method, resources: Resources, budget: Budget
 ) -> list[Measured]:
     work, dims, threads = workload(targets, method), matrix.shape[1], thread_count(resources.n_threads)
-    extent = work.extent(matrix.longest, method.most_bins, np.dtype(f"i{matrix.key_size}"))
+    extent = work.extent(matrix.longest, method.most_bins, np.dtype(f"i{matrix.key_size}"), matrix.values)
     # The labels exist as packed, and the allocator may still hold what they were encoded from.
     matrices = (array for column in work.label_columns for array in column.membership or ())
     held = result_bytes(matrix, targets, method) + 2 * work.cargo.items.nbytes + sum(own.nbytes for own in matrices)

@@ -22,6 +22,7 @@ from .plan import parts_of_a_column, plan
 
 _COUNTS_AT_ONCE = 1 << 17
 _BYTES_PER_COUNT = 40  # besides each part's own, while the formulas are worked out
+_LEAST_NAMED = 5  # a class of fewer cells reaches an extreme AUROC by luck
 _ROUNDING = 2e-15
 Results = dict[str, Array]
 
@@ -100,8 +101,10 @@ def _against(factor: Factor, column: _Column, counts: Array, sums: Array, produc
         pearson, spearman = np.moveaxis(np.clip(_share(next(products), lengths), -1, 1), -1, 0)
         return found | {"r2": pearson**2, "spearman": spearman, "top": np.array(-1), "rising": spearman >= 0}
     leads = _share(rank_excess, sizes * (cells - sizes))[..., :-1]  # 2 AUROC - 1
-    rising = leads.max(axis=2) >= -leads.min(axis=2)
-    top = np.where(rising, leads.argmax(axis=2), leads.argmin(axis=2))
+    if np.count_nonzero(large := sizes[:-1] >= _LEAST_NAMED) > 1:
+        leads = np.where(large, leads, np.nan)
+    rising = np.nanmax(leads, 2) >= -np.nanmin(leads, 2)
+    top = np.where(rising, np.nanargmax(leads, 2), np.nanargmin(leads, 2))
     return found | {"r2": r2, "spearman": np.array(np.nan), "top": top, "rising": rising}
 
 

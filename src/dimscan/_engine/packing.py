@@ -19,9 +19,7 @@ def _n_codes(target: Target) -> int:
 
 
 def _population(sizes: Array, cells: int) -> Population:
-    list_starts = np.zeros(len(sizes) + 1, np.int64)
-    sizes.cumsum(out=list_starts[1:])
-    return Population(Classes(plain(sizes), list_starts), int(cells))
+    return Population(Classes.of(sizes, int(cells)), int(cells))
 
 
 def _label_column(target: Target, field: Field, *, directions: bool, by_row: bool = False) -> LabelColumn:
@@ -32,7 +30,7 @@ def _label_column(target: Target, field: Field, *, directions: bool, by_row: boo
     return LabelColumn(
         _population(target.sizes, target.n_cells),
         rows,
-        codes.dtype,
+        codes,
         field,
         codes if by_row else None,
         in_detail=directions and not target.shuffled_classes,

@@ -1,6 +1,7 @@
 """A benchmark's table of runs."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -103,4 +104,7 @@ def read_runs(table: Any, labels: Mapping[Hashable, Any], embeddings: list[str |
                 if run.labels.keys() & own.keys():
                     raise InputError(f"run {number} repeats an earlier row")
                 run.labels.update(own)
+    uses = Counter((own.path, own.embedding, own.metadata, key) for own in runs.values() for key in own.labels)
+    if twice := [f"{path}:{embedding or 'X'}" for (path, embedding, *_), count in uses.items() if count > 1]:
+        warn(f"several runs have the same file, embedding and labels: {listing(dict.fromkeys(twice), 5)}")
     return list(runs.values())

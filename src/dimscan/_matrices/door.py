@@ -71,7 +71,8 @@ def check_indices(indices: Array, data: Any, length: int) -> None:
     _check_whole(indices, "indices")
     if tuple(data.shape) != indices.shape:
         raise _damaged(f"it has {data.size:,} values for {indices.size:,} indices")
-    if len(indices) and not 0 <= indices.min() <= indices.max() < length:
+    unsigned = indices.view(indices.dtype.str.replace("i", "u"))  # in which a negative index is a large one
+    if len(indices) and unsigned.max() >= min(length, np.iinfo(indices.dtype).max + 1):
         raise _damaged("its indices do not fit its shape")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from dimscan_kernels.arrays import Array
-from dimscan_kernels.turn import turn
+from dimscan_kernels.turn import Turner
 
 from .._memory import Budget
 from .._messages import reading as reading_file
@@ -20,8 +20,10 @@ from .precision import key_type, precision_of, working_type
 from .spill import Scratch, Spilled
 
 _BLOCK_VALUES = 1 << 23
+_CACHED_VALUES = 1 << 20  # that are turned at a time
+_LEAST_RUN = 32  # values of each line in that many, since a block visits every line
 _LEAST_VALUES = 1 << 16
-_BYTES_PER_LINE = 24
+_BYTES_PER_LINE = 32
 _BYTES_TO_TURN = 32  # per value, as read and as turned
 _BYTES_PER_VALUE = 64  # data and indices, as read, converted, joined and handed to the kernels
 
@@ -57,6 +59,10 @@ def _spans(starts: Array, values: int) -> Iterator[tuple[int, int]]:
         stop = max(int(np.searchsorted(costs, costs[first] + values, side="right")) - 1, first + 1)
         yield first, stop
         first = stop
+
+
+def _turner(lines: Any, threads: int) -> Turner:
+    return Turner(lines.data, lines.indices, lines.indptr, lines.shape[1], threads)
 
 
 def from_arrays(
@@ -153,17 +159,23 @@ class SparseMatrix(Matrix):
         """Blocks of lines in the other direction. Unless they fit `whole`, pieces go through a scratch file."""
         length, count = self.shape if self.by_row else self.shape[::-1]
         if whole:
-            lines = self._read(0, length)
-            turned = Compressed(*turn(lines.data, lines.indices, lines.indptr, count, 0, threads))
-            del lines
-            for start, stop in _spans(turned.starts, values):
-                yield start, csr_view(*turned.read(start, stop), length)
+            turner = _turner(self._read(0, length), threads)
+            if turner.is_canonical:
+                for start, stop in _spans(turner.starts, min(values, max(_CACHED_VALUES, _LEAST_RUN * length))):
+                    turned = csr_view(*turner.turn(start, stop), length)
+                    turned.has_canonical_format = True
+                    yield start, turned
+                return
+            everything = Compressed(*turner.turn(0, count))
+            del turner
+            for start, stop in _spans(everything.starts, values):
+                yield start, csr_view(*everything.read(start, stop), length)
             return
         with closing(Scratch()) as scratch:
             pieces, starts = [], np.zeros(count + 1, np.int64)
             with bar("reading", length, progress) as advance:
                 for first, lines in self._along(values):
-                    arrays = turn(lines.data, lines.indices, lines.indptr, count, first, threads)
+                    arrays = _turner(lines, threads).turn(0, count, first)
                     starts += arrays[2]
                     pieces.append([scratch.put(array) for array in arrays])
                     advance(lines.shape[0])

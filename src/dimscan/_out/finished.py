@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import zipfile
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,13 +12,14 @@ from typing import Any, NamedTuple
 
 from .._load import read_result
 from .._messages import InputError
-from .._results.archive import decode
+from .._results.archive import decode, read_header
 from .._results.boards import RowKey
 from .._results.comparison import Comparison
+from .._results.repeats import identity_of, without_repeats
 from .._results.runs import described, run_names
 from .._results.scores import Scores
 
-DONE, SCORES = "done.json", "scores.npz"
+DONE, SCORES, COMPARISON = "done.json", "scores.npz", "comparison.npz"
 
 
 def digest(value: Any) -> str:
@@ -57,8 +59,17 @@ def finished_in(path: Path) -> list[Finished]:
     )
 
 
+def last_failures(path: Path) -> dict[RowKey, str]:
+    """Of the job that last wrote the leaderboard."""
+    with suppress(OSError, ValueError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path / COMPARISON) as archive:
+        return dict(decode(read_header(archive).get("failures", [])))
+    return {}
+
+
 def joined(results: list[tuple[Finished, Scores]]) -> tuple[Comparison, dict[RowKey, str]]:
     """With the folder of each."""
+    identities = [identity_of(own.description, own.done["labels"]) for own, _ in results]
+    results = [results[place] for place in without_repeats(identities, [scores for _, scores in results])]
     # Jobs that ran in different folders may have called different files alike.
     meanings = Counter(file for file, _ in {(own.done["file"], own.done.get("path")) for own, _ in results})
     descriptions = [

@@ -18,11 +18,14 @@ from .._engine.jobs import Result
 from .._engine.sweep import Sweep
 from .._inputs.runs import Run
 from .._results.archive import encode
+from .._results.boards import warn_of_unlike
+from .._results.comparison import Comparison
+from .._results.runs import ORIGIN, Description, described
 from .._results.scores import Scores
 from .._sources.opening import files_behind
 from .exports import write_figure, write_table
 from .finished import DONE, SCORES, Finished, digest, finished_at, finished_in, joined
-from .leaderboard import Layout, write_leaderboard
+from .leaderboard import OUTPUTS, Layout, write_leaderboard
 
 _TABLES = [f"{name}.csv" for name in (*METRICS, "thresholds", *(f"{metric}_se" for metric in METRICS))]
 
@@ -47,9 +50,9 @@ def _settings(sweep: Sweep) -> str:
 
 
 class OutFolder:
-    def __init__(self, path: Path, table: Path | None = None) -> None:
-        """`table` is the file that lists the runs, if there is one."""
-        self.path, self._table = path, table and str(table.resolve())
+    def __init__(self, path: Path, table: str | None = None) -> None:
+        """`table` tells the table of runs, if there is one, from those of other jobs."""
+        self.path, self._table, self.withdrawn = path, table, 0
         self._stamps: dict[str, str] = {}
         self._scores: dict[str, Scores] = {}  # by the digest of their file
         self._settings = ""
@@ -106,31 +109,47 @@ class OutFolder:
             about = dict(run.description)
             done = {"file": about.pop("file"), "embedding": about.pop("embedding"), "labels": labels}
             done |= {"path": str(run.resolved), "run": encode(list(about.items())), "table": self._table}
+            done |= {"stamp": self._stamp(run.path)}
             done |= {"key": self._key(run, sweep), "settings": _settings(sweep), "cell_set": result.cell_set}
             done |= {"order": result.order, "sequence": result.sequence, "files": files}
             with atomic_write(drafts / DONE) as file:
                 file.write(json.dumps(done, indent=1).encode())
         self._scores[files[SCORES]] = result.scores
 
-    def withdraw(self, run: Run, labels: Hashable) -> None:
-        """An earlier result of a run that has now failed leaves the leaderboard. Its tables stay."""
-        (self._folder(run, labels) / DONE).unlink(missing_ok=True)
+    def _withdraw(self, folder: Path) -> None:
+        """The result leaves the leaderboard. Its tables stay."""
+        (folder / DONE).unlink(missing_ok=True)
+        self.withdrawn += 1
 
-    def withdraw_renamed(self, runs: Sequence[Run]) -> None:
-        """A run whose description was edited in its table must not be counted under the old one too."""
-        current = {self._folder(run, labels) for run in runs for labels in run.labels}
-        sources = {(str(run.resolved), run.description["embedding"], labels) for run in runs for labels in run.labels}
-        for folder, done in finished_in(self.path) if self._table else ():
-            same = done.get("table") == self._table and (done["path"], done["embedding"], done["labels"]) in sources
-            if same and folder not in current:
-                (folder / DONE).unlink(missing_ok=True)
+    def withdraw_outdated(self, run: Run, labels: Hashable, sweep: Sweep) -> None:
+        """After a failure. A result stands if the file has only gone, or if the failure came with other options."""
+        if (found := finished_at(self._folder(run, labels))) and run.resolved.exists():
+            with suppress(OSError, ValueError):
+                if found.done.get("stamp") == self._stamp(run.path) and found.done["key"] != self._key(run, sweep):
+                    return
+            self._withdraw(found.folder)
+
+    def withdraw_edited(self, runs: Sequence[Run]) -> None:
+        """A row of the table in which either the source or the description was edited must not count twice."""
+
+        def halves(description: Description, labels: Hashable) -> set[Hashable]:
+            source, about = tuple(map(description.get, ORIGIN)), frozenset(described(description).items())
+            return {(half, labels) for half in (source, about) if half}
+
+        jobs = [(run, labels) for run in runs for labels in run.labels]
+        current = {self._folder(*job) for job in jobs}
+        claimed = {half for run, labels in jobs for half in halves(run.description, labels)}
+        for own in finished_in(self.path):
+            is_earlier = own.done.get("table") == self._table and own.folder not in current
+            if is_earlier and claimed & halves(own.description, own.done["labels"]):
+                self._withdraw(own.folder)
 
     def write_leaderboard(self, layout: Layout, failures: dict[Any, str]) -> tuple[int, int]:
         """Of every finished result with the same settings. Returns how many those are, and how many others.
 
         Whoever finds more results afterwards writes it again, so the last to be written is always complete.
         """
-        written, results = None, list[tuple[Finished, Scores]]()
+        written, results, comparison = None, list[tuple[Finished, Scores]](), Comparison({})
         while written != (found := finished_in(self.path)):
             written, results = found, []
             for own in (own for own in found if own.done.get("settings") == self._settings):
@@ -140,4 +159,8 @@ class OutFolder:
                 comparison, folders = joined(results)
                 comparison.failures = failures
                 write_leaderboard(comparison, self.path, layout, folders)
-        return len(results), len(found) - len(results)
+            elif self.withdrawn:
+                for name in OUTPUTS:
+                    (self.path / name).unlink(missing_ok=True)
+        warn_of_unlike(comparison)
+        return len(comparison), len(found) - len(results)

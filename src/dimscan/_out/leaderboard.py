@@ -23,9 +23,11 @@ from .._results.boards import (
 from .._results.comparison import Comparison
 from .._results.standing import MEAN_LMS
 from .exports import write_figure, write_table
+from .finished import COMPARISON
 
 _FIGURES = ("leaderboard", "methods", "gain", "classes")
 TABLES = ("leaderboard.csv", "estimates.csv", "methods.csv", "gain.csv")
+OUTPUTS = (COMPARISON, *TABLES, *(f"{name}.{suffix}" for name in _FIGURES for suffix in ("png", "pdf")))
 _USUAL_BASELINE = "PCA"
 
 
@@ -39,7 +41,7 @@ class Layout(NamedTuple):
     def settled(self, comparison: Comparison) -> "Layout":
         """`by` stays None where the runs are not to be averaged."""
         rank_by = ranking_column(comparison, self.rank_by)
-        has_methods = all("method" in description for description in comparison.descriptions.values())
+        has_methods = any("method" in description for description in comparison.descriptions.values())
         if not (self.by or self.relative_to is not None or has_methods):
             return Layout(rank_by)
         by = method_column(comparison, self.by)
@@ -65,9 +67,8 @@ def write_leaderboard(comparison: Comparison, path: Path, layout: Layout, folder
         for row in rows
     ]
     figures: dict[str, Callable[[], Any]] = {"leaderboard": partial(pl.leaderboard, comparison, rank_by=rank_by)}
-    outputs = [*TABLES, *(f"{name}.{suffix}" for name in _FIGURES for suffix in ("png", "pdf"))]
-    with atomic_files(path, stale=outputs) as drafts:
-        comparison.save(drafts / "comparison.npz")
+    with atomic_files(path, stale=OUTPUTS) as drafts:
+        comparison.save(drafts / COMPARISON)
         write_table(pd.DataFrame(rows), drafts / "leaderboard.csv")
         write_table(comparison.to_frame(), drafts / "estimates.csv")
         if by is not None:

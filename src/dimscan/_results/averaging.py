@@ -8,6 +8,10 @@ import pandas as pd
 from .._messages import choose, listing
 
 
+def _mean_by(table: pd.DataFrame, *levels: str) -> pd.DataFrame:
+    return table.groupby(list(levels), sort=False).mean()
+
+
 class Averages(NamedTuple):
     """Of some summaries, which are the columns of both tables."""
 
@@ -21,7 +25,7 @@ class Averages(NamedTuple):
         if relative_to is not None:
             relative_to = choose("method", relative_to, methods)
             own = runs.index.get_level_values("method").isin([relative_to])
-            baseline = runs[own].groupby(["dataset", "labels"], sort=False).mean()
+            baseline = _mean_by(runs[own], "dataset", "labels")
             if not (covered := units.isin(baseline.index)).all():
                 gaps.append(f"{relative_to!r} lacks {_named(units[~covered], units)}, so no gain there is counted")
             runs, units = runs[covered] - baseline.reindex(units[covered]).to_numpy(), units[covered]
@@ -34,21 +38,19 @@ class Averages(NamedTuple):
     @property
     def by_dataset(self) -> pd.DataFrame:
         """Rows (method, dataset). Each label column counts once, however many runs it has."""
-        by_labels = self.runs.groupby(["method", "dataset", "labels"], sort=False).mean()
-        return by_labels.groupby(["method", "dataset"], sort=False).mean()
+        return _mean_by(_mean_by(self.runs, "method", "dataset", "labels"), "method", "dataset")
 
     def table(self, by: str) -> pd.DataFrame:
-        means, runs = self.by_dataset, self.runs.groupby(["method", "dataset", "run"], sort=False).mean()
+        means, runs = self.by_dataset, _mean_by(self.runs, "method", "dataset", "run")
+        by_labels = _mean_by(self.runs, "method", "dataset", "labels").round(12)  # so that rounding breaks no tie
+        ranks = by_labels.groupby(["dataset", "labels"], sort=False).rank(ascending=False)
         over_datasets, over_runs = means.groupby("method", sort=False), runs.groupby("method", sort=False)
         columns = {
             "mean": over_datasets.mean(),
             "sd": over_datasets.std().where(over_datasets.count() > 1, over_runs.std()),
             "n_runs": over_runs.count(),
             "n_datasets": over_datasets.count(),
-            "mean_rank": means.groupby("dataset", sort=False)
-            .rank(ascending=False)
-            .groupby("method", sort=False)
-            .mean(),
+            "mean_rank": _mean_by(_mean_by(ranks, "method", "dataset"), "method"),
         }
         index = pd.MultiIndex.from_product([columns["mean"].index, means.columns], names=[by, "summary"])
         return pd.DataFrame({name: own.to_numpy().ravel() for name, own in columns.items()}, index)

@@ -1,12 +1,12 @@
 """How the runs of a comparison are grouped, marked and ranked."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from .._messages import InputError, choose, listing
+from .._messages import InputError, choose, listing, warn
 from .averaging import Averages
 from .runs import ORIGIN
 from .scores import Scores
@@ -22,6 +22,7 @@ MARKS = {
     "different_cells": ("!", "not scored on the same cells as the others"),
     "smi_collapsed": ("~", "SMI has collapsed: in some dimension, over 99% of the cells share one bin"),
 }
+_MUST_AGREE = ("n_bins", "binning", "split_signs", "min_cells", "ignore_labels")
 
 
 class Board(NamedTuple):
@@ -138,7 +139,7 @@ def places_of(comparison: "Comparison", by: str) -> pd.MultiIndex:
     """Each result's (method, dataset, labels, run). Where runs name no data set, other cells are another."""
     cells, unnamed, places = cells_of(comparison), dict[tuple[int, str], str](), []
     for key in comparison:
-        about = about_run(comparison, key)
+        about = {"method": key[0]} | about_run(comparison, key)  # a run that names no method is its own
         if about.get(by) is None:
             raise InputError(f"the run {key[0]!r} has no {by!r} to be averaged by")
         if (dataset := about.get("dataset")) is None:
@@ -152,4 +153,17 @@ def averages_of(comparison: "Comparison", by: str, relative_to: Hashable | None,
         [own.summaries[name] if name in own.summaries else standing_of(own, name).merit(name) for name in summaries]
         for own in comparison.values()
     ]
-    return Averages.of(pd.DataFrame(values, places_of(comparison, by), summaries), relative_to)
+    averages = Averages.of(pd.DataFrame(values, places_of(comparison, by), summaries), relative_to)
+    unnamed = not any("dataset" in own for own in comparison.descriptions.values())
+    if averages.gaps and unnamed and len(set(cells_of(comparison).values())) > 1:
+        averages.gaps.append("the runs were grouped by their cells, since they have no column 'dataset'")
+    return averages
+
+
+def warn_of_unlike(comparison: "Comparison") -> None:
+    for option in _MUST_AGREE:
+        values = defaultdict[Hashable, dict[Hashable, None]](dict)
+        for key, scores in comparison.items():
+            values[board_of(comparison, key)][scores.parameters.get(option)] = None
+        if unlike := [own for own in values.values() if len(own) > 1]:
+            warn(f"results that are ranked together were scored with different {option}: {listing(unlike[0], 5)}")

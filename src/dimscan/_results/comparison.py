@@ -227,7 +227,7 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         write_archive(path, "comparison", entries, arrays, failures=encode(list(self.failures.items())))
 
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
-        title = f"Comparison of {len(self):,} results" + f"; {len(self.failures):,} more failed" * bool(self.failures)
+        title = f"Comparison: {len(self):,} scored" + f", {len(self.failures):,} failed" * bool(self.failures)
         if not self:
             return title, []
         table = self.table

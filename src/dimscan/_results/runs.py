@@ -9,8 +9,10 @@ ORIGIN = ("file", "embedding", "metadata")
 
 
 def described(description: Description) -> dict[str, Any]:
-    """Without its origin."""
-    return {column: value for column, value in description.items() if column not in ORIGIN}
+    """Without its origin, and with the data set and the method first."""
+    return {
+        own: description[own] for own in ("dataset", "method", *description) if own in description and own not in ORIGIN
+    }
 
 
 def run_names(runs: Sequence[Description]) -> list[str]:

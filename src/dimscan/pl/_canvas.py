@@ -97,10 +97,10 @@ def legend_below(ax: "Axes", handles: Mapping[str, Any]) -> None:
     )
 
 
-def shortened(names: Iterable[Any]) -> list[str]:
-    half = _LONGEST_NAME // 2
+def shortened(names: Iterable[Any], most: int = _LONGEST_NAME) -> list[str]:
+    half = most // 2
     texts = (printable(" ".join(str(name).splitlines())) for name in names)
-    return [text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}" for text in texts]
+    return [text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}" for text in texts]
 
 
 def wrapped(names: Iterable[Any]) -> list[str]:

@@ -20,9 +20,11 @@ _LEGENDS = {"explained": "share of rank variance explained", "R2": "R²", "MI": 
 
 
 def _note(scores: FactorScores, about: pd.DataFrame, dim: int) -> str:
-    name, sign = about["class"].iloc[dim], "+" if about["direction"].iloc[dim] == "+" else "\N{MINUS SIGN}"
+    name, rises = about["class"].iloc[dim], about["direction"].iloc[dim] == "+"
     also = f"  (also {', '.join(rivals)})" if (rivals := scores._rivals(dim)) else ""
-    return f"{sign}{'' if name is None else f' {name}'}{also}"
+    if name is None:
+        return f"{'rises' if rises else 'falls'} with it{also}"
+    return f"{'high' if rises else 'low'} in {name}{also}"
 
 
 def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 64, ax: "Axes | None" = None) -> "Axes":
@@ -56,7 +58,7 @@ def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 6
     values = scores[table].iloc[np.concatenate([dims for _, dims in groups])]
     (count, width), dim_names, factor_names = values.shape, shortened(values.index), shortened(values.columns)
     titles = shortened(f"none (under {LEAST_EXPLAINED:.0%})" if own is None else own.name for own, _ in groups)
-    notes = shortened(_note(scores, about, j) if own else "" for own, dims in groups for j in dims)
+    notes = shortened((_note(scores, about, j) if own else "" for own, dims in groups for j in dims), 90)
     names_width = text_inches(dim_names, _POINTS) / _COLUMN_INCHES + _GAP
     left = -names_width - text_inches(titles, _POINTS + 1) / _COLUMN_INCHES - _GAP
     right = width + _BAR_WIDTH + 3 * _GAP + text_inches(notes, _POINTS) / _COLUMN_INCHES
