@@ -1,3 +1,3 @@
-from ._cli import main
+from ._cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -9,6 +9,7 @@ import uuid
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,6 +18,7 @@ _DRAFT = re.compile(r"\.(?:([0-9a-f]{8})-(\d+)-)?[0-9a-f]{32}\.part")
 _ABANDONED_SECONDS = 24 * 3600
 
 
+@cache
 def _machine() -> str:
     """Equal where process numbers mean the same: containers can share a host name."""
     namespace = Path("/proc/self/ns/pid").resolve().name

@@ -35,8 +35,7 @@ def runs(tmp_path):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    for module in ("folder", "leaderboard"):
-        monkeypatch.setattr(f"dimscan._out.{module}.write_figure", lambda *_: None)
+    monkeypatch.setattr("dimscan._out.leaderboard.write_figure", lambda *_: None)
 
 
 def test_each_run_has_its_own_scores_and_each_data_set_its_ranking(runs, tmp_path):

@@ -8,9 +8,12 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import colormaps
+from PIL import Image
 
 import dimscan
 from dimscan._cli import explain
+from dimscan._out.heatmap_image import write_heatmap
 from support import close
 
 
@@ -18,7 +21,7 @@ from support import close
 def test_a_run_never_reuses_anothers_values(moves, run, h5ad, tmp_path, monkeypatch):
     """Another run, with other options, comes and goes when this one has moved some of its files in."""
     command = ["score", h5ad, "--labels", "cell_type", "--json", "--out", tmp_path / "out"]
-    monkeypatch.setattr("dimscan._out.folder.write_figure", lambda _, *paths: [path.touch() for path in paths])
+    monkeypatch.setattr("dimscan._out.leaderboard.write_figure", lambda _, *paths: [path.touch() for path in paths])
     replace, moved = Path.replace, []
 
     def interrupted(draft, target):
@@ -88,3 +91,12 @@ def test_a_failed_explain_leaves_the_earlier_files_and_names_the_cause(failure, 
     status, _, err = run(*command, "--embedding", "X_pca")
     assert (status, f"cannot write {out / 'by_class.png'}" in err) == (1, True)
     assert {path: path.is_file() and path.read_bytes() for path in out.iterdir()} == before
+
+
+@pytest.mark.parametrize(("dims", "classes"), [(5, 4), (1, 3), (400, 300)])
+def test_each_heatmap_has_the_colours_of_its_scores(dims, classes, tmp_path):
+    scores = dimscan.score(*dimscan.datasets.simulate(30_000, dims, classes), metrics="BMMI")
+    write_heatmap(scores, tmp_path / "heatmap.png")
+    pixels = np.unique(np.asarray(Image.open(tmp_path / "heatmap.png")).reshape(-1, 3).view("V3"), return_counts=True)
+    best = colormaps["Blues"](scores["BMMI"].max(axis=None), bytes=True)[:3]
+    assert dict(zip(map(bytes, pixels[0]), pixels[1], strict=True))[bytes(best)] >= 64

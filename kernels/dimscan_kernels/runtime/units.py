@@ -12,6 +12,7 @@ from numba import types
 from numba.core import compiler, cpu_options
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 
 from . import cache, driver
 from .compiler import collector_paused, effort
@@ -121,5 +122,6 @@ def prepare(units: Sequence[Unit], processes: int) -> None:
             if not all_kept:
                 notify(True)
         if saved:
-            cpu_target.target_context.refresh()  # the code refers to symbols that this installs
+            # The code refers to symbols that this installs. The rest of the compiler takes 0.2 s to import.
+            rtsys.initialize(cpu_target.target_context)
         code.update({unit: unit.load(found) for unit, found in saved.items()})

@@ -78,7 +78,8 @@ def fill_table(
         _count_classes(own, codes, rows, first, width, counts)
     else:
         for i in range(len(own)):
-            if (code := _code_at(codes, rows, first + i)) != largest_of(codes):
+            code = _code_at(codes, rows, first + i)
+            if code != largest_of(codes):
                 totals[own[i]] += 1
                 for link in links_of(code, membership):
                     counts[np.uint64(own[i] * width) + class_of(link, membership)] += 1

@@ -1,5 +1,6 @@
 """The `dimscan` command."""
 
+import gc
 import io
 import os
 import sys
@@ -10,6 +11,16 @@ from importlib import import_module
 from .._messages import USER_ERRORS
 from .arguments import build_parser
 from .terminal import note
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+def program() -> int:
+    """`main`, as a process of its own. Searching the libraries' objects for garbage would slow a short run."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -17,6 +17,7 @@ from .._core.options import Binning
 from .._matrices.matrix import Block, Matrix, NotFinite, Reading, as_index
 from .._matrices.precision import precision_of, working_type
 from .._progress import bar
+from .._threads import reading_with
 from .plan import Plan
 
 
@@ -41,7 +42,7 @@ def feed(
     n_bins, items, scanner, key_type = np.full(dims, method.n_bins, np.int64), work.cargo.items, None, None
     scored = None if work.cargo.used == cells else items != np.iinfo(items.dtype).max
     blocks = matrix.blocks(Reading(room, sharing.slots, workers_for(matrix.values, sharing.threads), progress, scored))
-    with closing(blocks), bar("scoring", dims, progress) as advance:
+    with closing(blocks), reading_with(sharing.threads), bar("scoring", dims, progress) as advance:
         for block in blocks:
             if scanner is None or block.bits.dtype != key_type:
                 scanner, key_type = None, block.bits.dtype  # the old scratch goes before the new comes

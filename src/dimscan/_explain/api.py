@@ -25,6 +25,7 @@ from .._memory import MB
 from .._messages import InputError, choose, listing
 from .._progress import bar, compile_notice, wanted
 from .._sources.opening import is_path
+from .._threads import reading_with
 from ..evidence._snapshot import as_classifier
 from .explanation import Explanation
 from .judges import Question
@@ -111,6 +112,7 @@ def explain(
         question, classes = _question(options, labelled.classes, dataset.dims), labelled.classes.tolist()
         shares = plan(matrix, labelled, options, classifier, request.threads, opened.budget, job, least)
         passes = Passes(dataset, labelled, lineup.mask, shares, stack.enter_context(bar("explaining", 1, progress)))
+        stack.enter_context(reading_with(request.threads))
         stack.enter_context(threadpool_limits(1, "blas"))  # whose idle threads would slow the kernels'
         pool = stack.enter_context(ThreadPoolExecutor(shares.workers))
         fitted = None if classifier else passes.fit(options, question, pool)

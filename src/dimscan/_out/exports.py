@@ -15,6 +15,7 @@ from ..pl._canvas import off_screen
 
 # Spreadsheets skip white space and control characters before a formula, and take full-width signs too.
 _FORMULA = re.compile(r"[\t\r\n].|[\s\x00-\x1f]*[-=+@\uff0d\uff1d\uff0b\uff20].", re.DOTALL)
+_QUICKLY: dict[str, dict[str, Any]] = {".png": {"pil_kwargs": {"compress_level": 2}}}
 
 
 def _as_text(value: Any) -> Any:
@@ -38,7 +39,7 @@ def write_figure(draw: Callable[..., Any], *paths: Path) -> None:
         figure = np.ravel(draw())[0].figure
         for path in paths:
             with atomic_write(path) as file:
-                figure.savefig(file, format=path.suffix[1:], dpi=150)
+                figure.savefig(file, format=path.suffix[1:], dpi=150, **_QUICKLY.get(path.suffix, {}))
 
 
 def refuse_to_overwrite(inputs: Iterable[Any], folder: Path, outputs: Iterable[str]) -> None:

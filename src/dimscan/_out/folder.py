@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .. import __version__, pl
+from .. import __version__
 from .._atomic import atomic_files, atomic_write, remove_abandoned_drafts
 from .._core.metrics import METRICS
 from .._engine.jobs import Result
@@ -23,7 +23,7 @@ from .._results.comparison import Comparison
 from .._results.runs import ORIGIN, Description, described
 from .._results.scores import Scores
 from .._sources.opening import files_behind
-from .exports import write_figure, write_table
+from .exports import write_table
 from .finished import DONE, SCORES, Finished, digest, finished_at, finished_in, joined
 from .leaderboard import OUTPUTS, Layout, write_leaderboard
 
@@ -31,6 +31,8 @@ _TABLES = [f"{name}.csv" for name in (*METRICS, "thresholds", *(f"{metric}_se" f
 
 
 def _write_scores(scores: Scores, folder: Path) -> None:
+    from .heatmap_image import write_heatmap  # a command without --out does without matplotlib
+
     scores.save(folder / SCORES)
     for metric in scores.metrics:
         write_table(scores[metric], folder / f"{metric}.csv", "dim")
@@ -40,8 +42,7 @@ def _write_scores(scores: Scores, folder: Path) -> None:
     if scores.cuts is not None:
         write_table(scores.thresholds, folder / "thresholds.csv", "dim")
     write_table(scores._all_matches(), folder / "matches.csv", "class")
-    # The whole range is the one scale that results share however and whenever they were made.
-    write_figure(lambda: pl.heatmap(scores, vmax=1), folder / "heatmap.png")
+    write_heatmap(scores, folder / "heatmap.png")
 
 
 def _settings(sweep: Sweep) -> str:

@@ -13,6 +13,8 @@ import numpy as np
 from dimscan_kernels.arrays import Array
 
 from .._messages import InputError
+from .._threads import reading_threads
+from .inflating import is_only_gzip, read_gzip
 
 _METADATA_CACHE = 1 << 18  # text passes through it, at several times its size, and is never read twice
 
@@ -97,6 +99,7 @@ class Hdf5Array:
     dtype: np.dtype
     chunks: tuple[int, ...] | None
     offset: int | None
+    is_gzip: bool
     held_by_user: bool
     dataset: Any
 
@@ -105,8 +108,8 @@ class Hdf5Array:
         check_readable(dataset)
         described = Path(dataset.file.filename).absolute(), dataset.name, dataset.shape, dataset.dtype, dataset.chunks
         if held_by_user:
-            return cls(*described, None, True, dataset)
-        return cls(*described, _plain_offset(dataset), False, None)
+            return cls(*described, None, is_only_gzip(dataset), True, dataset)
+        return cls(*described, _plain_offset(dataset), is_only_gzip(dataset), False, None)
 
     def __getstate__(self) -> dict[str, Any]:
         if self.dataset is None:
@@ -114,10 +117,15 @@ class Hdf5Array:
         self.dataset.file.flush()  # so that other processes read what the user sees
         return vars(replace(self, dataset=None))
 
+    def _read(self, dataset: Any, key: Any) -> Array:
+        if self.is_gzip:
+            return read_gzip(dataset, key if isinstance(key, tuple) else (key,), reading_threads.get())
+        return np.asarray(dataset[key])
+
     def __getitem__(self, key: Any) -> Array:
         if self.dataset is not None:
-            return np.asarray(self.dataset[key])
+            return self._read(self.dataset, key)
         if self.offset is not None:  # mapping spares a copy, and is let go with the piece
             return np.asarray(np.memmap(self.path, self.dtype, "r", self.offset, self.shape)[key])
         with open_hdf5(self.path, held_by_user=self.held_by_user) as file:
-            return np.asarray(file[self.name][key])
+            return self._read(file[self.name], key)

@@ -20,6 +20,7 @@ _BYTES_PER_HEAD_CHARACTER = 40  # split into fields in more than one way
 _LEAST_BLOCK, _LARGEST_BLOCK = 1 << 16, 4 << 20
 _LEAST_LINES, _BEST_LINES = 4, 256  # in a block
 _BLOCKS_IN_FLIGHT = 96  # Arrow reads 32 ahead, and a parsed block of short fields is many times its text
+_BYTES_PER_CHARACTER = 16  # a field of one digit takes eight as parsed, and as many again as kept
 _THREAD_HEAPS = 6 * MB  # that Arrow's threads keep
 _BYTES_PER_COLUMN = 4000  # Arrow's converter, and the record of where its values went
 
@@ -68,13 +69,20 @@ def _parse(path: Path, layout: Layout, line_length: int, budget: Budget, *, type
     # With no limit given, a table that fits easily needs no scratch file.
     table = TextTable(path, layout, in_memory=room // 4 if budget.limit is None else MB // 4)
     block = min(max((room - columns) // _BLOCKS_IN_FLIGHT // 2, least), most)
-    for batch in _batches(path, layout, block, typed, threads=budget.limit is None):
+    # Arrow parses a stream on one thread, and a whole file on all.
+    whole = budget.limit is None and path.suffix.lower() != ".gz" and _fits_whole(path, budget)
+    for batch in _batches(path, layout, block, typed, threads=budget.limit is None, whole=whole):
         table.add(batch)
         release_freed(block)
     return table
 
 
-def _batches(path: Path, layout: Layout, block: int, typed: bool, *, threads: bool) -> Iterator[Any]:
+def _fits_whole(path: Path, budget: Budget) -> bool:
+    size = _BYTES_PER_CHARACTER * path.stat().st_size
+    return budget.room(0, f"reading {path}", size) >= size
+
+
+def _batches(path: Path, layout: Layout, block: int, typed: bool, *, threads: bool, whole: bool) -> Iterator[Any]:
     ragged: list[str] = []
 
     def on_ragged_row(row: Any) -> str:
@@ -98,8 +106,14 @@ def _batches(path: Path, layout: Layout, block: int, typed: bool, *, threads: bo
         ),
     )
     try:
-        with _open(path) as file, arrow_csv.open_csv(file, *options) as reader:
-            yield from reader
+        with _open(path) as file:
+            if whole:
+                batches = arrow_csv.read_csv(file, *options).to_batches()[::-1]
+                while batches:
+                    yield batches.pop()
+            else:
+                with arrow_csv.open_csv(file, *options) as reader:
+                    yield from reader
     except pa.ArrowInvalid:
         if ragged:
             raise InputError(ragged[0]) from None

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 FOR, AGAINST, NEUTRAL, MARK = "#b2182b", "#2166ac", "#8c8c8c", "#d94801"
-_MOST_TICKS = 200
+_MOST_TICKS, _EDGE_INCHES = 200, 0.05
 _LONGEST_NAME, _LINE_LETTERS = 60, 28
 _is_off_screen = ContextVar("off_screen", default=False)
 _CELL_INCHES, _GRID_INCHES, _LEAST_CELL_INCHES = 0.26, 9.0, 0.11
@@ -44,18 +44,24 @@ def off_screen() -> Iterator[None]:
         _is_off_screen.reset(before)
 
 
-def _new_figure(width: float, height: float) -> "Figure":
+def _new_figure(width: float, height: float, layout: Any = "constrained") -> "Figure":
     if _is_off_screen.get():
         from matplotlib.figure import Figure
 
-        return Figure((width, height), layout="constrained")
+        return Figure((width, height), layout=layout)
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=(width, height), layout="constrained")
+    return pyplot.figure(figsize=(width, height), layout=layout)
 
 
-def new_axes(ax: "Axes | None", width: float, height: float) -> "Axes":
-    return _new_figure(width, height).add_subplot() if ax is None else ax
+def new_axes(ax: "Axes | None", width: float, height: float, *, filling: bool = False) -> "Axes":
+    """Axes that are `filling` have all their text inside, and spare the layout a pass over it."""
+    if ax is not None:
+        return ax
+    if not filling:
+        return _new_figure(width, height).add_subplot()
+    x, y = _EDGE_INCHES / width, _EDGE_INCHES / height
+    return _new_figure(width, height, layout=None).add_axes((x, y, 1 - 2 * x, 1 - 2 * y))
 
 
 def new_panels(axes: "Sequence[Axes] | None", count: int, across: int, width: float, height: float) -> "list[Axes]":

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from itertools import groupby, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _POINTS = 8
 _COLUMN_INCHES, _ROW_INCHES, _COUNT_WIDTH, _GAP = 0.46, 0.23, 1.45, 0.2
 _RANK_WIDTH, _BAR_WIDTH = 1.4, 4.0
+_Box = tuple[float, float, float, float, Any]  # x, y, width, height and colour
 
 
 def _number(value: float) -> str:
@@ -36,14 +37,22 @@ def _legend(standings: list[Standing]) -> str:
     return ", ".join(parts)
 
 
-def _draw_standing(ax: "Axes", standing: Standing, y: float, top: float) -> None:
-    """On a scale from 0 to `top`."""
+def _draw_standing(ax: "Axes", standing: Standing, y: float, top: float) -> list[_Box]:
+    """On a scale from 0 to `top`. Returns its bars."""
     scale = (_BAR_WIDTH - 2 * _GAP) / top
-    for length, colour in ((top, "#f4f4f4"), (standing.value, "#4292c6"), (standing.chance, "#b0b0b0")):
-        ax.barh(y, np.nan_to_num(length) * scale, 0.6, _RANK_WIDTH, color=colour)
     if standing.margin >= 0:
         ends = _RANK_WIDTH + np.maximum(standing.value + np.array([-1, 1]) * standing.margin, 0) * scale
         ax.plot(ends, [y, y], color="black", linewidth=1, marker="|", markersize=5)
+    bars = (top, "#f4f4f4"), (standing.value, "#4292c6"), (standing.chance, "#b0b0b0")
+    return [(_RANK_WIDTH, y - 0.3, np.nan_to_num(length) * scale, 0.6, colour) for length, colour in bars]
+
+
+def _fill(ax: "Axes", boxes: list[_Box]) -> None:
+    """As one artist, which is far quicker to draw."""
+    from matplotlib.collections import PolyCollection
+
+    corners = [[(x, y), (x + width, y), (x + width, y + height), (x, y + height)] for x, y, width, height, _ in boxes]
+    ax.add_collection(PolyCollection(corners, facecolors=[box[-1] for box in boxes], linewidths=0), autolim=False)
 
 
 def leaderboard(
@@ -77,7 +86,6 @@ def leaderboard(
     >>> ax = dimscan.pl.leaderboard(dimscan.compare({"full": X, "first two": X[:, :2]}, labels), ["LMS-SMI"])
     """
     from matplotlib import colormaps
-    from matplotlib.patches import Rectangle
 
     expect(comparison, Comparison)
     rank_by, available = ranking_column(comparison, rank_by), shared_summaries(comparison)
@@ -109,7 +117,7 @@ def leaderboard(
     notes = [line for note in notes for line in textwrap.wrap(note, width)]
     lines = 2 + len(groups) + len(every_row) + len(notes)
     headers = {ABOVE_CHANCE: ("above", "chance"), MEAN_LMS: ("mean", "LMS")}.get(rank_by, rank_by.split("-")[::-1])
-    ax = new_axes(ax, (count_edges[-1] - left) * _COLUMN_INCHES + 0.15, (lines + 0.5) * _ROW_INCHES + 0.1)
+    ax = new_axes(ax, (count_edges[-1] - left) * _COLUMN_INCHES + 0.15, (lines + 0.5) * _ROW_INCHES + 0.1, filling=True)
     ax.set(xlim=(left, count_edges[-1] + 0.1), ylim=(lines + 0.3, -0.1))
     ax.set_axis_off()
 
@@ -134,7 +142,7 @@ def leaderboard(
     )
     write(_RANK_WIDTH, 1, "0", "left")
     write(_RANK_WIDTH + _BAR_WIDTH - 2 * _GAP, 1, f"{top:g}", "right")
-    line = 2
+    line, boxes, blues = 2, list[_Box](), colormaps["Blues"]
     for labels, rows in groups.items():
         ax.axhline(line, color="black", linewidth=0.5)
         write(left, line, shortened([labels])[0], "left", weight="bold")
@@ -144,14 +152,15 @@ def leaderboard(
             weight = "bold" if standing.leads else "normal"
             write(left + 0.25, line, f"{shortened([title])[0]} {entry.signs}".strip(), "left", weight=weight)
             write(_RANK_WIDTH / 2, line, _number(standing.merit(rank_by)), weight=weight)
-            _draw_standing(ax, standing, line + 0.5, top)
+            boxes += _draw_standing(ax, standing, line + 0.5, top)
             for x, name in zip(centres, shown, strict=True):
-                shade = colormaps["Blues"](0.55 * np.nan_to_num(row[name] / best[name]))
-                ax.add_patch(Rectangle((x - 0.48, line + 0.04), 0.96, 0.92, facecolor=shade))
+                shade = blues(0.55 * np.nan_to_num(row[name] / best[name]))
+                boxes.append((x - 0.48, line + 0.04, 0.96, 0.92, shade))
                 write(x, line, _number(row[name]), weight=weight)
             for x, key in zip(count_edges, COUNTS, strict=True):
                 write(x, line, f"{row[key]:,}", "right")
         line += 1
+    _fill(ax, boxes)
     for y in (0, line):
         ax.axhline(y, color="black", linewidth=1)
     for i, text in enumerate(notes):

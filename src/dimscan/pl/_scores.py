@@ -1,9 +1,12 @@
 """Plots of one embedding's scores."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+
+from dimscan_kernels.arrays import Array
 
 from .._core.metrics import METRICS, strength
 from .._core.options import Dimensions, Resources, Selection
@@ -14,21 +17,39 @@ from ._canvas import FOR, MARK, NEUTRAL, PLAIN, draw_grid, expect, matched_order
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_DIMS = 64
+
+
+class HeatmapView(NamedTuple):
+    """What a heatmap shows."""
+
+    table: pd.DataFrame  # dimensions x classes
+    matched: Array  # the places on the diagonal that are matches
+    colours: str
+    note: str
+
+
+def heatmap_view(scores: Scores, metric: str, max_dims: int) -> HeatmapView:
+    strengths = strength(metric, scores.matrices[metric])
+    dims, classes = matched_order(strengths, max_dims)
+    diagonal = np.arange(min(len(dims), len(classes)))
+    return HeatmapView(
+        scores[metric].iloc[dims, classes],
+        diagonal[~np.isnan(strengths[dims[diagonal], classes[diagonal]])],
+        "RdBu_r" if METRICS[metric].two_sided else "Blues",
+        f"the strongest {len(dims)} of {scores.n_dims:,} dimensions" * (len(dims) < scores.n_dims),
+    )
+
 
 def draw_heatmap(
     scores: Scores, metric: str, max_dims: int, vmax: float | None, ax: "Axes | None", legend: str | None
 ) -> "Axes":
-    strengths = strength(metric, scores.matrices[metric])
-    dims, classes = matched_order(strengths, max_dims)
-    style = {"cmap": "RdBu_r", "vmax": 1} if METRICS[metric].two_sided else {"cmap": "Blues", "vmax": vmax}
-    ax = draw_grid(scores[metric].iloc[dims, classes], ax, legend, vmin=0, **style)
-    diagonal = np.arange(min(len(dims), len(classes)))
-    diagonal = diagonal[~np.isnan(strengths[dims[diagonal], classes[diagonal]])]
+    table, matched, colours, note = heatmap_view(scores, metric, max_dims)
+    ax = draw_grid(table, ax, legend, cmap=colours, vmin=0, vmax=1 if METRICS[metric].two_sided else vmax)
     corners = np.array([[-1, 1, 1, -1, -1, np.nan], [-1, -1, 1, 1, -1, np.nan]]) / 2
-    outline = (diagonal[:, None] + corners[:, None]).reshape(2, -1)
-    ax.plot(*outline, color=MARK, linewidth=min(30 / len(dims), 1), scalex=False, scaley=False, clip_on=False)
-    if len(dims) < scores.n_dims:
-        ax.set_xlabel(f"the strongest {len(dims)} of {scores.n_dims:,} dimensions", fontsize=8)
+    outline = (matched[:, None] + corners[:, None]).reshape(2, -1)
+    ax.plot(*outline, color=MARK, linewidth=min(30 / len(table), 1), scalex=False, scaley=False, clip_on=False)
+    ax.set_xlabel(note, fontsize=8)
     return ax
 
 
@@ -36,7 +57,7 @@ def heatmap(
     scores: Scores,
     metric: str | None = None,
     *,
-    max_dims: int = 64,
+    max_dims: int = MOST_DIMS,
     vmax: float | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":

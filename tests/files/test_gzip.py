@@ -1,0 +1,67 @@
+"""Gzip datasets, which dimscan inflates itself."""
+
+import zlib
+
+import h5py
+import numpy as np
+import pytest
+from scipy import sparse
+
+import dimscan
+from dimscan._sources import inflating
+from support import same_scores
+
+
+@pytest.fixture(autouse=True)
+def however_small(monkeypatch):
+    monkeypatch.setattr(inflating, "_WORTH_THREADS", 0)
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f8", "i2"])
+@pytest.mark.parametrize("filters", [{}, {"shuffle": True}, {"fletcher32": True}])
+@pytest.mark.parametrize("chunks", [(64, 2), (7, 5)])
+def test_equals_the_values(dtype, filters, chunks, latent, tmp_path):
+    x, labels = (100 * latent[0]).astype(dtype), latent[1]
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        stored = file.create_dataset("x", data=x, chunks=chunks, compression="gzip", **filters)
+        assert inflating.is_only_gzip(stored) == ("fletcher32" not in filters)
+        for dims in (None, [1, 2, 3], [4, 0]):
+            same_scores(dimscan.score(stored, labels, dims=dims), dimscan.score(x, labels, dims=dims))
+
+
+def test_a_sparse_h5ad(adata, tmp_path):
+    adata.X = sparse.csr_matrix(adata.X)
+    adata.write_h5ad(tmp_path / "x.h5ad", compression="gzip")
+    same_scores(dimscan.score(tmp_path / "x.h5ad", "cell_type"), dimscan.score(adata, "cell_type"))
+
+
+def test_chunks_that_were_never_written_or_not_compressed(latent, tmp_path):
+    x, labels = latent[0].copy(), latent[1]
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        stored = file.create_dataset("x", x.shape, x.dtype, chunks=(100, 5), compression="gzip", fillvalue=7)
+        stored[:100], x[200:] = x[:100], 7
+        stored.id.write_direct_chunk((100, 0), x[100:200].tobytes(), filter_mask=1)
+    for _ in range(2):
+        with h5py.File(tmp_path / "x.h5", "r+") as file:
+            same_scores(dimscan.score(file["x"], labels), dimscan.score(x, labels))
+            file["x"][200:] = 7
+
+
+@pytest.mark.parametrize(
+    "content", [b"junk", zlib.compress(bytes(2000))[:-3], *map(zlib.compress, (bytes(8), bytes(10**6)))], ids=len
+)
+def test_a_damaged_chunk_is_refused(content, latent, tmp_path):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        stored = file.create_dataset("x", data=latent[0], chunks=(100, 5), compression="gzip")
+        file.flush()
+        stored.id.write_direct_chunk((100, 0), content)
+        with pytest.raises(ValueError, match="damaged"):
+            dimscan.score(stored, latent[1])
+
+
+def test_values_that_are_not_flushed_yet(latent, tmp_path):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        stored = file.create_dataset("x", data=np.ones_like(latent[0]), chunks=(100, 5), compression="gzip")
+        file.flush()
+        stored[:150], stored[150:] = latent[0][:150], latent[0][150:]
+        same_scores(dimscan.score(stored, latent[1]), dimscan.score(*latent))
