@@ -15,7 +15,7 @@ COMPLEMENT = 13  # one minus the probability of the leaf before it
 LEAF_PARAMETERS = 4
 
 # A row takes the fast route if all its leaves' log-likelihoods lie in this range, in which subtracting one from a sum
-# of them loses no more than 1e-10, and if leaving out no column raises its likelihood by more than FAST_GAIN.
+# of them loses no more than 1e-10, and if no leaf of a factor that matters is below -FAST_GAIN.
 FAST_LOW, FAST_HIGH, FAST_GAIN = -1e5, 60.0, 600.0
 
 # An operation on the tape is a head with these fields, and then its inputs. ADD has only the first three, and adds
@@ -23,16 +23,19 @@ FAST_LOW, FAST_HIGH, FAST_GAIN = -1e5, 60.0, 600.0
 ADD, MIX = range(2)
 OPERATION, OUT, COUNT, N_LEFT, N_RIGHT, WEIGHTS = range(6)
 ADD_HEAD, MIX_HEAD = 3, 6
+LOG_ODDS, CORRECTED, NEEDS_CARE = range(3)
 
 
 class Program(NamedTuple):
     leaf_starts: Array  # leaves by column of the evidence, then those of Y
     kinds: Array
     parameters: Array  # (leaves, LEAF_PARAMETERS)
-    inverses: Array  # for normal leaves, the parameters that give log2 of one over the density
     tables: Array
     factors: Array  # per leaf; factor f is value f, and each leaf of Y is a factor of its own
-    fast_ranges: Array  # (columns, 2) where a column's leaves are all normal: the values that may go fast; else NaN
+    centres: Array  # per column whose leaves are all normal, the mean of the narrowest; else NaN
+    member_starts: Array  # the leaves again, by factor
+    members: Array  # (those, 2): the column, and the leaf's number unless the column has a centre, else -1
+    shapes: Array  # (those, 3): a, b and c, where the surprise of x is (a (x - centre) + b)^2 + c
     tape: Array
     weights: Array
     log_weights: Array
@@ -59,10 +62,11 @@ class Work(NamedTuple):
     """Rows of lanes, a lane for each row of the evidence. With a first axis for the slot, they are all threads'."""
 
     evidence: Array  # columns, then y; overwritten by the weight of evidence of each column
-    odds: Array  # log-odds, corrected log-odds, and whether the row needs the careful route
+    centred: Array
+    odds: Array  # LOG_ODDS, CORRECTED and NEEDS_CARE
     values: Array
     leaves: Array
     before: Array  # careful route: per leaf, the product of the leaves before it in its factor
-    flows: Array
+    flows: Array  # per factor: its worst leaf on the fast route, and its two derivatives so far on the careful one
     sums: Array  # fast route: per column, the two roots without it
     inputs: Array

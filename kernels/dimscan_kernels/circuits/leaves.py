@@ -27,7 +27,7 @@ from .layout import (
 
 
 @inline
-def log_normal_density(x: Lanes, mean: float, curvature: float, peak: Lanes) -> Lanes:
+def _log_normal_density(x: Lanes, mean: float, curvature: float, peak: Lanes) -> Lanes:
     distance = x - mean
     return multiply_add(distance * distance, curvature, peak)
 
@@ -78,7 +78,7 @@ def evaluate_leaves(column: Array, kinds: Array, parameters: Array, tables: Arra
         kind = kinds[leaf]
         a, b, c, d = parameters[leaf, 0], parameters[leaf, 1], parameters[leaf, 2], parameters[leaf, 3]
         if kind == NORMAL:
-            value = log_normal_density(x, a, b, c)
+            value = _log_normal_density(x, a, b, c)
         elif kind == LAPLACE:  # centre a, slope b, peak c
             value = multiply_add(maximum(x - a, a - x), b, c)
         elif kind == UNIFORM:  # from a to b, height c
@@ -112,7 +112,7 @@ def evaluate_leaves(column: Array, kinds: Array, parameters: Array, tables: Arra
                     own[lane] = table[entries[lane]]
                 value = load(out, leaf)
             elif kind == LOG_NORMAL:
-                value = log_normal_density(term, a, b, c) - term
+                value = _log_normal_density(term, a, b, c) - term
             elif kind == GAMMA:  # power a, slope b, constant c
                 value = multiply_add(x, b, c) + term * a if a else multiply_add(x, b, c)
             else:  # log-probabilities b for each success and c for each of a - x other trials, constant d

@@ -9,8 +9,8 @@ from ..runtime.driver import run_steps
 from ..runtime.intrinsics import fail_if, least, local_array
 from ..runtime.lanes import WIDTH, lanes_less, load, maximum, repeat
 from ..runtime.stages import Schedule, Steps, Task, stage
-from .layout import Correction, Program, Work
-from .passes import CORRECTED, LOG_ODDS, NEEDS_CARE, run_block
+from .layout import CORRECTED, LOG_ODDS, NEEDS_CARE, Correction, Program, Work
+from .passes import run_block
 
 _TASK_ROWS = 256
 _ALIGNMENT = 64
@@ -72,14 +72,15 @@ def _run_rows(
 
 
 def _work(program: Program, workers: int) -> Work:
-    columns, leaves, factors = len(program.fast_ranges), len(program.kinds), len(program.derivatives)
+    columns, leaves, factors = len(program.centres), len(program.kinds), len(program.derivatives)
     rows = {
         "evidence": columns + 1,
+        "centred": columns,
         "odds": 3,
         "values": program.n_values,
         "leaves": leaves,
         "before": leaves,
-        "flows": 3 * factors,
+        "flows": 2 * factors,
         "sums": 2 * columns,
         "inputs": program.widest + 2,
     }

@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     suspect: bool  # the rows may hold infinity, which makes the odds void
 
 
-def working_type(rows: Any) -> type:
+def evidence_type(rows: Any) -> type:
     return np.float32 if str(rows.dtype).endswith("float32") else np.float64
 
 
@@ -35,12 +35,12 @@ class Contrast:
     ) -> None:
         self._evaluator = Evaluator(program, correction, workers, leave_one_out=left_out is True)
         self._groups = () if isinstance(left_out, bool) else left_out
-        self._batch = max(min(_BATCH_VALUES // len(program.fast_ranges), _BATCH_LEAVES // len(program.kinds)), 64)
+        self._batch = max(min(_BATCH_VALUES // len(program.centres), _BATCH_LEAVES // len(program.kinds)), 64)
 
     def batches(self, evidence: Any, y: Array, weights: Array | None) -> Iterator[Batch]:
         """Each has filled in its rows of `weights`: how far the odds fall without each column or group."""
         for start in range(0, len(y), self._batch):
-            own, dtype = slice(start, start + self._batch), working_type(evidence)
+            own, dtype = slice(start, start + self._batch), evidence_type(evidence)
             rows: Array = np.asarray(from_tensor(evidence[own]) if is_tensor(evidence) else evidence[own], dtype)
             single = None if weights is None or self._groups else weights[own]
             batch = Batch(own, rows, *self._evaluator.run(rows, y[own], single))

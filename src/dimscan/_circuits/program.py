@@ -1,6 +1,7 @@
 """Translate a graph, for one target variable, into the program that the kernels run."""
 
 from collections import Counter, defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from dimscan_kernels.circuits.layout import (
     DIFFERS,
     EQUALS,
     FAST_HIGH,
-    FAST_LOW,
     NORMAL,
     TABLE,
     Program,
@@ -42,7 +42,7 @@ def build_program(graph: Graph, y_variable: int, columns: int, roots: Array) -> 
                 derivatives[factor, side] = tape.total(flowing[node])
 
     order = np.argsort(graph.variables[leaves], kind="stable")
-    plain = np.array(leaves, np.int64)[order]
+    plain, owners = np.array(leaves, np.int64)[order], np.array(factors, np.int64)[order]
     y_kinds, y_parameters, tables = _with_complements(graph, y_leaves)
     starts = np.searchsorted(graph.variables[plain], np.arange(columns + 1))
     log_weights = np.concatenate(tape.log_weights)
@@ -50,10 +50,9 @@ def build_program(graph: Graph, y_variable: int, columns: int, roots: Array) -> 
         leaf_starts=np.append(starts, len(plain) + len(y_kinds)).astype(np.int64),
         kinds=np.concatenate([graph.kinds[plain], y_kinds]),
         parameters=np.concatenate([graph.parameters[plain], y_parameters]),
-        inverses=graph.parameters[plain, :3] * [1, -1 / np.log(2), -1 / np.log(2)],
         tables=tables,
-        factors=np.concatenate([np.array(factors, np.int64)[order], n_plain + np.arange(len(y_kinds))]),
-        fast_ranges=_fast_ranges(graph.kinds[plain], graph.parameters[plain], starts),
+        factors=np.concatenate([owners, n_plain + np.arange(len(y_kinds))]),
+        **_by_factor(graph, plain, owners, columns),
         tape=np.array(tape.code, np.int64),
         weights=np.exp(log_weights),
         log_weights=log_weights,
@@ -160,14 +159,17 @@ def _with_complements(graph: Graph, y_leaves: list[int]) -> tuple[Array, Array, 
     return kinds, parameters, tables
 
 
-def _fast_ranges(kinds: Array, parameters: Array, starts: Array) -> Array:
-    ranges = np.full((len(starts) - 1, 2), np.nan)
-    if len(kinds):
-        mean, curvature, peak = parameters[:, :3].T
-        with np.errstate(all="ignore"):
-            reach = np.where((kinds == NORMAL) & (peak < FAST_HIGH), np.sqrt((FAST_LOW - peak) / curvature), np.nan)
-        used = np.diff(starts) > 0
-        ranges[used, 0] = np.maximum.reduceat(mean - reach, starts[:-1][used])
-        ranges[used, 1] = np.minimum.reduceat(mean + reach, starts[:-1][used])
-        ranges[~((ranges[:, 0] <= ranges[:, 1]) & np.isfinite(ranges).all(axis=1))] = np.nan
-    return ranges
+def _by_factor(graph: Graph, leaves: Array, owners: Array, columns: int) -> dict[str, Any]:
+    """What the fast route reads. About the narrowest leaf's mean, no other's offset is large where a row goes fast."""
+    variables, (mean, curvature, peak) = graph.variables[leaves], graph.parameters[leaves, :3].T
+    centres, widest_first = np.full(columns, np.nan), np.argsort(-curvature)
+    centres[variables[widest_first]] = mean[widest_first]
+    with np.errstate(all="ignore"):
+        slope = np.sqrt(-curvature / np.log(2))
+        shapes = np.column_stack([slope, (centres[variables] - mean) * slope, -peak / np.log(2)])
+    centres[variables[(graph.kinds[leaves] != NORMAL) | ~(peak < FAST_HIGH) | ~np.isfinite(shapes).all(axis=1)]] = (
+        np.nan
+    )
+    members = np.column_stack([variables, np.where(np.isnan(centres[variables]), np.arange(len(leaves)), -1)])
+    order, starts = np.argsort(owners, kind="stable"), np.append(0, np.bincount(owners).cumsum())
+    return {"centres": centres, "member_starts": starts, "members": members[order], "shapes": shapes[order]}

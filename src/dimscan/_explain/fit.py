@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from threadpoolctl import threadpool_limits
 
 from dimscan_kernels.arrays import Array
 
@@ -105,7 +104,7 @@ def fit(sample: Sample, n_components: int, seed: int, threads: int) -> list[Clas
         return ClassModel(classes, log_weights, centre + unit * means, unit * scales, sample.octaves)
 
     # Each fit has one thread, so that its rounding does not depend on their number.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool, warnings.catch_warnings():
+    with ThreadPoolExecutor(threads) as pool, warnings.catch_warnings():
         # A mixture that has not quite converged, or has empty components, is still a fair start.
         warnings.filterwarnings("ignore", module="sklearn")
         return list((pool.map if threads > 1 and n_components == 1 else map)(without, range(FOLDS + 1)))

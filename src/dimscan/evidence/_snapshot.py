@@ -10,7 +10,7 @@ from dimscan_kernels.circuits.layout import BINOMIAL, HYPERGEOMETRIC, TABLE, Cor
 from dimscan_kernels.runtime.threads import workers_for
 
 from .._circuits.classifier import Classifier
-from .._circuits.contrast import Contrast, working_type
+from .._circuits.contrast import Contrast, evidence_type
 from .._circuits.graph import Graph, Product, Sums
 from .._circuits.program import build_program
 from .._foreign import is_a
@@ -76,7 +76,10 @@ class CompiledRoute:
         """The measure for each row, and the number of rows whose evidence has probability zero."""
         (count, columns), query = evidence.shape, self._query
         program, leave_one_out = self._program(columns), measure is Measure.LEAVE_ONE_OUT
-        result, impossible = np.empty((count, columns), working_type(evidence)) if leave_one_out else np.empty(count), 0
+        result, impossible = (
+            np.empty((count, columns), evidence_type(evidence)) if leave_one_out else np.empty(count),
+            0,
+        )
         with compile_notice(wanted(None)), bar("weighing", count, None) as advance:
             workers = workers_for(count * len(program.kinds) // 8, thread_count())
             contrast, weights = Contrast(program, correction, workers, leave_one_out), result if leave_one_out else None
