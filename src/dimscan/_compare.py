@@ -25,6 +25,7 @@ def compare(
     n_bins: int | Sequence[int] = Method.n_bins,
     binning: Literal["uniform", "quantile"] = Method.binning,
     split_signs: bool = Method.split_signs,
+    directions: bool = Method.directions,
     chance: bool = Resampling.chance,
     n_splits: int = Resampling.n_splits,
     groups: Any = None,

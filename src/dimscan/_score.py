@@ -18,6 +18,7 @@ def score(
     n_bins: int | Sequence[int] = Method.n_bins,
     binning: Literal["uniform", "quantile"] = Method.binning,
     split_signs: bool = Method.split_signs,
+    directions: bool = Method.directions,
     chance: bool = False,
     n_splits: int = Resampling.n_splits,
     groups: Any = None,
@@ -54,6 +55,9 @@ def score(
         SMI's bins: one count or one per dimension, of equal width or of equal size.
     split_signs
         Score max(x, 0) and max(-x, 0) as two dimensions, `<name>+` and `<name>-`.
+    directions
+        False leaves out the directions, their AUROC, the thresholds and the mark of collapsed SMI. SMI alone then needs
+        no sort, and is about three times as fast.
     chance
         Also score shuffled labels, for `estimates()` and `matches()`.
     n_splits

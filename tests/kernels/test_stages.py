@@ -7,10 +7,14 @@ from typing import NamedTuple
 import mpmath
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dimscan._inputs.keys import Key
+from dimscan._memory import Budget
+from dimscan._sources.source import held_column
 from dimscan_kernels import vector_math
 from dimscan_kernels.order.keys import SIGNED
 from dimscan_kernels.order.ranking import Ranker, SortedKeys
@@ -124,3 +128,9 @@ def test_vector_maths():
 def test_the_coefficients_are_the_scripts():
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "fit_exp2.py"))
     assert script["coefficients"]() == (vector_math._C, vector_math._M)
+
+
+@given(st.lists(st.text(st.characters(exclude_categories=["Cs"], min_codepoint=1), max_size=40), min_size=1))
+def test_names_hash_as_in_pandas(names):
+    key = Key(held_column("cell", pd.array(names, "string[pyarrow]")), Budget())
+    assert np.concatenate(list(key.hashes())).tolist() == pd.util.hash_array(np.array(names, object)).tolist()

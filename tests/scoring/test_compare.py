@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -72,3 +73,16 @@ def test_errors_name_the_embedding(latent):
         dimscan.compare({"good": x, "short": x[1:]}, labels)
     with pytest.raises(KeyError, match="available"):
         dimscan.compare({"good": x}, labels)["good", "batch"]
+
+
+def test_without_directions(latent, tmp_path, run, h5ad, monkeypatch):
+    usual = dimscan.score(*latent)
+    dimscan.score(*latent, directions=False).save(tmp_path / "s.npz")
+    loaded = dimscan.load(tmp_path / "s.npz")
+    assert (loaded.summary().equals(usual.summary()), loaded.matches()["direction"].isna().all()) == (True, True)
+    for name in ("directions", "thresholds"):
+        with pytest.raises(ValueError, match="directions="):
+            getattr(loaded, name)
+    assert run("score", h5ad, "--labels", "batch", "--no-directions", "--out", tmp_path / "out")[0] == 0
+    monkeypatch.setattr("dimscan._engine.plan.SortingScanner", None)
+    np.testing.assert_allclose(dimscan.score(*latent, metrics="SMI", directions=False)["SMI"], usual["SMI"], atol=1e-12)

@@ -11,6 +11,7 @@ from scipy import sparse
 from dimscan_kernels import codes
 from dimscan_kernels.circuits.layout import UNCORRECTED
 from dimscan_kernels.circuits.rows import Evaluator
+from dimscan_kernels.hashing import hash_texts
 from dimscan_kernels.order.keys import SIGNED
 from dimscan_kernels.order.sorting import Values
 from dimscan_kernels.runtime import units
@@ -41,6 +42,7 @@ def _inputs() -> None:
         values = np.ones((1, 1), stored_type(precision))
         transpose(as_bits(values, precision), decode_table(precision), np.empty((1, 1), key_type(precision)), 0, 1)
         Turner(values[0], np.zeros(1, np.int32), np.arange(2), 1, 1).turn(0, 1)
+    hash_texts(np.zeros(1, np.uint8), np.arange(2))
     for size, table in product((1, 2, 4, 8), (np.uint16, np.uint32)):
         many = np.zeros(codes.WORTH_A_STAGE, f"i{size}")
         codes.count_codes(many, 0, 1, 1)

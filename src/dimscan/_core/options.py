@@ -70,6 +70,10 @@ def _switch(text: str) -> Any:
     return _option(False, text, lambda _, value: bool(value), action="store_true")
 
 
+def _negatable(text: str) -> Any:
+    return _option(True, text, lambda _, value: bool(value), action="negatable")
+
+
 class Options:
     """A group of options. `of` checks them."""
 
@@ -163,7 +167,7 @@ class Method(Binning):
         action="extend",
         convert=lambda words: [name for word in words for name in word.split(",")],
     )
-    directions: bool = True  # not an option: whether the caller reports on which side of a dimension a class lies
+    directions: bool = _negatable("also find directions and thresholds; without them, SMI alone needs no sort")
 
 
 @dataclass(frozen=True)
@@ -219,7 +223,7 @@ def _seed(text: str) -> Any:
 class Resampling(Options):
     """What is done to tell how far the scores can be trusted. `score` alone goes without chance by default."""
 
-    chance: bool = _option(True, "also score shuffled labels", lambda _, value: bool(value), action="negatable")
+    chance: bool = _negatable("also score shuffled labels")
     n_splits: int = _option(0, "error bars from this many half-splits, such as 20", _splits, metavar="N", type=int)
     groups: Any = _option(None, "a column of donors or samples, which splits keep whole", metavar="KEY")
     random_state: int = _seed("seeds the shuffles and splits")

@@ -4,8 +4,6 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._allocator import plain_allocator
 from .._core.options import Dimensions, Method, Resampling, Resources, Selection, embedding_keys
 from .._inputs.dimensions import all_embeddings
@@ -189,6 +187,7 @@ class Sweep:
     def _parameters(self) -> dict[str, Any]:
         selection, resampling = self.request.selection, self.resampling
         parameters = self.method.values() | {"ignore_labels": selection.ignore_labels, "min_cells": selection.min_cells}
+        del parameters["directions"]  # no score depends on it
         if resampling.chance or resampling.n_splits:
             groups = resampling.groups
             parameters |= resampling.values() | {"groups": groups if isinstance(groups, str | None) else "given"}
@@ -204,7 +203,7 @@ class Sweep:
         halves, auroc = target.halves, measured.auroc
         scores = Scores(
             matrices=measured.scores,
-            rising=np.zeros((0, 0), bool) if auroc is None else ~(auroc < 0.5),
+            rising=None if auroc is None else ~(auroc < 0.5),
             cuts=measured.thresholds,
             dims=dataset.signed_dims(self.method.split_signs),
             classes=target.classes,

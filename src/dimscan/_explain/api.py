@@ -115,10 +115,9 @@ def explain(
         stack.enter_context(reading_with(request.threads))
         stack.enter_context(threadpool_limits(1, "blas"))  # whose idle threads would slow the kernels'
         pool = stack.enter_context(ThreadPoolExecutor(shares.workers))
-        fitted = None if classifier else passes.fit(options, question, pool)
-        if classifier:
-            passes.use(classifier, question)
-        verdicts, totals = passes.weigh(question, None if out is None else stack.enter_context(atomic_write(out)))
+        panel = passes.given(classifier, question) if classifier else passes.fit(options, question, pool)
+        file = None if out is None else stack.enter_context(atomic_write(out))
+        verdicts, totals = passes.weigh(panel, question, file)
     return Explanation(
         values=verdicts.values if out is None else np.load(Path(out).expanduser(), mmap_mode="r"),
         log_odds=verdicts.log_odds,
@@ -130,7 +129,7 @@ def explain(
         target=None if question.target is None else classes[question.target],
         against=() if question.against is None else tuple(classes[code] for code in question.against),
         class_means=totals / labelled.sizes[:-1, None],
-        model=fitted,
+        model=panel.model,
     )
 
 

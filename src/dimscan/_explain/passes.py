@@ -71,16 +71,43 @@ def plan(
     return Shares(batch, fitters, workers)
 
 
+class Panel(NamedTuple):
+    """The judges of all cells."""
+
+    judges: list[Judge]
+    judge_of: Array  # each cell
+    model: ClassModel | None  # fitted to all folds, which has shown the labelled cells to be finite
+
+    def weigh(self, rows: Array, y: Array, judge_of: Array, values: Array) -> Verdicts:
+        """The last judge takes all rows or none, which spares large data a copy. The others then redo their own."""
+        *others, last = self.judges
+        if (judge_of == len(others)).any():
+            found = last.weigh(rows, y, values)
+        else:
+            found = Verdicts(values, np.empty(len(y)), *np.empty((2, len(y)), np.intp))
+        for number, judge in enumerate(others):
+            if len(own := np.flatnonzero(judge_of == number)):
+                verdicts = judge.weigh(rows[own], y[own], np.empty((len(own), values.shape[1])))
+                for whole, part in zip(found, verdicts, strict=True):
+                    whole[own] = part
+        return found
+
+    def suggest(self, rows: Array, judge_of: Array) -> Array:
+        """For cells that are not explained, which may hold anything."""
+        suggested, finite = np.full(len(rows), -1), np.isfinite(rows).all(axis=1)
+        for number, judge in enumerate(self.judges):
+            if (own := finite & (judge_of == number)).any():
+                suggested[own] = judge.suggest(rows[own])
+        return suggested
+
+
 class Passes:
     def __init__(
         self, dataset: Dataset, labelled: Target, mask: Array | None, shares: Shares, advance: Callable[[float], Any]
     ) -> None:
         self._dataset, self._labelled, self._shares, self._advance = dataset, labelled, shares, advance
         self._mask = np.ones(len(labelled.codes), bool) if mask is None else mask
-        self._judges: list[Judge] = []
-        self._judge_of = np.zeros(0, np.int8)  # each cell
         self._left = 1.0  # of the progress bar
-        self._checked = False  # whether the labelled cells are known to be finite
 
     def _batches(self, share: float) -> Iterator[tuple[slice, Array]]:
         self._left -= share
@@ -94,51 +121,30 @@ class Passes:
             refuse_not_finite(self._dataset, [chosen])
         return rows
 
-    def use(self, classifier: Classifier, question: Question) -> None:
-        self._judges = [GivenJudge(classifier, question, self._shares.workers)]
-        self._judge_of = np.zeros(len(self._mask), np.int8)
+    def given(self, classifier: Classifier, question: Question) -> Panel:
+        judge = GivenJudge(classifier, question, self._shares.workers)
+        return Panel([judge], np.zeros(len(self._mask), np.int8), None)
 
-    def fit(self, options: Model, question: Question, pool: Executor) -> ClassModel:
-        """A sampled cell is judged by the model without its fold, and any other by the last, which is returned."""
-        scored = self._labelled.scored
+    def fit(self, options: Model, question: Question, pool: Executor) -> Panel:
+        """A sampled cell is judged by the model without its fold, and any other by that of all folds."""
+        scored, checked = self._labelled.scored, False
 
         def batches() -> Iterator[Array]:
+            nonlocal checked
             for own, rows in self._batches(_SHARE_OF_A_PASS):
                 if scored[own].any():
-                    yield self._chosen(own, rows, scored, check=not self._checked)
-            self._checked = True
+                    yield self._chosen(own, rows, scored, check=not checked)
+            checked = True
 
         sample = draw_sample(batches, self._labelled.codes[scored], _sizes(self._labelled), options.random_state)
-        self._judge_of = np.full(len(scored), FOLDS, np.int8)
-        self._judge_of[np.flatnonzero(scored)[sample.places]] = sample.folds
+        judge_of = np.full(len(scored), FOLDS, np.int8)
+        judge_of[np.flatnonzero(scored)[sample.places]] = sample.folds
         models = fit(sample, options.n_components, options.random_state, self._shares.fitters)
         del sample
-        self._judges = [FittedJudge(model, question, self._shares.workers, pool) for model in models]
-        return models[-1]
+        judges: list[Judge] = [FittedJudge(model, question, self._shares.workers, pool) for model in models]
+        return Panel(judges, judge_of, models[-1])
 
-    def _weigh_batch(self, rows: Array, y: Array, judge_of: Array, values: Array) -> Verdicts:
-        """The last judge takes all rows or none, which spares large data a copy. The others then redo their own."""
-        *others, last = self._judges
-        if (judge_of == len(others)).any():
-            found = last.weigh(rows, y, values)
-        else:
-            found = Verdicts(values, np.empty(len(y)), *np.empty((2, len(y)), np.intp))
-        for number, judge in enumerate(others):
-            if len(own := np.flatnonzero(judge_of == number)):
-                verdicts = judge.weigh(rows[own], y[own], np.empty((len(own), values.shape[1])))
-                for whole, part in zip(found, verdicts, strict=True):
-                    whole[own] = part
-        return found
-
-    def _suggest(self, rows: Array, judge_of: Array) -> Array:
-        """For cells that are not explained, which may hold anything."""
-        suggested, finite = np.full(len(rows), -1), np.isfinite(rows).all(axis=1)
-        for number, judge in enumerate(self._judges):
-            if (own := finite & (judge_of == number)).any():
-                suggested[own] = judge.suggest(rows[own])
-        return suggested
-
-    def weigh(self, question: Question, file: IO[bytes] | None) -> tuple[Verdicts, Array]:
+    def weigh(self, panel: Panel, question: Question, file: IO[bytes] | None) -> tuple[Verdicts, Array]:
         """Also each class's sum of the values, which go to a `.npy` file if one is given."""
         codes, count, (cells, dims) = self._labelled.codes, len(self._labelled.classes), self._dataset.matrix.shape
         explained, width = codes < count if question.target is None else self._mask, len(question.groups or ()) or dims
@@ -149,17 +155,17 @@ class Passes:
             np.lib.format.write_array_header_1_0(file, header)
         for own, rows in self._batches(self._left):
             chosen, block = explained[own], np.empty((len(rows), width)) if file else values[own]
-            labels, judge_of = codes[own][chosen], self._judge_of[own]
+            labels, judge_of = codes[own][chosen], panel.judge_of[own]
             y = labels if question.target is None else np.full(len(labels), question.target)
             weights = block if chosen.all() else np.empty((len(y), width))
-            chosen_rows = self._chosen(own, rows, explained, check=question.target is not None or not self._checked)
-            verdicts = self._weigh_batch(chosen_rows, y, judge_of[chosen], weights)
+            chosen_rows = self._chosen(own, rows, explained, check=question.target is not None or panel.model is None)
+            verdicts = panel.weigh(chosen_rows, y, judge_of[chosen], weights)
             for whole, part in zip(found[1:], verdicts[1:], strict=True):
                 whole[own][chosen] = part
             totals += sum_by_class(np.minimum(labels, count), weights, count + 1)
             if weights is not block:
                 block[chosen], block[~chosen], others = weights, np.nan, self._mask[own] & ~chosen
-                found.suggested[own][others] = self._suggest(rows[others], judge_of[others])
+                found.suggested[own][others] = panel.suggest(rows[others], judge_of[others])
             if file:
                 file.write(block.data)
         return found, totals[:count]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dimscan_kernels.arrays import Array
+from dimscan_kernels.hashing import hash_texts
 
 from .._memory import Budget
 from .._sources.source import Column, is_id_header, is_name_header, is_row_header
@@ -25,7 +26,7 @@ def to_arrow(piece: Any) -> Any:
         levels = to_arrow(piece.categories.take(np.maximum(piece.codes, 0))) if len(piece.categories) else None
         return pc.if_else(piece.codes < 0, None, levels or pa.nulls(len(piece), pa.large_string()))
     try:
-        array = pa.array(piece.array if type(piece) is pd.Index else piece, from_pandas=True)
+        array = pa.array(piece.values if type(piece) is pd.Index else piece, from_pandas=True)
         array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
         if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
             return array
@@ -50,6 +51,13 @@ def _as_numbers(array: Any) -> Any:
     except pa.ArrowException:
         return None
     return numbers if numbers.cast(pa.large_string()).equals(array) else None
+
+
+def _hashes(texts: Any) -> Array:
+    texts = texts.fill_null("nan") if texts.null_count else texts
+    _, offsets, content = texts.buffers()
+    starts = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    return hash_texts(np.frombuffer(content or b"", np.uint8), starts)
 
 
 class Key:
@@ -170,7 +178,7 @@ class Key:
     def hashes(self) -> Iterator[Array]:
         """Of each name's text, a piece at a time. Saved results hold digests of these, so they must not change."""
         for piece in self._text_pieces():
-            yield pd.util.hash_array(piece.fill_null("nan").to_numpy(zero_copy_only=False), categorize=False)
+            yield _hashes(piece)
 
     def to_index(self) -> pd.Index:
         held = self.column.held

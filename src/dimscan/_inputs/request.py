@@ -23,7 +23,7 @@ from .given import Located, given_labels, given_vector
 from .keys import Key
 from .labels import Labels, as_mask, from_column, is_among, look_alike, refuse_continuous
 from .matching import Pairing, pair
-from .resampling import Draws, canon_of, shuffle, split
+from .resampling import Canon, Draws, canon_of, shuffle, split
 from .roles import Roles, columns_named
 from .target import Scope, Target, make_target
 
@@ -197,7 +197,8 @@ class Lineup:
         self._pairings: dict[Cells, Pairing] = {cells: Pairing(by_name=True)}
         self._resampled: dict[Hashable, tuple[Target, Draws | None]] = {}
         self._by_position: list[Roles] = []
-        self._name_digests: dict[tuple[Column, str], str] = {}
+        self._name_digests: dict[Hashable, str] = {}  # by the column of names, and a digest of the scored cells
+        self._canons: dict[Hashable, Canon] = {}
 
     def _roles(self, budget: Budget) -> Roles:
         return Roles(self._cells, self._request.reserved(self._cells), budget)
@@ -289,14 +290,22 @@ class Lineup:
             self._budget.hold(target.nbytes, "encoding the labels")
         return self._targets[name]
 
+    def _canon(self, name: Hashable) -> Canon:
+        """Label columns that score the same cells share it."""
+        target, names = self.target(name), self.names(name)
+        if (key := (names and names.column, _digest(np.packbits(target.scored)))) not in self._canons:
+            canon = self._canons[key] = canon_of(target, names, self._budget)
+            if canon.hash_total is not None:
+                self._name_digests[key] = _digest(canon.hash_total)
+        return self._canons[key]
+
     def resampled(self, name: Hashable, resampling: Resampling) -> tuple[Target, Draws | None]:
         """The target with its halves, and its shuffles, as far as they are asked for."""
         if not (resampling.chance or resampling.n_splits):
             return self.target(name), None
         if name not in self._resampled:
             target, seed, budget = self.target(name), resampling.random_state, self._budget
-            passing = budget.part()
-            canon = canon_of(target, self.names(name), passing)
+            canon = self._canon(name)
             if resampling.n_splits:
                 target = replace(target, halves=split(target, canon, resampling.n_splits, seed, self.groups(), budget))
             self._resampled[name] = target, shuffle(target, canon, seed, budget) if resampling.chance else None

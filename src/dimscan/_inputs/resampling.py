@@ -31,6 +31,7 @@ class Canon:
     rows: Array | slice
     count: int
     digest: bytes  # of which cells they are
+    hash_total: Array | None = None  # of their names
 
     def take(self, places: Array) -> Array:
         return places if isinstance(self.rows, slice) else self.rows[places]
@@ -45,8 +46,11 @@ def canon_of(target: Target, names: Key | None, budget: Budget) -> Canon:
     if names is None:
         return Canon(rows, len(rows), hashlib.sha256(rows.data).digest())
     hashes = np.concatenate(list(names.hashes()))[rows]
-    order = np.argsort(hashes, kind="stable")
-    return Canon(rows[order], len(rows), hashlib.sha256(hashes[order].data).digest())
+    order = np.argsort(hashes)
+    ordered = hashes[order]
+    if (ordered[1:] == ordered[:-1]).any():  # only repeated names need the stable sort, which is far slower
+        order = np.argsort(hashes, kind="stable")
+    return Canon(rows[order], len(rows), hashlib.sha256(ordered.data).digest(), hashes.sum(keepdims=True))
 
 
 def draws_per_class(sizes: Array, cells: int) -> Array:

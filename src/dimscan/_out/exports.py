@@ -1,36 +1,49 @@
 """Tables and figures for output folders."""
 
-import csv
-import re
 from collections.abc import Callable, Iterable
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from .._atomic import atomic_write
 from .._messages import InputError
 from ..pl._canvas import off_screen
 
 # Spreadsheets skip white space and control characters before a formula, and take full-width signs too.
-_FORMULA = re.compile(r"[\t\r\n].|[\s\x00-\x1f]*[-=+@\uff0d\uff1d\uff0b\uff20].", re.DOTALL)
+_FORMULA = "(?s)^([\t\r\n].|[\\pZ\x00-\x1f\x85]*[-=+@\uff0d\uff1d\uff0b\uff20].)"
 _QUICKLY: dict[str, dict[str, Any]] = {".png": {"pil_kwargs": {"compress_level": 2}}}
 
 
-def _as_text(value: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from reading a name as a formula."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+def _field(values: Any) -> Any:
+    """A column as it is written. A leading apostrophe keeps a spreadsheet from reading a name as a formula."""
+    if values.dtype.kind in "fiu":
+        return pa.array(values, from_pandas=True)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes = np.asarray(pd.Categorical(values).codes)
+        return _field(values.dtype.categories).take(pa.array(codes, mask=codes < 0))
+    if pd.api.types.infer_dtype(values) == "string":
+        return pc.replace_substring_regex(pa.array(values, pa.large_string(), from_pandas=True), _FORMULA, r"'\1")
+    # Numbers among other things, or too large for 64 bits. A sign before a number makes no formula.
+    known = pd.Series(values, dtype=object).where(pd.notna(values), None).tolist()
+    texts = pa.array([None if own is None else str(own) for own in known], pa.large_string())
+    is_number = pa.array([isinstance(own, Real) for own in known], pa.bool_())
+    return pc.if_else(is_number, texts, pc.replace_substring_regex(texts, _FORMULA, r"'\1"))
 
 
 def write_table(table: pd.DataFrame, path: Path, index_label: str | None = None) -> None:
     """The index is written only if it is given a label. Text is quoted, so that no name can end its field or row."""
-    safe = table.rename(columns=_as_text, index=_as_text if index_label else None)
-    for j, dtype in enumerate(safe.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            safe.isetitem(j, safe.iloc[:, j].map(_as_text))
+    names, columns = table.columns.tolist(), [own.values for _, own in table.items()]
+    if index_label is not None:
+        names, columns = [index_label, *names], [table.index.to_flat_index().values, *columns]
+    header = _field(pd.Index(names, dtype=object, tupleize_cols=False)).fill_null("").to_pylist()
     with atomic_write(path) as file:
-        safe.to_csv(file, index=index_label is not None, index_label=index_label, quoting=csv.QUOTE_NONNUMERIC)
+        csv.write_csv(pa.table(list(map(_field, columns)), header), file)
 
 
 def write_figure(draw: Callable[..., Any], *paths: Path) -> None:

@@ -45,7 +45,7 @@ class Scores(Displayed):
     """
 
     matrices: dict[str, Array]
-    rising: Array  # whether a class has the higher values
+    rising: Array | None  # whether a class has the higher values
     cuts: Array | None
     dims: pd.Index
     classes: pd.Index
@@ -85,12 +85,14 @@ class Scores(Displayed):
     def thresholds(self) -> pd.DataFrame:
         """BMMI's best cut for each dimension and class: `x > threshold` reproduces the split."""
         if self.cuts is None:
-            raise ValueError("thresholds come from BMMI, which was not among the metrics")
+            raise ValueError("thresholds come from BMMI with directions=True, which this was not scored with")
         return self._frame(self.cuts)
 
     @property
     def directions(self) -> pd.DataFrame:
         """A "+" where a class has the higher values of a dimension (AUROC of 0.5 or more), else "-"."""
+        if self.rising is None:
+            raise ValueError("this was scored with directions=False")
         return self._frame(np.where(self.rising, "+", "-").astype(object))
 
     @cached_property
@@ -187,11 +189,12 @@ class Scores(Displayed):
         strengths = np.nan_to_num(strength(metric, values)[:, classes])
         dims, matched = best_matching(strengths) if one_to_one else (strengths.argmax(axis=0), np.arange(len(classes)))
         classes, auroc = classes[matched], self.matrices.get("AUROC", self.auroc)
-        rising = self.rising[dims, classes]
+        rising = ~(values[dims, classes] < 0.5) if self.rising is None else self.rising[dims, classes]
+        signs = np.where(rising, "+", "-") if self.rising is not None or METRICS[metric].two_sided else np.nan
         found = {
             "dim": pd.Series(self.dims[dims].tolist(), classes, dtype=object),
             "score": values[dims, classes],
-            "direction": pd.Series(np.where(rising, "+", "-"), classes, dtype=object),
+            "direction": pd.Series(signs, classes, dtype=object),
             "auroc": np.nan if auroc is None else auroc[dims, classes],
         }
         if self.chance is not None:
@@ -244,7 +247,6 @@ class Scores(Displayed):
 def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
     """Its entry in an archive's header. Its arrays are added to `arrays`."""
     arrays |= {f"{prefix}/{metric}": values for metric, values in scores.matrices.items()}
-    arrays[f"{prefix}/rising"] = scores.rising
     entry = {
         "metrics": scores.metrics,
         "labels": encode(scores.labels),
@@ -255,6 +257,10 @@ def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
         "n_unlabelled": scores.n_unlabelled,
         "parameters": {name: encode(value) for name, value in scores.parameters.items()},
     }
+    if scores.rising is None:
+        entry["directions"] = False
+    else:
+        arrays[f"{prefix}/rising"] = scores.rising
     if scores.auroc is not None:
         arrays[f"{prefix}/directions"], entry["n_collapsed"] = scores.auroc, scores.n_collapsed
     for name, own in (("chance", scores.chance), ("splits", scores.splits)):
@@ -276,16 +282,16 @@ def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile) -> S
         raise InputError("it has a result without scores")
     if unknown := [metric for metric in metrics if metric not in METRICS]:
         raise InputError(f"it has the metric {unknown[0]!r}, which this dimscan does not know. Upgrade dimscan")
-    cuts = None
+    cuts, directed = None, entry.get("directions", True)
     if "thresholds" in entry:
         cuts = np.array(decode(entry["thresholds"]), object)
         if cuts.shape != shape:
             raise InputError("its thresholds do not fit its dimensions and classes")
-    elif any(METRICS[metric].has_thresholds for metric in metrics):
+    elif directed and any(METRICS[metric].has_thresholds for metric in metrics):
         cuts = read_array(archive, f"{prefix}/thresholds", shape, np.float64)
     return Scores(
         matrices={metric: read_array(archive, f"{prefix}/{metric}", shape, np.float64) for metric in metrics},
-        rising=read_array(archive, f"{prefix}/rising", shape, np.bool_),
+        rising=read_array(archive, f"{prefix}/rising", shape, np.bool_) if directed else None,
         cuts=cuts,
         dims=dims,
         classes=classes,

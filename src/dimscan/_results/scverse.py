@@ -77,8 +77,13 @@ def store_ranking(adata: Any, key: str, groupby: Any, strengths: Array, dims: pd
 
 def rows_for(adata: Any, names: pd.Index) -> Array:
     """Each of the AnnData's cells' place among `names`, or -1. Cells without names are taken in order."""
+    if names.equals(adata.obs_names):
+        return np.arange(len(names))
     own, cells = pd.Index(texts(names)), pd.Index(texts(adata.obs_names))
-    numbered = any(side.equals(pd.Index(texts(range(len(side))))) for side in (own, cells))
+    numbered = any(
+        side[:1].equals(pd.Index(["0"], dtype=object)) and side.equals(pd.Index(texts(range(len(side)))))
+        for side in (own, cells)
+    )
     if own.equals(cells) or (numbered and len(own) == len(cells) and not cells.isin(own).any()):
         return np.arange(len(cells))
     if not own.is_unique:
