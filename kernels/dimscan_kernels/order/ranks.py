@@ -12,7 +12,7 @@ from .keys import KINDS, count_below
 from .ranking import Ranker, Ranking, Rankings, SortedKeys, ranking_of
 from .sorting import Cargo, Sorted, Sorting, Values
 
-STRETCH = 512
+STRETCH = 256
 
 
 @inline

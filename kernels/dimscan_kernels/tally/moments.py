@@ -98,9 +98,13 @@ def _add_cells(
             counts[level] += 1
             sums[level, VALUE] += value
             sums[level, RANK] += rank
-        for factor in range(len(products)):
-            products[factor, VALUE] += value * numbers[row, factor]
-            products[factor, RANK] += rank * words[row, np.uint64(first_rank + factor)]
+    for factor in range(len(products)):  # the records are in cache now
+        with_value, with_rank, word = 0.0, 0.0, np.uint64(first_rank + factor)
+        for i in range(len(values)):
+            with_value += values[i] * numbers[rows[i], factor]
+            with_rank += ranks[i] * words[rows[i], word]
+        products[factor, VALUE] += with_value
+        products[factor, RANK] += with_rank
 
 
 @stage
