@@ -99,10 +99,10 @@ def _add_cells(
             sums[level, VALUE] += value
             sums[level, RANK] += rank
     for factor in range(len(products)):  # the records are in cache now
-        with_value, with_rank, word = 0.0, 0.0, np.uint64(first_rank + factor)
+        with_value, with_rank, rank_word = 0.0, 0.0, np.uint64(first_rank + factor)
         for i in range(len(values)):
             with_value += values[i] * numbers[rows[i], factor]
-            with_rank += ranks[i] * words[rows[i], word]
+            with_rank += ranks[i] * words[rows[i], rank_word]
         products[factor, VALUE] += with_value
         products[factor, RANK] += with_rank
 
