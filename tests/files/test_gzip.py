@@ -1,5 +1,6 @@
 """Gzip datasets, which dimscan inflates itself."""
 
+import time
 import zlib
 
 import h5py
@@ -65,3 +66,27 @@ def test_values_that_are_not_flushed_yet(latent, tmp_path):
         file.flush()
         stored[:150], stored[150:] = latent[0][:150], latent[0][150:]
         same_scores(dimscan.score(stored, latent[1]), dimscan.score(*latent))
+
+
+def test_threads_never_enter_hdf5_together(latent, tmp_path):
+    """Older h5py reads a raw chunk without its lock, and two threads that do so corrupt HDF5's state."""
+
+    class Watched:
+        def __init__(self, inner):
+            self.inner = inner
+
+        def __getattr__(self, name):
+            return Watched(self.inner.id) if name == "id" else getattr(self.inner, name)
+
+        def read_direct_chunk(self, corner):
+            inside.append(corner)
+            time.sleep(0.001)
+            together.append(len(inside))
+            inside.remove(corner)
+            return self.inner.read_direct_chunk(corner)
+
+    inside, together = [], []
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        stored = file.create_dataset("x", data=latent[0], chunks=(10, 5), compression="gzip")
+        np.testing.assert_array_equal(inflating.read_gzip(Watched(stored), (slice(None),) * 2, 4), latent[0])
+    assert set(together) == {1}

@@ -1,12 +1,14 @@
 """Gzip datasets, inflated by ISA-L on several threads. HDF5 itself uses zlib on one, and holds a lock meanwhile."""
 
 import math
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import Any
 
 import h5py
 import numpy as np
+from h5py._objects import phil
 from isal import isal_zlib
 
 from dimscan_kernels.arrays import Array
@@ -27,39 +29,45 @@ def is_only_gzip(dataset: Any) -> bool:
     return bool(dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype) and dataset.id.get_num_chunks() == chunks)
 
 
+def _raw_chunk(stored: Any, corner: _Corner) -> tuple[int, bytes]:
+    with phil:  # h5py's lock, which it leaves out here in older releases: two threads at once can crash HDF5
+        return stored.read_direct_chunk(corner)  # type: ignore[no-any-return]
+
+
+def _inflated(content: bytes, dtype: np.dtype, shape: tuple[int, ...], shuffled: bool) -> Array:
+    # With a limit, a damaged chunk cannot take more memory than a sound one.
+    stream, limit = isal_zlib.decompressobj(), math.prod(shape) * dtype.itemsize + 1
+    raw = np.frombuffer(stream.decompress(content, limit), np.uint8)
+    if not stream.eof:
+        raise OSError("a chunk is cut short or too long")
+    return (raw.reshape(dtype.itemsize, -1).T.ravel() if shuffled else raw).view(dtype).reshape(shape)
+
+
+def _seen_from(origin: Sequence[int], box: Sequence[range]) -> tuple[slice, ...]:
+    return tuple(slice(side.start - at, side.stop - at) for side, at in zip(box, origin, strict=True))
+
+
 def read_gzip(dataset: Any, key: tuple[slice, ...], threads: int) -> Array:
     """`dataset[key]`, for a slice of step 1 on each axis."""
     spans = [range(*own.indices(length)) for own, length in zip(key, dataset.shape, strict=True)]
     out, chunks, shuffled = np.empty(tuple(map(len, spans)), dataset.dtype), dataset.chunks, dataset.shuffle
-    size, stored = math.prod(chunks) * out.itemsize, dataset.id
+    stored, first = dataset.id, [span.start for span in spans]
     if out.nbytes < _WORTH_THREADS:
         return np.asarray(dataset[key])
 
     def inflate(corners: list[_Corner]) -> None:
         for corner in corners:
-            cuts = [
-                (max(span.start, at), min(span.stop, at + unit))
-                for span, at, unit in zip(spans, corner, chunks, strict=True)
-            ]
-
-            def among(origin: Any, cuts: list[tuple[int, int]] = cuts) -> tuple[slice, ...]:
-                return tuple(slice(low - at, high - at) for (low, high), at in zip(cuts, origin, strict=True))
-
-            skipped, content = stored.read_direct_chunk(corner)
+            sides = zip(spans, corner, chunks, strict=True)
+            wanted = [range(max(span.start, at), min(span.stop, at + unit)) for span, at, unit in sides]
+            skipped, content = _raw_chunk(stored, corner)
             if skipped:  # a filter that would have made it longer was left out
-                values = dataset[among([0] * len(corner))]
+                values = dataset[_seen_from([0] * len(corner), wanted)]
             else:
-                # With a limit, a damaged chunk cannot take more memory than a sound one.
-                raw = np.frombuffer((stream := isal_zlib.decompressobj()).decompress(content, size + 1), np.uint8)
-                if not stream.eof:
-                    raise OSError("a chunk is cut short or too long")
-                raw = raw.reshape(out.itemsize, -1).T.ravel() if shuffled else raw
-                values = raw.view(out.dtype).reshape(chunks)[among(corner)]
-            out[among([span.start for span in spans])] = values
+                values = _inflated(content, out.dtype, chunks, shuffled)[_seen_from(corner, wanted)]
+            out[_seen_from(first, wanted)] = values
 
-    corners = list(
-        product(*(range(own.start // unit * unit, own.stop, unit) for own, unit in zip(spans, chunks, strict=True)))
-    )
+    starts = [range(own.start // unit * unit, own.stop, unit) for own, unit in zip(spans, chunks, strict=True)]
+    corners = list(product(*starts))
     shares = [corners[len(corners) * i // threads : len(corners) * (i + 1) // threads] for i in range(threads)]
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(inflate, shares))
