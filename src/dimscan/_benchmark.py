@@ -1,8 +1,10 @@
 """`dimscan.benchmark`, and the loop over runs that the commands share with it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from ._inputs.runs import Run, read_runs
 from ._messages import InputError, cause_of, choose, warn
 from ._out.exports import refuse_to_overwrite
 from ._out.folder import OutFolder
-from ._out.leaderboard import TABLES, Layout
+from ._out.leaderboard import RESULT_COLUMNS, TABLES, Layout
 from ._results.comparison import Comparison
 from ._results.runs import run_names
 from ._sources.opening import is_path
@@ -41,6 +43,8 @@ class Batch:
     _outcomes: dict[tuple[Run, Hashable], Result | str] = field(default_factory=dict)
 
     def score(self) -> Comparison:
+        if self.out:
+            self.out.withdraw_edited(self.runs)
         alike: dict[Hashable, list[Run]] = {}
         for run in self.runs:
             alike.setdefault((run.metadata, *run.labels), []).append(run)
@@ -57,6 +61,11 @@ class Batch:
             {key: own for key, own in outcomes.items() if isinstance(own, str)},
         )
 
+    def write_leaderboard(self, layout: Layout, comparison: Comparison) -> tuple[int, int]:
+        """Returns how many results it has, and how many in the folder have other settings."""
+        sweep = Sweep.of(self.runs[0].labels, self.options)
+        return self.out.write_leaderboard(sweep, layout, comparison.failures) if self.out else (0, 0)
+
     def _sweep(self, runs: list[Run]) -> None:
         """Runs that have the same label columns and metadata."""
         metadata = runs[0].metadata or self.options.get("metadata")
@@ -66,7 +75,9 @@ class Batch:
             embeddings.setdefault(run.path, {})[run.embedding] = None
             for labels in run.labels:
                 askers.setdefault(Job(run.path, run.embedding, labels), []).append(run)
-        stored: set[tuple[Run, Hashable]] = set()
+        stored, within = set[tuple[Run, Hashable]](), defaultdict[Hashable, list[Job]](list)
+        for job, scope in product(askers, range(len(Job._fields) + 1)):
+            within[job[:scope]].append(job)
 
         def where(job: Job) -> list[str]:
             return [str(job.data), job.embedding or sweep.dimensions.layer or "X", str(job.labels)]
@@ -83,7 +94,7 @@ class Batch:
         for job, outcome in sweep.run({path: path for path in embeddings}, embeddings):
             if isinstance(outcome, Failure):
                 self.on_failure(where(job)[: outcome.scope], cause := cause_of(outcome.error))
-                for own in (own for own in askers if own[: outcome.scope] == job[: outcome.scope]):
+                for own in within[job[: outcome.scope]]:
                     self._fail(askers[own], own.labels, cause, sweep, replace=outcome.scope == len(job))
                 continue
             for run in askers[job]:
@@ -106,7 +117,7 @@ class Batch:
 def planned(table: Any, labels: Any, out: PathLike | None, options: Mapping[str, Any]) -> Batch:
     """All that can be refused before any run is scored, is."""
     columns = {} if labels is None else several_columns(labels)
-    runs = read_runs(table, columns, embedding_keys(options), Dimensions.of(options).layer)
+    runs = read_runs(table, columns, embedding_keys(options), Dimensions.of(options).layer, RESULT_COLUMNS)
     Sweep.of(columns, options)
     if out is None:
         return Batch(runs, options, None)
@@ -120,9 +131,8 @@ def planned(table: Any, labels: Any, out: PathLike | None, options: Mapping[str,
     inputs = [listed, options.get("metadata"), *(own for run in runs for own in (run.path, run.metadata))]
     refuse_to_overwrite(inputs, folder, TABLES)
     # By a relative path, the table stays the same when a project is moved.
-    into = OutFolder(folder, os.path.relpath(listed.resolve(), folder.resolve()) if listed else "a data frame")
-    into.withdraw_edited(runs)
-    return Batch(runs, options, into)
+    relative = os.path.relpath(listed.resolve(), folder.resolve()) if listed else None
+    return Batch(runs, options, OutFolder(folder, relative))
 
 
 def benchmark(runs: Any, labels: Any = None, *, out: PathLike | None = None, **keywords: Any) -> Comparison:
@@ -139,7 +149,7 @@ def benchmark(runs: Any, labels: Any = None, *, out: PathLike | None = None, **k
     out
         A folder for each run's results, the leaderboard and the figures. A rerun skips what is finished.
     **keywords
-        Those of `compare`.
+        Those of `compare`, but `errors`.
 
     Returns
     -------
@@ -160,8 +170,9 @@ def benchmark(runs: Any, labels: Any = None, *, out: PathLike | None = None, **k
     batch = planned(runs, labels, out, keywords)
     comparison = batch.score()
     comparison._report_failures()
-    if batch.out:
-        batch.out.write_leaderboard(Layout(), comparison.failures)
+    batch.write_leaderboard(Layout(), comparison)
+    if batch.out and batch.out.withdrawn:
+        warn(f"earlier results that no longer hold have left the leaderboard: {batch.out.withdrawn:,}")
     if batch.unwritten:
         warn(f"{len(batch.unwritten):,} results are not in {out}: {batch.unwritten[0]}")
     return comparison

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,7 +28,7 @@ class _Found(NamedTuple):
 
 def _opened(item: Any, name: Hashable) -> Iterator[tuple[Hashable, Comparison]]:
     """With the name of each. Scores alone are a comparison of one."""
-    if isinstance(item, str | Path) or hasattr(item, "__fspath__"):
+    if isinstance(item, str | PathLike):
         path = Path(item).expanduser()
         if not path.is_dir():
             yield from _opened(load(path), name)
@@ -55,7 +56,7 @@ def _sources(results: Any) -> Iterator[tuple[Hashable, Comparison, bool]]:
     is_one = isinstance(results, str | Scores | Comparison) or not isinstance(results, Iterable)
     seen = set[Hashable]()
     for place, item in enumerate([results] if is_one else list(results)):
-        is_file = isinstance(item, str | Path)
+        is_file = isinstance(item, str | PathLike)
         if (identity := Path(item).expanduser().resolve() if is_file else id(item)) not in seen:
             seen.add(identity)
             name = str(Path(item)).removesuffix(".npz") if is_file else f"result_{place}"
@@ -140,12 +141,10 @@ def concat(results: Any) -> Comparison:
         failures |= {(names[name], labels): cause for (name, labels), cause in comparison.failures.items()}
         for key, scores in comparison.items():
             about = comparison.descriptions[key]
-            if is_chosen:  # a name that was chosen is what `aggregate` should go by
-                about = about | (
-                    {"embedding": source}
-                    if is_alone
-                    else {"embedding": about.get("embedding", key[0]), "source": source}
-                )
+            if is_chosen and is_alone:  # a name that was chosen is what `aggregate` should go by
+                about = about | {"embedding": source}
+            elif is_chosen:
+                about = about | {"embedding": about.get("embedding", key[0]), "source": source}
             found.append(_Found(source, names[key[0]], key[1], scores, comparison.cell_sets[key], about))
     if not found:
         raise InputError("there are no results to join")

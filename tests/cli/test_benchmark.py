@@ -214,3 +214,52 @@ def test_processes_that_share_a_folder_give_the_leaderboard_of_one(run, runs, tm
     assert [process.wait(300) != 0 for process in processes] == [True, *[False] * 7]
     one, many = ((tmp_path / name / "leaderboard.csv").read_text() for name in ("one", "many"))
     assert (many, many.count("\n")) == (one, 9)
+
+
+def test_only_files_that_dimscan_wrote_are_cleared_away(run, runs, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    for name in ("methods.csv", "classes.png", "gain.pdf"):
+        (out / name).write_text("mine")
+    for _ in range(2):
+        assert run("score", tmp_path / "lung.h5ad", "--labels", "type", "--embedding", "X_pca", "--out", out)[0] == 0
+    assert {(out / name).read_text() for name in ("methods.csv", "classes.png", "gain.pdf")} == {"mine"}
+    command = "benchmark", tmp_path / "runs.csv", "--out", tmp_path / "own", *FLAGS
+    run(*command)
+    assert len(list((tmp_path / "own").glob("gain.*"))) == 3
+    run(*command, "--by", "seed")
+    assert not list((tmp_path / "own").glob("gain.*"))
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_seeds_that_reuse_one_file_name_add_up(as_file, tmp_path, no_figures):
+    for seed in range(3):
+        x, labels = dimscan.datasets.simulate(200, 3, 3)
+        pd.DataFrame(x + np.random.default_rng(seed).normal(size=x.shape)).assign(k=labels).to_csv(tmp_path / "z.csv")
+        table = pd.DataFrame({"file": [tmp_path / "z.csv"], "method": "VAE", "seed": seed})
+        table.to_csv(tmp_path / "runs.csv")
+        dimscan.benchmark(tmp_path / "runs.csv" if as_file else table, "k", out=tmp_path / "out")
+    assert list(dimscan.concat(tmp_path / "out")) == [(f"VAE/{seed}", "k") for seed in range(3)]
+
+
+def test_data_frames_never_displace_each_other(runs, tmp_path, no_figures):
+    for row in (0, 3):
+        table = runs[["file", "embedding", "labels", "method"]].iloc[[row]].assign(file=tmp_path / runs["file"][row])
+        dimscan.benchmark(table, out=tmp_path / "out")
+        dimscan.benchmark(table.assign(embedding="X_vae0"), out=tmp_path / "out")
+    assert len(dimscan.concat(tmp_path / "out")) == 4
+
+
+def test_a_refused_command_withdraws_nothing(run, runs, tmp_path, no_figures):
+    command = "benchmark", tmp_path / "runs.csv", "--out", tmp_path / "out", *FLAGS
+    run(*command)
+    runs.replace("PCA", "SVD").to_csv(tmp_path / "runs.csv")
+    assert run(*command, "--relative-to", "typo")[0] != 0
+    assert len(dimscan.concat(tmp_path / "out")) == 6
+
+
+def test_no_describing_column_can_be_overwritten_by_a_result(run, runs, tmp_path, no_figures):
+    run("benchmark", tmp_path / "runs.csv", "--out", tmp_path / "out", "--n-splits", "4", *FLAGS)
+    tables = (pd.read_csv(tmp_path / "out" / name) for name in ("leaderboard.csv", "estimates.csv", "methods.csv"))
+    for column in {column for table in tables for column in table} - {*runs, "run"}:
+        with pytest.raises(ValueError, match="rename it"):
+            dimscan.benchmark(runs.assign(**{column: 1}))

@@ -16,7 +16,7 @@ def run_batch(batch: Batch, layout: Layout, *, as_json: bool) -> int:
     batch.on_failure, batch.on_skip = _report, lambda where: note(f"{', '.join(where)}: already finished, skipped")
     comparison = batch.score()
     print_comparison(comparison, layout, as_json=as_json)
-    if batch.out and (counts := batch.out.write_leaderboard(layout, comparison.failures))[0]:
+    if batch.out and (counts := batch.write_leaderboard(layout, comparison))[0]:
         note(f"tables and figures are in {batch.out.path}")
         if counts[0] > len(comparison):
             note(f"its leaderboard also has the results of other runs that are there: {counts[0] - len(comparison):,}")

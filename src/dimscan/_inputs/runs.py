@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,9 +20,6 @@ from .labels import look_alike
 MAX_RUNS = 100_000
 _KNOWN = {name.rstrip("s"): name for name in ("file", "embedding", "labels", "metadata", "dataset", "method")}
 _SOURCES = ("file", "embedding", "labels", "metadata")
-# Results' tables have columns of these names beside the describing ones.
-_RESERVED = {"summary", "value", "chance", "above_chance", "mean_lms", "se", "low", "high", "held_out", "folder"}
-_RESERVED |= {"mean", "sd", "n_runs", "n_datasets", "mean_rank"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +57,7 @@ def _cells(column: Column, name: str) -> list[Any]:
     return list(map(_plain, values))
 
 
-def _columns(table: Any) -> dict[str, list[Any]]:
+def _columns(table: Any, reserved: Container[str]) -> dict[str, list[Any]]:
     budget, found = Budget(), dict[str, list[Any]]()
     cells = open_source(table, ["file"], budget, metadata=True).cells
     if not 0 < cells.count <= MAX_RUNS:
@@ -69,7 +66,7 @@ def _columns(table: Any) -> dict[str, list[Any]]:
         if column.name in (None, "") or (is_row_header(column.name) and Key(column, budget).is_counting):
             continue
         name = _KNOWN.get(re.sub(r"[\W_]", "", str(column.name).lower()).rstrip("s"), str(column.name))
-        if name in found or name in _RESERVED:
+        if name in found or name in reserved:
             cause = "comes twice" if name in found else "would clash with one of the results"
             raise InputError(f"the column {column.name!r} {cause}: rename it")
         found[name] = _cells(column, name)
@@ -81,11 +78,17 @@ def _columns(table: Any) -> dict[str, list[Any]]:
     return found
 
 
-def read_runs(table: Any, labels: Mapping[Hashable, Any], embeddings: list[str | None], layer: str | None) -> list[Run]:
+def read_runs(
+    table: Any,
+    labels: Mapping[Hashable, Any],
+    embeddings: list[str | None],
+    layer: str | None,
+    reserved: Container[str],
+) -> list[Run]:
     """`labels` and `embeddings` serve the rows that name none. Rows that differ only in `labels` are one run."""
     folder, runs = Path(table).expanduser().parent if is_path(table) else Path(), dict[Hashable, Run]()
     with reading(table if is_path(table) else None, "a table of runs"):
-        columns = _columns(table)
+        columns = _columns(table, reserved)
         for number, values in enumerate(zip(*columns.values(), strict=True), 1):
             row = {name: value for name, value in zip(columns, values, strict=True) if value is not None}
             if not row:

@@ -59,11 +59,15 @@ def finished_in(path: Path) -> list[Finished]:
     )
 
 
-def last_failures(path: Path) -> dict[RowKey, str]:
-    """Of the job that last wrote the leaderboard."""
+def last_header(path: Path) -> dict[str, Any]:
+    """Of the comparison that was last written to a folder, if there is one."""
     with suppress(OSError, ValueError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path / COMPARISON) as archive:
-        return dict(decode(read_header(archive).get("failures", [])))
+        return read_header(archive)
     return {}
+
+
+def last_failures(path: Path) -> dict[RowKey, str]:
+    return dict(decode(last_header(path).get("failures", [])))
 
 
 def joined(results: list[tuple[Finished, Scores]]) -> tuple[Comparison, dict[RowKey, str]]:

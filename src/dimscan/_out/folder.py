@@ -25,7 +25,7 @@ from .._results.scores import Scores
 from .._sources.opening import files_behind
 from .exports import write_table
 from .finished import DONE, SCORES, Finished, digest, finished_at, finished_in, joined
-from .leaderboard import OUTPUTS, Layout, write_leaderboard
+from .leaderboard import Layout, earlier_outputs, write_leaderboard
 
 _TABLES = [f"{name}.csv" for name in (*METRICS, "thresholds", *(f"{metric}_se" for metric in METRICS))]
 
@@ -52,11 +52,10 @@ def _settings(sweep: Sweep) -> str:
 
 class OutFolder:
     def __init__(self, path: Path, table: str | None = None) -> None:
-        """`table` tells the table of runs, if there is one, from those of other jobs."""
+        """`table` tells the file that lists the runs, if there is one, from those of other jobs."""
         self.path, self._table, self.withdrawn = path, table, 0
         self._stamps: dict[str, str] = {}
         self._scores: dict[str, Scores] = {}  # by the digest of their file
-        self._settings = ""
         path.mkdir(parents=True, exist_ok=True)
 
     def _folder(self, run: Run, labels: Hashable) -> Path:
@@ -93,7 +92,7 @@ class OutFolder:
         return self._scores[known]
 
     def reusable(self, run: Run, labels: Hashable, sweep: Sweep) -> Result | None:
-        folder, key, self._settings = self._folder(run, labels), self._key(run, sweep), _settings(sweep)
+        folder, key = self._folder(run, labels), self._key(run, sweep)
         remove_abandoned_drafts(folder)
         if (found := finished_at(folder)) and (done := found.done)["key"] == key:
             with suppress(OSError, ValueError, LookupError, TypeError):
@@ -130,30 +129,41 @@ class OutFolder:
                     return
             self._withdraw(found.folder)
 
+    def _has_same_values(self, own: Finished, run: Run) -> bool:
+        with suppress(OSError, ValueError):
+            return bool(own.done.get("stamp") == self._stamp(run.path))
+        return False
+
     def withdraw_edited(self, runs: Sequence[Run]) -> None:
         """A row of the table in which either the source or the description was edited must not count twice."""
 
-        def halves(description: Description, labels: Hashable) -> set[Hashable]:
-            source, about = tuple(map(description.get, ORIGIN)), frozenset(described(description).items())
-            return {(half, labels) for half in (source, about) if half}
+        def source(description: Description, labels: Hashable) -> Hashable:
+            return *map(description.get, ORIGIN), labels
+
+        def name(description: Description, labels: Hashable) -> Hashable:
+            return frozenset(described(description).items()) or source(description, labels), labels
 
         jobs = [(run, labels) for run in runs for labels in run.labels]
-        current = {self._folder(*job) for job in jobs}
-        claimed = {half for run, labels in jobs for half in halves(run.description, labels)}
-        for own in finished_in(self.path):
-            is_earlier = own.done.get("table") == self._table and own.folder not in current
-            if is_earlier and claimed & halves(own.description, own.done["labels"]):
-                self._withdraw(own.folder)
+        current, names = {self._folder(*job) for job in jobs}, {name(run.description, labels) for run, labels in jobs}
+        readers = {source(run.description, labels): run for run, labels in jobs}
+        for own in finished_in(self.path) if self._table else ():
+            if own.done.get("table") == self._table and own.folder not in current:
+                row = own.description, own.done["labels"]
+                # A file that was overwritten, as by the next seed, is another source.
+                reader = readers.get(source(*row))
+                if name(*row) in names or (reader and self._has_same_values(own, reader)):
+                    self._withdraw(own.folder)
 
-    def write_leaderboard(self, layout: Layout, failures: dict[Any, str]) -> tuple[int, int]:
-        """Of every finished result with the same settings. Returns how many those are, and how many others.
+    def write_leaderboard(self, sweep: Sweep, layout: Layout, failures: dict[Any, str]) -> tuple[int, int]:
+        """Of every finished result with the settings of `sweep`. Returns how many those are, and how many others.
 
         Whoever finds more results afterwards writes it again, so the last to be written is always complete.
         """
         written, results, comparison = None, list[tuple[Finished, Scores]](), Comparison({})
+        settings = _settings(sweep)
         while written != (found := finished_in(self.path)):
             written, results = found, []
-            for own in (own for own in found if own.done.get("settings") == self._settings):
+            for own in (own for own in found if own.done.get("settings") == settings):
                 with suppress(OSError, ValueError):  # it is being replaced, by someone who will write the leaderboard
                     results.append((own, self._read(own)))
             if results:
@@ -161,7 +171,7 @@ class OutFolder:
                 comparison.failures = failures
                 write_leaderboard(comparison, self.path, layout, folders)
             elif self.withdrawn:
-                for name in OUTPUTS:
+                for name in earlier_outputs(self.path):
                     (self.path / name).unlink(missing_ok=True)
         warn_of_unlike(comparison)
         return len(comparison), len(found) - len(results)

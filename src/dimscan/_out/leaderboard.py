@@ -9,8 +9,12 @@ import pandas as pd
 
 from .. import pl
 from .._atomic import atomic_files
+from .._core.metrics import METRICS
 from .._messages import named
+from .._results.aggregation import summary_names
 from .._results.boards import (
+    COUNTS,
+    MARKS,
     Row,
     RowKey,
     averages_of,
@@ -21,13 +25,17 @@ from .._results.boards import (
     shared_summaries,
 )
 from .._results.comparison import Comparison
-from .._results.standing import MEAN_LMS
+from .._results.standing import ABOVE_CHANCE, MEAN_LMS
 from .exports import write_figure, write_table
-from .finished import COMPARISON
+from .finished import COMPARISON, last_header
 
 _FIGURES = ("leaderboard", "methods", "gain", "classes")
 TABLES = ("leaderboard.csv", "estimates.csv", "methods.csv", "gain.csv")
-OUTPUTS = (COMPARISON, *TABLES, *(f"{name}.{suffix}" for name in _FIGURES for suffix in ("png", "pdf")))
+_OUTPUTS = (COMPARISON, *TABLES, *(f"{name}.{suffix}" for name in _FIGURES for suffix in ("png", "pdf")))
+# The tables have these beside the columns that describe the runs.
+RESULT_COLUMNS = {*COUNTS, *MARKS, *summary_names(METRICS), ABOVE_CHANCE, MEAN_LMS, "ties_with_best", "folder"}
+RESULT_COLUMNS |= {"summary", "value", "chance", "se", "low", "high", "held_out"}
+RESULT_COLUMNS |= {"mean", "sd", "n_runs", "n_datasets", "mean_rank"}
 _USUAL_BASELINE = "PCA"
 
 
@@ -58,6 +66,14 @@ def _ranked_row(comparison: Comparison, row: Row, rank_by: str) -> dict[str, Any
     return origin | {"run": row.key[0]} | about | row.record | mean | (interval if margin >= 0 else {})
 
 
+def earlier_outputs(path: Path) -> set[str]:
+    """What the folder's last leaderboard consists of. Any other file of such a name is the user's."""
+    header = last_header(path)
+    return (
+        {COMPARISON, "leaderboard.csv", "leaderboard.png", *header.get("beside", ())} & {*_OUTPUTS} if header else set()
+    )
+
+
 def write_leaderboard(comparison: Comparison, path: Path, layout: Layout, folders: Mapping[RowKey, str]) -> None:
     rank_by, by, relative_to = layout.settled(comparison)
     assert rank_by is not None
@@ -67,8 +83,7 @@ def write_leaderboard(comparison: Comparison, path: Path, layout: Layout, folder
         for row in rows
     ]
     figures: dict[str, Callable[[], Any]] = {"leaderboard": partial(pl.leaderboard, comparison, rank_by=rank_by)}
-    with atomic_files(path, stale=OUTPUTS) as drafts:
-        comparison.save(drafts / COMPARISON)
+    with atomic_files(path, stale=earlier_outputs(path)) as drafts:
         write_table(pd.DataFrame(rows), drafts / "leaderboard.csv")
         write_table(comparison.to_frame(), drafts / "estimates.csv")
         if by is not None:
@@ -83,3 +98,4 @@ def write_leaderboard(comparison: Comparison, path: Path, layout: Layout, folder
             figures["gain"] = partial(pl.gain, comparison, relative_to, rank_by, by=by)
         for name, draw in figures.items():
             write_figure(draw, drafts / f"{name}.png", drafts / f"{name}.pdf")
+        comparison._save(drafts / COMPARISON, beside=sorted(file.name for file in drafts.iterdir()))

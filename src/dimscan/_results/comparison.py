@@ -218,13 +218,16 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
 
     def save(self, path: PathLike) -> None:
         """Write a file that `dimscan.load` opens."""
+        self._save(path)
+
+    def _save(self, path: PathLike, **header: Any) -> None:
         arrays: dict[str, Any] = {}
         entries = [
             pack(scores, str(i), arrays)
             | {"key": encode(key), "cell_set": self.cell_sets[key], "run": encode(list(self.descriptions[key].items()))}
             for i, (key, scores) in enumerate(self.items())
         ]
-        write_archive(path, "comparison", entries, arrays, failures=encode(list(self.failures.items())))
+        write_archive(path, "comparison", entries, arrays, failures=encode(list(self.failures.items())), **header)
 
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
         title = f"Comparison: {len(self):,} scored" + f", {len(self.failures):,} failed" * bool(self.failures)
