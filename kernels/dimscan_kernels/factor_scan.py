@@ -10,7 +10,7 @@ from .order.ranking import SortedKeys
 from .order.sorting import Cargo
 from .order.views import Field, signs_of
 from .runtime.stages import Call
-from .scan import Block, Ordering, Scanner
+from .scanner import Block, Ordering, Scanner
 from .scratch import Scratch
 from .tally.moments import Covariates, Moments, add_moments
 from .workload import Extent

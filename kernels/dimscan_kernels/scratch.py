@@ -1,6 +1,8 @@
 """Working memory, and how a column is divided between threads."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from .runtime.stages import Task
 
 _LINE = 128  # rows this far apart never share a cache line, so threads do not slow each other
 _PADDING = _LINE // 4
+Arrays = TypeVar("Arrays")
 
 
 def notes(**types: Any) -> np.dtype:
@@ -46,6 +49,13 @@ class Scratch:
         array = np.empty(self._parts if length is None else (self._parts, length + _PADDING), dtype)
         self.part_bytes += array.itemsize * (1 if length is None else length + _PADDING)
         return array
+
+    def on_demand(self, allocate: Callable[["Scratch"], Arrays]) -> Callable[[], Arrays]:
+        """For what only some values need. Its bytes count now, but it is allocated when it is first asked for."""
+        allocate(empty := Scratch(0, 0))
+        self.slot_bytes += empty.slot_bytes
+        self.part_bytes += empty.part_bytes
+        return cache(lambda: allocate(Scratch(self._slots, self._parts)))
 
 
 @inline

@@ -70,11 +70,9 @@ def score_factors(
     """
     given, columns = locals(), named_factors(factors)
     method, selection, resources = FactorMethod.of(given), Selection.of(given), Resources.of(given)
-    kinds, request, client = (
-        chosen_kinds(columns, method),
-        Request(columns, selection, resources),
-        checked_client(client),
-    )
+    kinds = chosen_kinds(columns, method)
+    request = Request(columns, selection, resources)
+    client = checked_client(client)
     with compile_notice(wanted(resources.progress)), plain_allocator(resources.max_memory):
         opened = request.open(data)
         budget, key = opened.budget, None if embedding is None else checked_key("embedding", embedding)

@@ -53,14 +53,8 @@ def _split_point(entries: Array, low: int, high: int, stop: int) -> int:
 def bmmi(members: Members, ranking: Ranking) -> float:
     if ranking.spread == 0:
         return 0.0
-    entries, size, in_zeros, before_zeros, cells = (
-        members.entries,
-        members.size,
-        members.in_zeros,
-        members.before_zeros,
-        ranking.cells,
-    )
-    whole = members.entropy
+    entries, size, whole, cells = members.entries, members.size, members.entropy, ranking.cells
+    in_zeros, before_zeros = members.in_zeros, members.before_zeros
     rest, share = cells - size, size / cells
     inside, outside = local_array(_SIDES, np.float64), local_array(_SIDES, np.float64)
     # A stretch is (low, high) for cuts with the excess below them, and (high, low) for those with it above.
@@ -121,11 +115,9 @@ def bmmi(members: Members, ranking: Ranking) -> float:
                 best, cut = left, cuts[slot]
         for slot in range(batch):
             bound = inside[4 * slot + 2] + inside[4 * slot + 3]
-            pending_firsts[pending], pending_seconds[pending], pending_bounds[pending] = (
-                firsts[slot],
-                seconds[slot],
-                bound,
-            )
+            pending_firsts[pending] = firsts[slot]
+            pending_seconds[pending] = seconds[slot]
+            pending_bounds[pending] = bound
             pending += (bound <= best + slack) & (firsts[slot] != seconds[slot])
         batch = 0
     members.totals[0].cut = cut

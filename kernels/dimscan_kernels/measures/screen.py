@@ -108,11 +108,8 @@ def screen(members: Members, cells: int, survivors: Array) -> int:
     entries, needed, count = members.entries, _MARGIN, 0
     for first in range(0, len(entries), _STRETCH):
         length = least(len(entries) - first, _STRETCH)
-        needed, earlier, count = (
-            greatest(_bound_stretch(members, first, length, cells, uppers) * (1 - _MARGIN), needed),
-            count,
-            0,
-        )
+        needed = greatest(_bound_stretch(members, first, length, cells, uppers) * (1 - _MARGIN), needed)
+        earlier, count = count, 0
         for i in range(earlier):
             survivors[count], reaches[count], count = survivors[i], reaches[i], count + (reaches[i] > needed)
         for row in range(2 * ((length + WIDTH - 1) // WIDTH)):

@@ -85,11 +85,9 @@ def note_crowding(task: Task, rankings: Rankings, sign: int, crowded: Array) -> 
     if task.part == 0:
         ranking, start, fullest, index = ranking_of(rankings, task), 0, 0, 0
         while start < ranking.cells:
-            fullest, start, index = (
-                greatest(ranking.bin_ends[index] - start, fullest),
-                ranking.bin_ends[index],
-                index + 1,
-            )
+            fullest = greatest(ranking.bin_ends[index] - start, fullest)
+            start = ranking.bin_ends[index]
+            index = index + 1
         crowded[task.column, sign] = (fullest > _CROWDED * ranking.cells) & (ranking.spread > 0)
 
 

@@ -13,7 +13,7 @@ from .keys import key_of
 from .sorting import Values, span_of
 
 MOST_VALUES = 8191
-_MOST_COUNTS = 1 << 19  # in a table of value by class
+_MOST_COUNTS = 1 << 18  # in a table of value by class: 1 MB, however many classes there are
 _SPARSENESS = 3  # bits: the hash table has eight places or more for each value, so that few collide
 _PLACES = (MOST_VALUES + 1) << _SPARSENESS
 _GOLDEN = 0x9E3779B97F4A7C15

@@ -76,8 +76,8 @@ class Parts(NamedTuple):
 
 
 class Lister:
-    def __init__(self, scratch: Scratch, entries: int, condensed: int, classes: int) -> None:
-        lists = scratch.per_slot(np.uint32, entries), scratch.per_slot(np.uint32, condensed)
+    def __init__(self, scratch: Scratch, entries: int, classes: int) -> None:
+        lists = scratch.per_slot(np.uint32, entries), scratch.per_slot(np.uint32, 0)
         self.lists = Lists(*lists, scratch.per_slot(_TOTALS, classes))
         integers, reals = (partial(scratch.per_part, dtype, classes) for dtype in (np.int64, np.float64))
         self.parts = Parts(

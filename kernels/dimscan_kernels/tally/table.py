@@ -29,10 +29,12 @@ class Table(NamedTuple):
 
     counts: Array  # by value and then class, with one more for the cells that are left out
     totals: Array  # the cells of each value
+    earlier: Array  # for the condensed lists; see `Lists`
 
     @classmethod
     def of(cls, scratch: Scratch, most_values: int, classes: int) -> "Table":
-        return cls(scratch.per_slot(np.uint32, most_values * (classes + 1)), scratch.per_slot(np.int64, most_values))
+        counts, earlier = (scratch.per_slot(np.uint32, most_values * width) for width in (classes + 1, classes))
+        return cls(counts, scratch.per_slot(np.int64, most_values), earlier)
 
 
 @inline
@@ -114,11 +116,8 @@ def list_table(
     order, totals, commonest = few.order[slot][: few.found[slot].count], table.totals[slot], 0
     for number in range(len(order)):
         commonest = number if totals[number] > totals[commonest] else commonest
-    ranked, about, edges = (
-        rankings.notes[slot],
-        sorted_keys.notes[slot],
-        rankings.storage[rankings.starts[task.column] :],
-    )
+    ranked, about = rankings.notes[slot], sorted_keys.notes[slot]
+    edges = rankings.storage[rankings.starts[task.column] :]
     ranked.edges, ranked.spread, about.listed, about.flip, start = 0, 0.0, 0, 0, 0
     entries, earlier = lists.entries[slot], lists.earlier[slot]
     for c in range(width - 1):
@@ -144,10 +143,8 @@ def list_table(
                 found += row[c] > 0
             for j in range(found):
                 own = np.uint64(ties.seen[j])
-                cursor, place = (
-                    np.uint64(cursors[own]),
-                    np.uint64(ties.seen[j] * room + cursors[own] - classes.list_starts[own]),
-                )
+                cursor = np.uint64(cursors[own])
+                place = np.uint64(ties.seen[j] * room + cursors[own] - classes.list_starts[own])
                 entries[cursor], earlier[place + np.uint64(1)] = 2 * start + 1, earlier[place] + row[own]
                 cursors[own] += 1
             add_group(start, end, found, ties)

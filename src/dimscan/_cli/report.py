@@ -90,10 +90,8 @@ def _print_leaderboards(comparison: Comparison, rank_by: str) -> None:
 
 def _print_methods(comparison: Comparison, rank_by: str, by: str, relative_to: Hashable | None) -> None:
     averages = averages_of(comparison, by, None, [rank_by])
-    table, gaps = (
-        averages.table(by).droplevel("summary").sort_values("mean", ascending=False, kind="stable"),
-        averages.gaps,
-    )
+    table = averages.table(by).droplevel("summary").sort_values("mean", ascending=False, kind="stable")
+    gaps = averages.gaps
     if relative_to is not None:
         gains = averages_of(comparison, by, relative_to, [rank_by])
         table[f"gain over {relative_to}"] = gains.table(by)["mean"].droplevel("summary")

@@ -15,7 +15,8 @@ from dimscan_kernels.hashing import hash_texts
 from dimscan_kernels.order.keys import SIGNED
 from dimscan_kernels.order.sorting import Values
 from dimscan_kernels.runtime import units
-from dimscan_kernels.scan import CountingScanner, Sharing, SortingScanner
+from dimscan_kernels.scan import CountingScanner, SortingScanner
+from dimscan_kernels.scanner import Sharing
 from dimscan_kernels.scratch import Scratch
 from dimscan_kernels.transpose import transpose
 from dimscan_kernels.turn import Turner

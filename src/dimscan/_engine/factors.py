@@ -136,11 +136,8 @@ def _scan(
     def collect(block: Block, results: list[Moments]) -> None:
         rows = as_index(block.places)
         for (_, places), group, moments in zip(alike, groups, results, strict=True):
-            column, products, first = (
-                _Column.of(moments, group.cells),
-                iter(np.moveaxis(moments.products.sum(2), 2, 0)),
-                0,
-            )
+            column, first = _Column.of(moments, group.cells), 0
+            products = iter(np.moveaxis(moments.products.sum(2), 2, 0))
             if group is groups[0]:
                 found["sd"][rows] = np.sqrt(column.squares[..., VALUE] / group.cells) / column.notes["scale"]
                 found["max_abs"][rows] = column.notes["max_abs"]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from dimscan_kernels.measures.measure import Measure
 from dimscan_kernels.measures.smi import smi
 from dimscan_kernels.runtime.threads import workers_for
-from dimscan_kernels.scan import CountingScanner, Scanner, Sharing, SortingScanner
+from dimscan_kernels.scan import CountingScanner, SortingScanner
+from dimscan_kernels.scanner import Scanner, Sharing
 from dimscan_kernels.scratch import Scratch
 from dimscan_kernels.tally.histogram import MOST_BINS
 from dimscan_kernels.workload import Extent, Workload

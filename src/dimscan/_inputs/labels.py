@@ -149,10 +149,8 @@ def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable
     if not len(values) or values.hasnans:
         return
     levels, cells = len(values), int(sizes[present].sum())
-    fractional, numbered = (
-        bool((values != np.floor(values)).any()),
-        -1 <= values.min() <= 1 and values.max() < 2 * levels,
-    )
+    fractional = bool((values != np.floor(values)).any())
+    numbered = -1 <= values.min() <= 1 and values.max() < 2 * levels
     mostly_distinct = 2 * levels > cells and (cells > FEW_CELLS or (fractional and not is_text))
     many = levels > MOST_LEVELS and (fractional or not numbered) and (column.untyped or not is_text)
     if (mostly_distinct or many) and (fractional or whole_numbers):

@@ -62,10 +62,8 @@ class CompiledRoute:
 
     def _program(self, columns: int) -> Program:
         query, circuit = self._query, self._circuit
-        key, last = (
-            (query.y_index, columns, query.channel_agg == "first", query.repetition_agg == "first"),
-            circuit._last_program,
-        )
+        key = (query.y_index, columns, query.channel_agg == "first", query.repetition_agg == "first")
+        last = circuit._last_program
         if last is None or last[0] != key:
             # A mean and a sum differ by a constant, which cancels in a conditional probability.
             roots = circuit._graph.root[: 1 if key[2] else None, : 1 if key[3] else None]
@@ -76,10 +74,8 @@ class CompiledRoute:
         """The measure for each row, and the number of rows whose evidence has probability zero."""
         (count, columns), query = evidence.shape, self._query
         program, leave_one_out = self._program(columns), measure is Measure.LEAVE_ONE_OUT
-        result, impossible = (
-            np.empty((count, columns), evidence_type(evidence)) if leave_one_out else np.empty(count),
-            0,
-        )
+        result = np.empty((count, columns), evidence_type(evidence)) if leave_one_out else np.empty(count)
+        impossible = 0
         with compile_notice(wanted(None)), bar("weighing", count, None) as advance:
             workers = workers_for(count * len(program.kinds) // 8, thread_count())
             contrast, weights = Contrast(program, correction, workers, leave_one_out), result if leave_one_out else None

@@ -97,11 +97,9 @@ def classes(
     >>> axes = dimscan.pl.classes(dimscan.compare({"full": X, "first two": X[:, :2]}, labels), "BMMI")
     """
     expect(comparison, Comparison)
-    by, metric, most = (
-        method_column(comparison, by),
-        _metric(comparison, metric),
-        whole_number("max_classes", max_classes),
-    )
+    by = method_column(comparison, by)
+    metric = _metric(comparison, metric)
+    most = whole_number("max_classes", max_classes)
     tables, order = _tables(comparison, metric, by)
     shown = {board: _most_telling(table, most) for board, table in tables.items()}
     names, tallest = dict(zip(order, wrapped(order), strict=True)), max(map(len, shown.values()))
@@ -142,10 +140,8 @@ def heatmaps(
         raise InputError(f"{len(comparison):,} heatmaps do not fit a page: pick up to {_MOST_HEATMAPS} with select()")
     metric, every = _metric(comparison, metric), comparison.values()
     top = max(np.nanmax(scores.matrices[metric], initial=0.01) for scores in every)
-    rows, columns = (
-        max(own.n_classes for own in every),
-        max(min(own.n_dims, max(max_dims, own.n_classes)) for own in every),
-    )
+    rows = max(own.n_classes for own in every)
+    columns = max(min(own.n_dims, max(max_dims, own.n_classes)) for own in every)
     left, below = (max(text_inches(shortened(getattr(own, side)), 7) for own in every) for side in ("classes", "dims"))
     width, height = min(0.13 * columns, 9) + left + 0.4, min(0.13 * rows, 9) + below + 0.8
     across = min(len(comparison), max(int(_PAGE_INCHES / width), 1))
