@@ -7,7 +7,7 @@ import torch
 from spflow.meta import Scope
 from spflow.modules import leaves
 
-from circuits import gaussian_classes, label, mixture, spflow_leave_one_out
+from circuits import gaussian_classes, label, mixture, rows_for, spflow_leave_one_out
 from dimscan import evidence
 from support import close
 
@@ -78,3 +78,17 @@ def test_a_tiny_probability_keeps_its_digits():
     model = gaussian_classes([[0.0, 1.0]], certainty=900.0)
     p = evidence.conditional_probability(model, y_index=1, y_value=0, evidence=np.array([[400.5, 0]]))
     close(np.log(p), [-400], 1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1.0])
+def test_rows_that_no_column_can_move_beside_rows_that_one_can(unit):
+    """Far from the boundary the corrected odds are settled, unless a single column holds all the evidence."""
+    means = unit * np.array([[0.0, 9, 0], [0, 9, 0], [0, 9, 30], [0, 9, 0]])
+    model = gaussian_classes(means, np.full(means.shape, unit), certainty=80.0)
+    along = np.linspace(0, 1, 24)[:, None]
+    rows = np.vstack([along * means[:, 1], along * means[:, 2]]) + unit * rows_for(4, 48, 0)
+    rows, keywords = np.column_stack([rows, np.zeros(48)]), {"y_index": 4, "y_value": 0, "n": 10**5, "k": 3}
+    weights = evidence.weight_of_evidence_leave_one_out(model, x_instance=rows, **keywords)
+    close(weights, spflow_leave_one_out(model, rows, **keywords), 1e-8)
+    assert (weights[23, :4] == 0).all()
+    assert weights[47, 2] < -10

@@ -1,7 +1,8 @@
 """The fast route, factor by factor. It divides each leaf out of its factor, with one exponential for both sides.
 
 A leaf's *surprise* is log2 of one over its likelihood. A factor whose share is negligible even without its most
-surprising leaf is passed over. A row in which any other has too surprising a leaf is left to the careful route.
+surprising leaf is passed over, and so is a row in which every factor of one side is. A row in which any other factor
+has too surprising a leaf is left to the careful route.
 """
 
 import math
@@ -11,11 +12,11 @@ import numpy as np
 from ..runtime.compiler import helper, inline
 from ..runtime.lanes import Lanes, lanes_less, load, maximum, minimum, multiply_add, repeat, store, where_less
 from ..vector_math import LN2, LOWEST, exp, log_ratio, scaled_exp2
-from .layout import CORRECTED, FAST_GAIN, FAST_HIGH, FAST_LOW, NEEDS_CARE, Correction, Program, Work
+from .layout import CORRECTED, FAST_GAIN, FAST_HIGH, FAST_LOW, HIGHEST, NEEDS_CARE, Correction, Program, Work
 from .leaves import evaluate_leaves
 from .odds import corrected
 
-_NEGLIGIBLE = -36.0 - FAST_HIGH  # in nats; leaving a column out lowers no root by more than FAST_HIGH
+_NEGLIGIBLE = -34.0  # in nats, as a share of a root
 
 
 @inline
@@ -31,7 +32,7 @@ def _surprise(program: Program, work: Work, leaf: int) -> Lanes:
 @helper
 def multiply_fast(program: Program, work: Work) -> None:
     """Compute every factor and its worst surprise, and mark the rows that this route cannot take."""
-    columns, highest, worst_of_all = len(program.centres), repeat(0.0), repeat(0.0)
+    columns, highest, worst_of_all = len(program.centres), repeat(program.peak), repeat(0.0)
     for j in range(columns + 1):
         if j < columns and not np.isnan(program.centres[j]):
             store(work.centred, j, load(work.evidence, j) - program.centres[j])
@@ -52,6 +53,7 @@ def multiply_fast(program: Program, work: Work) -> None:
         store(work.values, factor, total * -LN2)
         store(work.flows, factor, worst * LN2)
         worst_of_all = maximum(worst * LN2, worst_of_all)
+    store(work.odds, HIGHEST, highest)
     store(work.odds, NEEDS_CARE, where_less(-FAST_LOW, worst_of_all, 1.0, where_less(FAST_HIGH, highest, 1.0, 0.0)))
 
 
@@ -65,6 +67,28 @@ def _add_factor(program: Program, work: Work, factor: int, yes: Lanes, no: Lanes
         store(work.sums, row + 1, multiply_add(term, no, load(work.sums, row + 1)))
 
 
+@inline
+def _shares(program: Program, work: Work, factor: int, whole_yes: Lanes, whole_no: Lanes) -> tuple[Lanes, Lanes]:
+    """The logarithms of a factor's share in each side."""
+    values, own = work.values, load(work.values, factor)
+    yes, no = load(values, program.derivatives[factor, 0]), load(values, program.derivatives[factor, 1])
+    return yes + own - whole_yes, no + own - whole_no
+
+
+@inline
+def _floor(program: Program, correction: Correction, work: Work, whole_yes: Lanes, whole_no: Lanes) -> Lanes:
+    """Below this a share is negligible. Infinity in a *settled* row, whose corrected odds no column can move."""
+    # Leaving a column out lowers no root by more than the highest leaf.
+    floor = _NEGLIGIBLE - math.log(correction.n + 1) - load(work.odds, HIGHEST)
+    if not correction.n:
+        return floor
+    top_yes = top_no = repeat(-np.inf)
+    for factor in range(len(program.derivatives)):
+        (yes, no), worst = _shares(program, work, factor, whole_yes, whole_no), load(work.flows, factor)
+        top_yes, top_no = maximum(yes + worst, top_yes), maximum(no + worst, top_no)
+    return where_less(floor, minimum(top_yes, top_no), floor, np.inf)
+
+
 @helper
 def leave_out_fast(program: Program, correction: Correction, work: Work) -> None:
     values, columns = work.values, len(program.centres)
@@ -73,25 +97,24 @@ def leave_out_fast(program: Program, correction: Correction, work: Work) -> None
     whole_yes, whole_no = maximum(root_yes, LOWEST), maximum(root_no, LOWEST)
     if correction.n:
         whole_yes = whole_no = maximum(whole_yes, whole_no)
-    floor, needs_care = _NEGLIGIBLE - math.log(correction.n + 1), load(work.odds, NEEDS_CARE)
+    floor, needs_care = _floor(program, correction, work, whole_yes, whole_no), load(work.odds, NEEDS_CARE)
     for row in range(2 * columns):
         store(work.sums, row, 0.0)
     for factor in range(len(program.derivatives)):
-        yes = load(values, program.derivatives[factor, 0]) + load(values, factor) - whole_yes
-        no = load(values, program.derivatives[factor, 1]) + load(values, factor) - whole_no
-        worst = load(work.flows, factor)
+        (yes, no), worst = _shares(program, work, factor, whole_yes, whole_no), load(work.flows, factor)
         reach = maximum(yes, no) + worst
         if lanes_less(floor, reach):
             needs_care = where_less(floor, reach, where_less(FAST_GAIN, worst, 1.0, needs_care), needs_care)
             # Zero in each row in which it is negligible, so that no row's result depends on its neighbours.
             yes, no = where_less(floor, reach, exp(yes), 0.0), where_less(floor, reach, exp(no), 0.0)
             _add_factor(program, work, factor, yes, no)
+    all_settled = not lanes_less(floor, np.inf)
     for j in range(columns):
         yes, no = load(work.sums, 2 * j), load(work.sums, 2 * j + 1)
-        if program.leaf_starts[j] == program.leaf_starts[j + 1]:
+        if all_settled or program.leaf_starts[j] == program.leaf_starts[j + 1]:
             weight = repeat(0.0)
         elif correction.n:
-            weight = load(work.odds, CORRECTED) - corrected(yes, no, correction)
+            weight = where_less(floor, np.inf, load(work.odds, CORRECTED) - corrected(yes, no, correction), 0.0)
         else:
             weight = log_ratio(no, yes)
         store(work.evidence, j, where_less(load(work.evidence, j), np.inf, weight, np.nan))

@@ -23,7 +23,7 @@ FAST_LOW, FAST_HIGH, FAST_GAIN = -1e5, 60.0, 600.0
 ADD, MIX = range(2)
 OPERATION, OUT, COUNT, N_LEFT, N_RIGHT, WEIGHTS = range(6)
 ADD_HEAD, MIX_HEAD = 3, 6
-LOG_ODDS, CORRECTED, NEEDS_CARE = range(3)
+LOG_ODDS, CORRECTED, NEEDS_CARE, HIGHEST = range(4)
 
 
 class Program(NamedTuple):
@@ -36,6 +36,7 @@ class Program(NamedTuple):
     member_starts: Array  # the leaves again, by factor
     members: Array  # (those, 2): the column, and the leaf's number unless the column has a centre, else -1
     shapes: Array  # (those, 3): a, b and c, where the surprise of x is (a (x - centre) + b)^2 + c
+    peak: float  # at least 0, and at least any of those leaves' log-likelihoods
     tape: Array
     weights: Array
     log_weights: Array
@@ -63,7 +64,7 @@ class Work(NamedTuple):
 
     evidence: Array  # columns, then y; overwritten by the weight of evidence of each column
     centred: Array
-    odds: Array  # LOG_ODDS, CORRECTED and NEEDS_CARE
+    odds: Array  # LOG_ODDS, CORRECTED, NEEDS_CARE, and on the fast route a bound on the HIGHEST leaf
     values: Array
     leaves: Array
     before: Array  # careful route: per leaf, the product of the leaves before it in its factor

@@ -76,7 +76,7 @@ def _work(program: Program, workers: int) -> Work:
     rows = {
         "evidence": columns + 1,
         "centred": columns,
-        "odds": 3,
+        "odds": 4,
         "values": program.n_values,
         "leaves": leaves,
         "before": leaves,
@@ -97,7 +97,7 @@ class Evaluator:
     """Runs a program on batch after batch of rows, in scratch memory that does not depend on their number."""
 
     def __init__(self, program: Program, correction: Correction, workers: int, *, leave_one_out: bool) -> None:
-        program = Program(*(plain(field) if isinstance(field, np.ndarray) else int(field) for field in program))  # type: ignore[arg-type]
+        program = Program(*(plain(field) if isinstance(field, np.ndarray) else field for field in program))  # type: ignore[arg-type]
         correction, self._workers, self._work = Correction(*map(float, correction)), workers, _work(program, workers)
         self._routes = [
             Schedule([run_block(careful, leave_one_out, program, correction, self._work)], workers)

@@ -167,9 +167,14 @@ def _by_factor(graph: Graph, leaves: Array, owners: Array, columns: int) -> dict
     with np.errstate(all="ignore"):
         slope = np.sqrt(-curvature / np.log(2))
         shapes = np.column_stack([slope, (centres[variables] - mean) * slope, -peak / np.log(2)])
-    centres[variables[(graph.kinds[leaves] != NORMAL) | ~(peak < FAST_HIGH) | ~np.isfinite(shapes).all(axis=1)]] = (
-        np.nan
-    )
+    is_plain = (graph.kinds[leaves] == NORMAL) & (peak < FAST_HIGH) & np.isfinite(shapes).all(axis=1)
+    centres[variables[~is_plain]] = np.nan
     members = np.column_stack([variables, np.where(np.isnan(centres[variables]), np.arange(len(leaves)), -1)])
     order, starts = np.argsort(owners, kind="stable"), np.append(0, np.bincount(owners).cumsum())
-    return {"centres": centres, "member_starts": starts, "members": members[order], "shapes": shapes[order]}
+    return {
+        "centres": centres,
+        "member_starts": starts,
+        "members": members[order],
+        "shapes": shapes[order],
+        "peak": float(peak[is_plain].max(initial=0)),
+    }
