@@ -6,12 +6,15 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from .arrays import Array
-from .runtime.intrinsics import least, prefetch
+from .runtime.compiler import inline
+from .runtime.intrinsics import greatest, least, prefetch
 from .runtime.stages import Schedule, Task, stage
+from .runtime.streaming import LINE, end_streaming, stream_line
 
 _ROWS_IN_CACHE = 64
 _VALUES_PER_TASK = 1 << 17
-_LINE = 64
+_STREAMED_ROWS, _ROWS_AHEAD = 32, 80
+BEYOND_CACHE = 1 << 25  # bytes
 
 
 class _Strided(NamedTuple):
@@ -21,37 +24,65 @@ class _Strided(NamedTuple):
     rows: int
     row_step: int
     column_step: int
+    rows_per_task: int
+
+
+@inline
+def _own_rows(task: Task, source: _Strided) -> tuple[int, int]:
+    return task.column * source.rows_per_task, least((task.column + 1) * source.rows_per_task, source.rows)
+
+
+@inline
+def _prefetch_share(source: _Strided, top: int, height: int, column: int, columns: int) -> None:
+    """The columns of a cache line take turns to ask for later rows. The hardware does not follow wide strides."""
+    width = LINE // source.flat.itemsize
+    left = column // width * width
+    right = least(left + width, columns)
+    for row in range(top + column - left, top + height, right - left):
+        prefetch(source.flat, row * source.row_step + left * source.column_step)
+        prefetch(source.flat, row * source.row_step + (right - 1) * source.column_step)
 
 
 @stage
-def _copy_rows(task: Task, source: _Strided, rows_per_task: int, decode: Array | None, to: Array, offset: int) -> None:
-    flat, rows, row_step, column_step = source
-    start, stop = task.column * rows_per_task, least((task.column + 1) * rows_per_task, rows)
-    row_major = column_step < row_step
+def _copy_rows(task: Task, source: _Strided, decode: Array | None, to: Array, offset: int) -> None:
+    (start, stop), row_step = _own_rows(task, source), source.row_step
+    row_major = source.column_step < row_step
     height = _ROWS_IN_CACHE if row_major else stop - start
-    width = _LINE // flat.itemsize
     for top in range(start, stop, height):
         count = least(height, stop - top)
-        for left in range(0, len(to), width):
-            right = least(left + width, len(to))
-            for column in range(left, right):
-                if row_major:
-                    for row in range(top + height, top + 2 * height, _LINE // to.itemsize):
-                        prefetch(to, column * to.shape[1] + offset + row)
-                    # Each column asks for its share of the next rows: the hardware does not follow wide strides.
-                    for row in range(top + height + column - left, top + 2 * height, right - left):
-                        prefetch(flat, row * row_step + left * column_step)
-                        prefetch(flat, row * row_step + (right - 1) * column_step)
-                values, copy = flat[top * row_step + column * column_step :], to[column][offset + top :]
-                if decode is not None:
-                    for row in range(count):
-                        copy[row] = decode[np.uint16(values[np.uint64(row * row_step)])]
-                elif row_step == 1:
-                    for row in range(count):
-                        copy[row] = values[row]
+        for column in range(len(to)):
+            if row_major:
+                for row in range(top + height, top + 2 * height, LINE // to.itemsize):
+                    prefetch(to, column * to.shape[1] + offset + row)
+                _prefetch_share(source, top + height, height, column, len(to))
+            values, copy = source.flat[top * row_step + column * source.column_step :], to[column][offset + top :]
+            if decode is not None:
+                for row in range(count):
+                    copy[row] = decode[np.uint16(values[np.uint64(row * row_step)])]
+            elif row_step == 1:
+                for row in range(count):
+                    copy[row] = values[row]
+            else:
+                for row in range(count):
+                    copy[row] = values[np.uint64(row * row_step)]
+
+
+@stage
+def _stream_rows(task: Task, source: _Strided, to: Array, offset: int) -> None:
+    """The same for row-major values that need no decoding, into columns that would not stay in cache anyway."""
+    (start, stop), line, row_step = _own_rows(task, source), LINE // to.itemsize, source.row_step
+    for top in range(start - line, stop, _STREAMED_ROWS):
+        for column in range(len(to)):
+            _prefetch_share(source, top + _ROWS_AHEAD, _STREAMED_ROWS, column, len(to))
+            values, copy = source.flat[column * source.column_step :], to[column][offset:]
+            aligned = top + -np.int64(copy.ctypes.data) % LINE // to.itemsize
+            for first in range(aligned, aligned + _STREAMED_ROWS, line):
+                if start <= first and first + line <= stop:
+                    stream_line(values, first * row_step, row_step, copy, first)
                 else:
-                    for row in range(count):
-                        copy[row] = values[np.uint64(row * row_step)]
+                    for row in range(greatest(first, start), least(first + line, stop)):
+                        copy[row] = values[row * row_step]
+    end_streaming()
 
 
 def transpose(source: Array, decode: Array | None, columns: Array, offset: int, workers: int) -> None:
@@ -64,5 +95,9 @@ def transpose(source: Array, decode: Array | None, columns: Array, offset: int, 
     extent = (rows - 1) * row_step + (width - 1) * column_step + 1
     flat = source.ravel() if source.flags.c_contiguous else as_strided(source, (extent,), (size,))
     height = max(_VALUES_PER_TASK // width // _ROWS_IN_CACHE, 1) * _ROWS_IN_CACHE
-    copy = _copy_rows(_Strided(flat, rows, row_step, column_step), height, decode, columns, offset)
+    strided = _Strided(flat, rows, row_step, column_step, height)
+    if decode is None and column_step < row_step and columns.nbytes >= BEYOND_CACHE:
+        copy = _stream_rows(strided, columns, offset)
+    else:
+        copy = _copy_rows(strided, decode, columns, offset)
     Schedule([copy]).run(workers if rows > height else 1, range(-(-rows // height)))

@@ -193,6 +193,17 @@ def test_columns_of_few_values(counted, x, binning, is_sparse, copies, data):
     assert counted
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8", "u8"])
+def test_counts_and_what_nearly_is(dtype, counted):
+    """Counts number themselves, until a late cell turns out to hold something else."""
+    x, labels = dimscan.datasets.simulate(5_000, 6, 4)
+    x = abs(3 * x).round().astype(dtype)
+    x[:, 1] = 2 * x[:, 1] + 3  # with gaps, and without zero
+    x[-1, 2:] = np.array([-0.0, 1.5, 2**30, -1 if dtype != "u8" else 2**63]).astype(dtype)
+    matches_reference(dimscan.score(x, labels, metrics=METRICS, n_threads=1), x, labels)
+    assert counted
+
+
 def test_few_values_beside_many_and_in_unscored_cells(counted):
     (x, labels), keywords = dimscan.datasets.simulate(40_000, 6, 5), {"metrics": METRICS, "chance": True}
     x = np.column_stack([x[:, :2].round(2), x[:, 2], x[:, 3].round(3), x[:, 4:].round()])

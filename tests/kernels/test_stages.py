@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from dimscan._inputs.keys import Key
 from dimscan._memory import Budget
 from dimscan._sources.source import held_column
-from dimscan_kernels import vector_math
+from dimscan_kernels import transpose, vector_math
 from dimscan_kernels.order.keys import SIGNED
 from dimscan_kernels.order.ranking import Ranker, SortedKeys
 from dimscan_kernels.order.sort import sort_bucket
@@ -110,6 +110,18 @@ def test_the_ranking_can_carry_each_cells_row(values, parts):
         rankings.storage[: ranked["edges"]].reshape(-1, 2).T, [starts[listed], (starts + sizes)[listed]]
     )
     assert ranked["spread"] == pytest.approx(n**3 - sum(int(size) ** 3 for size in sizes), rel=1e-12)
+
+
+@pytest.mark.parametrize("types", [("i4", "i4"), ("i8", "i8"), ("i1", "i4"), ("u2", "i4"), ("u4", "i8")])
+@pytest.mark.parametrize(("rows", "width"), [(2, 2), (15, 3), (97, 17), (9001, 33)])
+def test_streamed_columns_at_every_alignment(types, rows, width, monkeypatch):
+    monkeypatch.setattr(transpose, "BEYOND_CACHE", 0)
+    source = np.random.default_rng(0).integers(-(2**40), 2**40, (rows, 2 * width)).astype(types[0])[:, ::2]
+    for offset in range(16):
+        columns, expected = np.full((2, width, rows + 16), 7, types[1])
+        transpose.transpose(source, None, columns, offset, 2)
+        expected[:, offset : offset + rows] = source.T
+        assert np.array_equal(columns, expected)
 
 
 def test_vector_maths():

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..arrays import Array
 from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import bit_length, least, local_array, prefetch
+from ..runtime.intrinsics import bit_length, greatest, least, local_array, prefetch
 from ..runtime.stages import Task, stage
 from ..scratch import Scratch, notes
-from .keys import key_of
+from .keys import key_of, key_of_count, read_bits
 from .sorting import Values, span_of
 
 MOST_VALUES = 8191
@@ -51,7 +51,25 @@ def may_have_few(values: Values) -> bool:
 
 
 @helper
-def _number(bits: Array, kind: int, most: int, keys: Array, numbers: Array) -> int:
+def _number_counts(bits: Array, kind: int, most: int, keys: Array, numbers: Array) -> int:
+    """Counts below `most` are their own numbers. Returns one more than the greatest, or 0 for any other values."""
+    largest, limit = np.int32(0), np.float64(most - 1)
+    for start in range(0, len(bits), _BLOCK):
+        own, out, differs = bits[start : start + _BLOCK], numbers[start:], False
+        for i in range(len(own)):
+            value = read_bits(own[i], kind)
+            number = np.int32(least(greatest(value, 0.0), limit))
+            out[i], largest = number, greatest(number, largest)
+            differs |= number != value
+        if differs:
+            return 0
+    for count in range(largest + 1):
+        keys[count] = key_of_count(count, kind)
+    return int(largest + 1)
+
+
+@helper
+def _number_by_hash(bits: Array, kind: int, most: int, keys: Array, numbers: Array) -> int:
     """Returns how many values there are, or 0 as soon as they are more than `most`."""
     places, block = local_array(_PLACES, np.uint16), local_array(_BLOCK, np.int64)
     width = bit_length(most) + _SPARSENESS
@@ -101,6 +119,10 @@ def number_values(task: Task, values: Values, classes: int, few: FewValues, numb
     """The values stay as they are, for the sort to take over if they are too many."""
     bits, slot = values.bits[span_of(values, task)], task.slot
     most = least(most_values(len(bits), classes), len(bits) // 2)  # each value's two edges must fit where the cells lay
-    count = _number(bits, values.kind, most, few.keys[slot], numbers[slot]) if most else 0
+    keys, own, count = few.keys[slot], numbers[slot], 0
+    if most:
+        count = _number_counts(bits, values.kind, most, keys, own) or _number_by_hash(
+            bits, values.kind, most, keys, own
+        )
     few.found[slot].count = count
-    _order(few.keys[slot], few.order[slot][:count])
+    _order(keys, few.order[slot][:count])

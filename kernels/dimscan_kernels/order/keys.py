@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import float32_from_bits, float64_from_bits
+from ..runtime.intrinsics import float32_bits, float32_from_bits, float64_bits, float64_from_bits
 
 # How a key's bits are read.
 SIGNED, UNSIGNED, FLOAT32, FLOAT64 = range(4)
@@ -40,17 +40,29 @@ def encode(values: Array, kind: int) -> None:
         values[i] = key_of(values[i], kind)
 
 
+@inline
+def read_bits(bits: Any, kind: int) -> float:
+    """The value that has these bits."""
+    if kind == FLOAT32:
+        return np.float64(float32_from_bits(bits))
+    if kind == FLOAT64:
+        return float64_from_bits(bits)  # type: ignore[no-any-return]
+    return np.float64(np.uint64(bits)) if kind == UNSIGNED else np.float64(bits)
+
+
 @helper
 def value_of(key: int, kind: int, flip: int) -> float:
     """The value of a key. `flip` is -1 where keys were complemented to stand for the negated values, else 0."""
-    bits = bits_of(key ^ flip, kind)
-    if kind == FLOAT32:
-        value = np.float64(float32_from_bits(bits))
-    elif kind == FLOAT64:
-        value = float64_from_bits(bits)
-    else:
-        value = np.float64(np.uint64(bits)) if kind == UNSIGNED else np.float64(bits)
+    value = read_bits(bits_of(key ^ flip, kind), kind)
     return -value if flip else value
+
+
+@inline
+def key_of_count(count: int, kind: int) -> int:
+    """For a whole number from 0 that every kind holds exactly."""
+    if kind == FLOAT32:
+        return np.int64(float32_bits(count))  # type: ignore[return-value]
+    return key_of(float64_bits(count) if kind == FLOAT64 else count, kind)  # type: ignore[no-any-return]
 
 
 @helper

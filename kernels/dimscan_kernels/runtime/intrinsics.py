@@ -35,6 +35,8 @@ def _reinterpret(source: Any, result: Any) -> Callable[..., Any]:
 
 float64_from_bits = _reinterpret(types.int64, types.float64)
 float32_from_bits = _reinterpret(types.int32, types.float32)
+float64_bits = _reinterpret(types.float64, types.int64)
+float32_bits = _reinterpret(types.float32, types.int32)
 
 
 @intrinsic

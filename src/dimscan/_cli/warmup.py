@@ -18,7 +18,7 @@ from dimscan_kernels.runtime import units
 from dimscan_kernels.scan import CountingScanner, SortingScanner
 from dimscan_kernels.scanner import Sharing
 from dimscan_kernels.scratch import Scratch
-from dimscan_kernels.transpose import transpose
+from dimscan_kernels.transpose import BEYOND_CACHE, transpose
 from dimscan_kernels.turn import Turner
 
 from .._core.metrics import METRICS
@@ -40,9 +40,11 @@ _MANY_COLUMNS = 17  # their codes do not fit in one item, which then holds the r
 
 def _inputs() -> None:
     for precision in PRECISIONS:
-        values = np.ones((1, 1), stored_type(precision))
-        transpose(as_bits(values, precision), decode_table(precision), np.empty((1, 1), key_type(precision)), 0, 1)
-        Turner(values[0], np.zeros(1, np.int32), np.arange(2), 1, 1).turn(0, 1)
+        values = np.ones((2, 2), stored_type(precision))
+        for length in (2, BEYOND_CACHE // 8):
+            columns = np.empty((2, length), key_type(precision))
+            transpose(as_bits(values, precision), decode_table(precision), columns, 0, 1)
+        Turner(values[0, :1], np.zeros(1, np.int32), np.arange(2), 1, 1).turn(0, 1)
     hash_texts(np.zeros(1, np.uint8), np.arange(2))
     for size, table in product((1, 2, 4, 8), (np.uint16, np.uint32)):
         many = np.zeros(codes.WORTH_A_STAGE, f"i{size}")
