@@ -225,3 +225,113 @@ def test_the_command(run, latent, table, tmp_path):
     printed = json.loads(run(*command, "--json")[1], parse_constant=pytest.fail)
     close(pd.DataFrame([row["tables"]["Spearman"] for row in printed["dimensions"]]), expected["Spearman"])
     assert printed["summary"] == expected.summary().to_dict()
+
+
+def from_a_file(values, folder, x, **keywords):
+    pd.Series(np.resize(values, len(x)), name="f").to_csv(folder / "cells.csv", index=False)
+    return dimscan.score_factors(x, "f", metadata=folder / "cells.csv", **keywords)
+
+
+@pytest.mark.parametrize(
+    ("texts", "values", "keywords"),
+    [
+        (["0.0", "1.0", "inf", "2.0", "-Inf"], [0, 1, np.nan, 2, np.nan], {}),
+        (["0", "1", "1.0"], [0, 1, 1], {}),
+        (["1", "2", "3a", "Inf"], [1, 2, 3, np.nan], {}),
+        (["Inf", "naive", "memory"], [1, 2, 3], {}),
+        (["1" + "0" * 20, "1" + "0" * 19 + "1"], [0, 1], {}),
+        (["0", "0.5", "10", "NULL"], [0, 0.5, 10, np.nan], {"ignore_labels": ["NULL", 0]}),
+        (["1.1", "1.10", "1.2"], [1, 2, 3], {"discrete": "f"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:ignore_labels names")
+def test_numbers_in_a_text_file_count_as_numbers(texts, values, keywords, latent, tmp_path):
+    found = from_a_file(texts, tmp_path, latent[0], **keywords)
+    expected = dimscan.score_factors(latent[0], {"f": np.resize(values, 300)})
+    pd.testing.assert_frame_equal(found.factors, expected.factors)
+    close(found["R2"], expected["R2"])
+
+
+@pytest.mark.parametrize(
+    ("texts", "cause"),
+    [
+        (["1.1", "1.10", "1.2"], "'1.1', '1.10', which may be numbers or the names"),
+        (["0", "1,0", "1,1", "2"], "which may be numbers or the names"),
+        (["0", "0.5", "10", "#DIV/0!"], "it holds '#DIV/0!'.*ignore_labels"),
+    ],
+)
+def test_what_may_be_classes_or_numbers_is_refused(texts, cause, latent, tmp_path):
+    with pytest.raises(ValueError, match=cause):
+        from_a_file(texts, tmp_path, latent[0])
+
+
+@pytest.mark.parametrize(
+    ("values", "advice"),
+    [(np.arange(3000) % 120, "discrete="), ((np.arange(3000) % 120 / 8).astype(str), "continuous=")],
+)
+def test_a_doubtful_kind_is_pointed_out(values, advice):
+    with pytest.warns(UserWarning, match=advice):
+        dimscan.score_factors(np.arange(3000.0)[:, None], {"f": values})
+
+
+@pytest.mark.parametrize("origin", [pd.Timestamp("2020-01-01"), pd.Timestamp("2020-01-01", tz="UTC"), pd.Timedelta(0)])
+def test_times_are_numbers(origin, latent, tmp_path):
+    days = pd.DataFrame({"many": [np.nan, *range(299)], "few": np.arange(300) % 3})
+    times = days.apply(lambda own: origin + pd.to_timedelta(own, "D"))
+    times.to_parquet(tmp_path / "cells.parquet")
+    expected = dimscan.score_factors(latent[0], days)["R2"]
+    close(dimscan.score_factors(latent[0], times)["R2"], expected)
+    close(dimscan.score_factors(latent[0], list(days), metadata=tmp_path / "cells.parquet")["R2"], expected)
+
+
+@pytest.mark.parametrize("dtype", ["boolean", object])
+def test_flags_with_gaps_can_be_continuous(dtype, latent):
+    flags = pd.Series([True, False, None] * 100, dtype=dtype, name="f")
+    numbers = pd.Series([1, 0, np.nan] * 100, name="f")
+    same_factors(*(dimscan.score_factors(latent[0], own, continuous="f") for own in (flags, numbers)))
+
+
+def test_a_transient_programme_has_no_direction():
+    time = np.random.default_rng(0).random(2000)
+    found = dimscan.score_factors(np.column_stack([-abs(time - 0.5), -abs(time - 0.1)]), {"time": time})
+    assert found.dimensions()["direction"].tolist() == [None, "-"]
+    assert "rises and falls with it" in [text.get_text() for text in dimscan.pl.factors(found).texts]
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("known", [21, 40, 100])
+def test_a_factor_of_few_cells_claims_no_noise(known):
+    rng = np.random.default_rng(0)
+    x, batch = rng.normal(size=(5000, 50)), np.arange(5000) % 2
+    x[:, 0] += batch
+    sparse_factor = np.where(np.arange(5000) < known, x[:, 1], np.nan)
+    found = dimscan.score_factors(x, {"batch": batch, "few": sparse_factor})
+    groups = {factor.name: dims.tolist() for factor, dims in found._grouped() if factor}
+    assert groups == {"batch": [0]} | ({"few": [1]} if known > 21 else {})
+
+
+def test_the_marker_of_a_rare_class_is_about_it():
+    x, cell = np.random.default_rng(0).normal(size=(5000, 2)), np.arange(5000)
+    x[:100, 0] += 20
+    x[:, 0] += 0.6 * (cell % 3 == 0)
+    found = dimscan.score_factors(x, {"batch": cell % 3, "type": np.where(cell < 100, "rare", cell % 2)})
+    assert found["explained"].iloc[0].max() < 0.1
+    assert found.dimensions().iloc[0][["factor", "class", "direction"]].tolist() == ["type", "rare", "+"]
+    assert [(factor and factor.name, dims.tolist()) for factor, dims in found._grouped()] == [
+        ("type", [0]),
+        (None, [1]),
+    ]
+
+
+def test_names_stay_apart_in_given_axes(latent, table):
+    figure, ax = pyplot.subplots(figsize=(4.5, 4))
+    dimscan.pl.factors(dimscan.score_factors(latent[0], table), ax=ax)
+    figure.canvas.draw()
+    title, name = (next(text for text in ax.texts[::-1] if text.get_text() == own) for own in ("depth", "dim_4"))
+    assert title.get_window_extent().x1 < name.get_window_extent().x0
+    pyplot.close("all")
+
+
+def test_out_must_be_a_folder(run, h5ad):
+    status, _, err = run("factors", h5ad, "--factor", "cell_type", "--out", h5ad)
+    assert (status, "--out must name a folder" in err) == (1, True)

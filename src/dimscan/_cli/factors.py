@@ -33,7 +33,7 @@ def _print(scores: FactorScores) -> None:
     if any(row[-1] for row in rows):
         print("also: other factors that explain at least half as much.")
     if groups[-1][0] is None:
-        print(f"none: no factor explains {LEAST_EXPLAINED:.0%}.")
+        print(f"none: no factor explains {LEAST_EXPLAINED:.0%} and more than luck could, and no class stands apart.")
     if len(rows) < len(about):
         print(f"These are the strongest {len(rows):,} of {len(about):,} dimensions; --out and --json have all.")
 

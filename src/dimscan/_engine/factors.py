@@ -14,7 +14,7 @@ from .._core.options import FactorMethod, Resources
 from .._inputs.factors import Factor
 from .._matrices.matrix import Block, Matrix, as_index
 from .._memory import Budget
-from .._results.factors import PER_DIMENSION, PER_PAIR
+from .._results.factors import LEAST_NAMED, PER_DIMENSION, PER_PAIR
 from .._threads import thread_count
 from .backend import Backend, along_dimensions
 from .feeding import feed
@@ -22,7 +22,6 @@ from .plan import parts_of_a_column, plan
 
 _COUNTS_AT_ONCE = 1 << 17
 _BYTES_PER_COUNT = 40  # besides each part's own, while the formulas are worked out
-_LEAST_NAMED = 5  # a class of fewer cells reaches an extreme AUROC by luck
 _ROUNDING = 2e-15
 Results = dict[str, Array]
 
@@ -99,13 +98,14 @@ def _against(factor: Factor, column: _Column, counts: Array, sums: Array, produc
     if factor.measured:
         lengths = np.sqrt(column.squares) * factor.measured.lengths
         pearson, spearman = np.moveaxis(np.clip(_share(next(products), lengths), -1, 1), -1, 0)
-        return found | {"r2": pearson**2, "spearman": spearman, "top": np.array(-1), "rising": spearman >= 0}
+        return found | {"r2": pearson**2, "spearman": spearman, "top": np.array(-1), "lead": spearman}
     leads = _share(rank_excess, sizes * (cells - sizes))[..., :-1]  # 2 AUROC - 1
-    if np.count_nonzero(large := sizes[:-1] >= _LEAST_NAMED) > 1:
+    if np.count_nonzero(large := sizes[:-1] >= LEAST_NAMED) > 1:
         leads = np.where(large, leads, np.nan)
-    rising = np.nanmax(leads, 2) >= -np.nanmin(leads, 2)
+    highest, lowest = np.nanmax(leads, 2), np.nanmin(leads, 2)
+    rising = highest >= -lowest
     top = np.where(rising, np.nanargmax(leads, 2), np.nanargmin(leads, 2))
-    return found | {"r2": r2, "spearman": np.array(np.nan), "top": top, "rising": rising}
+    return found | {"r2": r2, "spearman": np.array(np.nan), "top": top, "lead": np.where(rising, highest, lowest)}
 
 
 def _result_bytes(matrix: Matrix, factors: Sequence[Factor], method: FactorMethod) -> int:

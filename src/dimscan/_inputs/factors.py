@@ -13,19 +13,17 @@ from dimscan_kernels.order.ranks import doubled_ranks
 from .._core.options import FactorMethod
 from .._foreign import is_a
 from .._memory import Budget
-from .._messages import InputError, OverBudget, choose, listing, spelt
+from .._messages import InputError, OverBudget, choose, listing
 from .._sources.arrays import is_array, to_numpy
-from .._sources.source import Column
 from .._sources.vectors import shape_of
+from .factor_kinds import SAY_WHICH, classes_or_numbers, is_mostly_distinct
 from .given import several_columns
-from .labels import FEW_CELLS, MOST_LEVELS, Labels
-from .numbers import NotNumbers, holds_numbers, read_numbers
+from .labels import FEW_CELLS, Labels
 from .request import Lineup, Request
 from .target import NothingToSeparate, Scope, make_target
 
 FACTOR_BINS = 20
 MAX_FACTORS = 1000
-_ENOUGH_TO_TELL = 4096
 
 
 class Measurements(NamedTuple):
@@ -101,19 +99,6 @@ def chosen_kinds(columns: Mapping[Hashable, Any], method: FactorMethod) -> dict[
     return dict.fromkeys(continuous, True) | dict.fromkeys(discrete, False)
 
 
-def _are_measurements(values: Array) -> bool:
-    """Fractions, or whole numbers with many levels. Among few cells, most having their own level is many."""
-    for some in (values[:_ENOUGH_TO_TELL], values):
-        levels = pd.unique(some[~np.isnan(some)])
-        if len(levels) > MOST_LEVELS or (levels != np.floor(levels)).any():
-            return True
-    return _is_mostly_distinct(len(levels), int((~np.isnan(values)).sum()))
-
-
-def _is_mostly_distinct(levels: int, cells: int) -> bool:
-    return 2 * levels > cells > FEW_CELLS
-
-
 def _continuous(name: Hashable, values: Array, scope: Scope, threads: int, budget: Budget) -> Factor:
     cells = len(values if scope.rows is None else scope.rows)
     budget.hold(14 * cells, f"ranking {name!r}", meanwhile=48 * cells)
@@ -139,26 +124,11 @@ def _discrete(name: Hashable, labels: Labels, scope: Scope, request: Request, bu
     try:
         target = make_target(labels, scope, request.threads, budget)
     except NothingToSeparate as error:
-        raise InputError(f"it is constant: {error}") from None
+        raise InputError(f"it is constant: {error}" if scope.selection.min_cells <= 1 else str(error)) from None
     if target.membership is not None:
         raise InputError("its classes overlap: give each column of the 0/1 matrix as a factor")
     request.look_over(labels, target, name)
     return Factor(name, target.codes, target.sizes, target.n_unlabelled, target.classes)
-
-
-def _measurements(column: Column, continuous: bool | None, request: Request, budget: Budget) -> Array | None:
-    """None if the column is discrete."""
-    ignored = request.selection.ignore_labels
-    if continuous is False or not (continuous or holds_numbers(column, ignored)):
-        return None
-    try:
-        values = read_numbers(column, ignored, budget)
-    except NotNumbers:
-        # Such as clusters 1, 2 and 3a. Many numbers beside a word are more likely measurements with a gap.
-        if continuous or len(request.read_labels(column, budget.part()).classes) > MOST_LEVELS:
-            raise
-        return None
-    return values if continuous or _are_measurements(values) else None
 
 
 def read_factor(name: Hashable, continuous: bool | None, request: Request, lineup: Lineup, budget: Budget) -> Factor:
@@ -169,14 +139,14 @@ def read_factor(name: Hashable, continuous: bool | None, request: Request, lineu
             if continuous:
                 raise InputError("a 0/1 matrix cannot be continuous")
             return _discrete(name, content, scope, request, budget)
-        if (values := _measurements(content, continuous, request, passing)) is not None:
-            return _continuous(name, values, scope, request.threads, budget)
-        factor = _discrete(name, request.read_labels(content, passing), scope, request, budget)
+        found = classes_or_numbers(name, content, continuous, request, passing)
+        if not isinstance(found, Labels):
+            return _continuous(name, found, scope, request.threads, budget)
+        factor = _discrete(name, found, scope, request, budget)
         levels, cells = int(np.count_nonzero(factor.sizes)), int(factor.sizes.sum())
-        if continuous is None and _is_mostly_distinct(levels, cells):
+        if continuous is None and is_mostly_distinct(levels, cells):
             raise InputError(
-                f"it has {levels:,} classes among {cells:,} cells, as names or measurements do. Say which it is with "
-                f"{spelt('continuous')} or {spelt('discrete')}"
+                f"it has {levels:,} classes among {cells:,} cells, as names or measurements do. {SAY_WHICH}"
             )
         return factor
     except OverBudget:

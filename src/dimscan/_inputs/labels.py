@@ -15,7 +15,7 @@ from .._foreign import type_name
 from .._matrices.door import check_codes
 from .._matrices.matrix import Matrix
 from .._memory import Budget
-from .._messages import InputError
+from .._messages import InputError, listing
 from .._sources.source import MISSING_TEXTS, R_MISSING, Column, Kind, decoded_text
 
 MAX_CLASSES = 2**20
@@ -217,7 +217,9 @@ def as_mask(column: Column, budget: Budget) -> Array:
         return held
     labels = from_column(column, budget.part())
     words = labels.classes.astype(str).str.lower()
-    if labels.codes is None or not words.isin(("true", "false")).all() or labels.codes.min(initial=0) < 0:
-        raise InputError("cells must be a boolean mask, with True or False for every cell")
+    others = labels.classes[~words.isin(("true", "false"))]
+    if labels.codes is None or len(others) or labels.codes.min(initial=0) < 0:
+        found = listing(others, 3) if len(others) else "missing values"
+        raise InputError(f"cells must be a boolean mask, with True or False for every cell, but it holds {found}")
     budget.hold(column.length, "reading the mask")
     return np.asarray(words == "true")[labels.codes]

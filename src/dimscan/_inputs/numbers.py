@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -27,7 +28,8 @@ class _Parser:
     """Of one column's text. A comma or a point marks decimals, unless every one could as well part thousands."""
 
     def __init__(self, ignored: Sequence[Hashable]) -> None:
-        self._missing = pa.array([*MISSING_TEXTS, *map(str, ignored)], pa.large_string())
+        words = [text for text in map(str, ignored) if not NUMBER.fullmatch(text)]
+        self._missing = pa.array([*MISSING_TEXTS, *words], pa.large_string())
         self._doubtful: str | None = None
         self._has_decimals = self._has_unmarked = False
 
@@ -62,6 +64,8 @@ def _is_number(texts: Any) -> Any:
 
 def holds_numbers(column: Column, ignored: Sequence[Hashable]) -> bool:
     """By its type or, in a text file, by most of its first values."""
+    if column.kind is Kind.OTHER:
+        return column.head().dtype.kind in "mM"  # times
     if column.kind is not Kind.TEXT:
         return column.kind in (Kind.DECIMAL, Kind.WHOLE)
     head = to_arrow(column.head())
@@ -72,13 +76,18 @@ def holds_numbers(column: Column, ignored: Sequence[Hashable]) -> bool:
 
 
 def read_numbers(column: Column, ignored: Sequence[Hashable], budget: Budget) -> Array:
-    """As floats, with NaN for all that is missing or not finite. Texts among the `ignored` are missing."""
+    """As floats, with NaN for all that is missing or not finite. Words among the `ignored` are missing."""
     budget.hold(8 * column.length, f"reading {column.name!r}", meanwhile=20 * column.length)
     parser, held = _Parser(ignored), column.held
 
     def numbers(piece: Any) -> Array:
         if isinstance(piece, np.ndarray) and piece.dtype.kind in "fiub":
             return piece
+        if piece.dtype.kind in "mM":
+            times = pa.array(pd.Series(piece))
+            return masked_numbers(times.cast(f"int{times.type.bit_width}").cast(pa.int64()))
+        if pd.api.types.infer_dtype(piece) == "boolean":
+            return masked_numbers(pa.array(pd.Series(piece), pa.bool_()).cast(pa.int8()))
         array = to_arrow(piece)
         return masked_numbers(parser.parse(array) if array.type == pa.large_string() else array)
 

@@ -56,6 +56,8 @@ def write_figure(draw: Callable[..., Any], *paths: Path) -> None:
 
 
 def refuse_to_overwrite(inputs: Iterable[Any], folder: Path, outputs: Iterable[str]) -> None:
+    if folder.is_file():
+        raise InputError(f"--out must name a folder, but {folder} is a file")
     taken = {(folder / name).resolve() for name in outputs}
     for name in inputs:
         if name is not None and Path(name).expanduser().resolve() in taken:

@@ -21,11 +21,15 @@ from .display import Displayed
 PER_PAIR: dict[str, type] = {
     **dict.fromkeys(("information", "r2", "spearman", "explained"), np.float64),
     "top": np.int32,  # the class that stands out most; -1 for a continuous factor
-    "rising": np.bool_,
+    "lead": np.float64,  # that class's 2 AUROC - 1, or the Spearman correlation
 }
 PER_DIMENSION = ("sd", "max_abs")
 TABLES = ("MI", "R2", "Spearman", "explained")
 LEAST_EXPLAINED = 0.1  # below this share, a dimension is shown as being about none of the factors
+LEAST_NAMED = 5  # a class of fewer cells reaches an extreme AUROC by luck
+_MARKER_LEAD = 0.9  # a rare class explains little of the ranks, however far it stands out
+_LUCK = 1e-4
+_LAST_RESORT = -1e300
 
 
 class Described(NamedTuple):
@@ -40,6 +44,16 @@ class Described(NamedTuple):
     def entropy(self) -> float:
         shares = self.sizes[self.sizes > 0] / self.sizes.sum()
         return float(-(shares * np.log(shares)).sum())
+
+    @property
+    def by_luck(self) -> float:
+        """The share that it explains in one of 10,000 dimensions of noise. R² then has a beta distribution."""
+        from scipy.special import betaincinv
+
+        levels, cells = np.count_nonzero(self.sizes), self.sizes.sum()
+        if cells == levels:
+            return 1.0
+        return float(1 - betaincinv((cells - levels) / 2, (levels - 1) / 2, _LUCK) * (cells - 1) / (cells - levels))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,26 +111,45 @@ class FactorScores(Displayed):
         mig, sap = (most_similar_gap_score(self[name]) if len(self.dims) > 1 else np.nan for name in ("MI", "R2"))
         return pd.Series({"MIG": mig, "modularity": (1 - stray).mean() if others else np.nan, "SAP": sap})
 
+    @cached_property
+    def _claims(self) -> Array:
+        """`explained`, but high enough to count for a class's marker, and too low where luck could make it count."""
+        explained = self.arrays["explained"]
+        claims = np.where(np.isnan(explained), -np.inf, explained)
+        for place, factor in enumerate(self.described):
+            own, top, lead = claims[:, place], self.arrays["top"][:, place], self.arrays["lead"][:, place]
+            own[(own >= LEAST_EXPLAINED) & (own < factor.by_luck)] = _LAST_RESORT
+            is_marker = (top >= 0) & (abs(lead) >= _MARKER_LEAD) & (factor.sizes[top] >= LEAST_NAMED)
+            own[is_marker] = np.maximum(own[is_marker], LEAST_EXPLAINED)
+        return claims
+
+    @cached_property
+    def _directions(self) -> Array:
+        """None where a dimension follows a continuous factor mostly by rising and falling in turn."""
+        lead, explained = self.arrays["lead"], self.arrays["explained"]
+        turns = (self.arrays["top"] < 0) & (explained >= LEAST_EXPLAINED) & (4 * lead**2 < explained)
+        return np.array(["-", "+", None])[np.where(turns, 2, lead >= 0)]
+
     def dimensions(self) -> pd.DataFrame:
         """What each dimension is about.
 
         Returns
         -------
         pandas.DataFrame
-            A row per dimension. `factor` explains most of the variance of its ranks, and `explained` is that share,
-            adjusted for the number of classes or bins. `class` is the class that stands out most, if the factor is
-            discrete, and `direction` says to which side. `sd` and `max_abs` show unused dimensions. A constant
-            dimension has no factor.
+            A row per dimension. `factor` explains most of the variance of its ranks, luck and rare classes aside, and
+            `explained` is that share, adjusted for the number of classes or bins. `class` is the class that stands out
+            most, if the factor is discrete, and `direction` says to which side, if one prevails. `sd` and `max_abs`
+            show unused dimensions. A constant dimension has no factor.
         """
         explained, dims = self.arrays["explained"], np.arange(len(self.dims))
-        best = np.nan_to_num(explained, nan=-np.inf).argmax(axis=1)
+        best = self._claims.argmax(axis=1)
         found = (self.arrays["sd"] > 0) & ~np.isnan(explained[dims, best])
         classes = [None if own.classes is None else own.classes.tolist() for own in self.described]
         top = zip((classes[place] for place in best), self.arrays["top"][dims, best], strict=True)
         texts = {
             "factor": self._names[best].tolist(),
             "class": [names and names[code] for names, code in top],
-            "direction": np.where(self.arrays["rising"][dims, best], "+", "-"),
+            "direction": self._directions[dims, best],
         }
         table = pd.DataFrame({name: pd.Series(own, dtype=object).where(found, None) for name, own in texts.items()})
         table.insert(1, "explained", explained[dims, best])
@@ -124,18 +157,17 @@ class FactorScores(Displayed):
 
     def _grouped(self) -> list[tuple[Described | None, Array]]:
         """Each factor with the positions of the dimensions that are about it, strongest first; then all others."""
-        explained = np.nan_to_num(self.arrays["explained"], nan=-np.inf)
-        share, order = explained.max(axis=1), np.argsort(-explained.max(axis=1), kind="stable")
-        owners = np.where(share >= LEAST_EXPLAINED, explained.argmax(axis=1), len(self.described))[order]
+        share = self._claims.max(axis=1)
+        order = np.argsort(-share, kind="stable")
+        owners = np.where(share >= LEAST_EXPLAINED, self._claims.argmax(axis=1), len(self.described))[order]
         groups = [(factor, order[owners == place]) for place, factor in enumerate([*self.described, None])]
         return [(factor, dims) for factor, dims in groups if len(dims)]
 
     def _rivals(self, dim: int) -> list[str]:
         """The other factors that explain at least half as much of a dimension as its own, with any direction."""
-        shares = np.nan_to_num(self.arrays["explained"][dim])
+        shares, directions = self._claims[dim], np.where(self.arrays["top"][dim] < 0, self._directions[dim], "")
         return [
-            f"{self.described[place].name}"
-            + ("" if self.described[place].classes is not None else " +" if self.arrays["rising"][dim, place] else " -")
+            f"{self.described[place].name} {directions[place] or ''}".rstrip()
             for place in np.argsort(-shares, kind="stable")[1:]
             if shares[place] >= max(shares.max() / 2, LEAST_EXPLAINED)
         ]

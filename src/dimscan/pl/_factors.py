@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._core.options import whole_number
 from .._messages import choose
-from .._results.factors import LEAST_EXPLAINED, TABLES, FactorScores
+from .._results.factors import TABLES, FactorScores
 from ._canvas import NEUTRAL, PLAIN, expect, new_axes, shortened, text_inches
 
 if TYPE_CHECKING:
@@ -16,15 +16,16 @@ if TYPE_CHECKING:
 _POINTS = 8
 _COLUMN_INCHES, _ROW_INCHES = 0.42, 0.17
 _BAR_WIDTH, _GAP = 1.8, 0.25
+_TRENDS = {"+": "rises", "-": "falls", None: "rises and falls"}
 _LEGENDS = {"explained": "share of rank variance explained", "R2": "R²", "MI": "MI / H(factor)", "Spearman": "Spearman"}
 
 
 def _note(scores: FactorScores, about: pd.DataFrame, dim: int) -> str:
-    name, rises = about["class"].iloc[dim], about["direction"].iloc[dim] == "+"
+    name, direction = about["class"].iloc[dim], about["direction"].iloc[dim]
     also = f"  (also {', '.join(rivals)})" if (rivals := scores._rivals(dim)) else ""
     if name is None:
-        return f"{'rises' if rises else 'falls'} with it{also}"
-    return f"{'high' if rises else 'low'} in {name}{also}"
+        return f"{_TRENDS[direction]} with it{also}"
+    return f"{'high' if direction == '+' else 'low'} in {name}{also}"
 
 
 def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 64, ax: "Axes | None" = None) -> "Axes":
@@ -57,12 +58,14 @@ def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 6
     groups = [(factor, dims) for factor, dims in groups if len(dims)]
     values = scores[table].iloc[np.concatenate([dims for _, dims in groups])]
     (count, width), dim_names, factor_names = values.shape, shortened(values.index), shortened(values.columns)
-    titles = shortened(f"none (under {LEAST_EXPLAINED:.0%})" if own is None else own.name for own, _ in groups)
+    titles = shortened("none" if own is None else own.name for own, _ in groups)
     notes = shortened((_note(scores, about, j) if own else "" for own, dims in groups for j in dims), 90)
-    names_width = text_inches(dim_names, _POINTS) / _COLUMN_INCHES + _GAP
-    left = -names_width - text_inches(titles, _POINTS + 1) / _COLUMN_INCHES - _GAP
-    right = width + _BAR_WIDTH + 3 * _GAP + text_inches(notes, _POINTS) / _COLUMN_INCHES
-    right = max(right, left + 8)
+    before, after = text_inches(dim_names, _POINTS) + text_inches(titles, _POINTS + 1), text_inches(notes, _POINTS)
+    columns, column_inches = width + _BAR_WIDTH + 5 * _GAP, _COLUMN_INCHES
+    if ax is not None:  # text keeps its size, so the columns take what it leaves
+        column_inches = max((ax.bbox.width / ax.figure.dpi - before - after) / columns, _COLUMN_INCHES / 4)
+    left = -before / column_inches - 2 * _GAP
+    right = left + max(columns + (before + after) / column_inches, 8 * (ax is None))
     heading = 0.7 * text_inches(factor_names, _POINTS) + 0.2
     ax = new_axes(ax, (right - left) * _COLUMN_INCHES + 0.2, count * _ROW_INCHES + heading + 0.8)
     top = max(np.ceil(10 * np.nan_to_num(values.abs().to_numpy()).max()) / 10, 0.5)

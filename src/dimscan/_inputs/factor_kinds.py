@@ -1,0 +1,128 @@
+"""Whether a column holds classes or measurements."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from dimscan_kernels.arrays import Array
+
+from .._memory import Budget
+from .._messages import InputError, listing, spelt
+from .._sources.source import Column, Kind
+from .._sources.text_layout import NUMBER
+from .labels import FEW_CELLS, MOST_LEVELS, Labels
+from .numbers import NotNumbers, holds_numbers, read_numbers
+from .request import Request
+
+_ENOUGH_TO_TELL = 4096
+SAY_WHICH = f"Say which it is with {spelt('continuous')} or {spelt('discrete')}"
+
+
+def is_mostly_distinct(levels: int, cells: int) -> bool:
+    return 2 * levels > cells > FEW_CELLS
+
+
+def _has_many_levels(values: Array) -> bool:
+    return any(pd.Series(some).nunique() > MOST_LEVELS for some in (values[:_ENOUGH_TO_TELL], values))
+
+
+def _are_measurements(values: Array) -> bool:
+    """Fractions, or whole numbers with many levels. Among few cells, most having their own level is many."""
+    if _has_many_levels(values):
+        return True
+    levels = pd.Series(values).value_counts()
+    return bool((levels.index % 1).to_numpy().any()) or is_mostly_distinct(len(levels), levels.sum())
+
+
+def _are_numbered(values: Array) -> bool:
+    """From 0 or 1 on, with no gap and several cells each, as donors are and counts seldom."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    if low not in (0, 1) or not MOST_LEVELS <= high < len(values) / 4 or (values[:_ENOUGH_TO_TELL] % 1 > 0).any():
+        return False
+    return bool(np.bincount(values[~np.isnan(values)].astype(np.int32))[1:].all())
+
+
+def _numbers_in(names: Sequence[Hashable]) -> dict[str, Decimal]:
+    """Exactly, since long numbers may be names that differ in their last digit."""
+    texts = (name for name in names if isinstance(name, str) and NUMBER.fullmatch(name))
+    return {text: Decimal(text.replace(",", ".")) for text in texts}
+
+
+def _has_fractions(numbers: dict[str, Decimal]) -> bool:
+    return any(own.is_finite() and own != own.to_integral_value() for own in numbers.values())
+
+
+def _refuse_subclusters(classes: pd.Index) -> None:
+    """Whatever writes measurements spells them in one way. Subclusters go 1.1 to 1.10, or "1,0" beside "2"."""
+    numbers = {text: own for text, own in _numbers_in(classes.tolist()).items() if own.is_finite()}
+    firsts: dict[Decimal, str] = {}
+    twins = [(first, text) for text, own in numbers.items() if (first := firsts.setdefault(own, text)) != text]
+    wholes = {
+        "." in text or "," in text: text
+        for text, own in numbers.items()
+        if own == own.to_integral_value() and "e" not in text.lower()
+    }
+    if _has_fractions(numbers) and (twins or len(wholes) > 1):
+        pair = twins[0] if twins else wholes.values()
+        raise InputError(f"it holds {listing(pair)}, which may be numbers or the names of classes. {SAY_WHICH}")
+
+
+def _as_numbers(labels: Labels) -> Labels:
+    """Classes that spell one number become one, and those that spell no finite one go."""
+    numbers, names, firsts = _numbers_in(labels.classes.tolist()), labels.classes.tolist(), dict[Hashable, int]()
+    if labels.codes is None or not numbers:
+        return labels
+    kept = [name not in numbers or numbers[name].is_finite() for name in names]
+    same = [firsts.setdefault(numbers.get(name, name), i) if kept[i] else -1 for i, name in enumerate(names)]
+    return replace(labels, codes=np.array([*same, -1], np.int32)[labels.codes])
+
+
+def _as_classes(name: Hashable, column: Column, request: Request, budget: Budget) -> Labels:
+    labels = request.read_labels(column, budget)
+    if column.kind is Kind.TEXT and MOST_LEVELS < len(labels.classes) <= column.length // 2:
+        numbers = _numbers_in(names := labels.classes[:_ENOUGH_TO_TELL].tolist())
+        if 2 * len(numbers) > len(names) and _has_fractions(numbers):
+            request.note(
+                "numbers as text",
+                f"the factor {name!r} holds numbers as text, and is taken as {len(labels.classes):,} classes. "
+                f"If they are measurements, give {spelt('continuous')}",
+            )
+    return labels
+
+
+def classes_or_numbers(
+    name: Hashable, column: Column, continuous: bool | None, request: Request, budget: Budget
+) -> Labels | Array:
+    """`continuous` is None where the values are to decide."""
+    ignored = request.selection.ignore_labels
+    if continuous is False:
+        return request.read_labels(column, budget)
+    if not (continuous or holds_numbers(column, ignored)):
+        return _as_classes(name, column, request, budget)
+    try:
+        values = read_numbers(column, ignored, budget)
+    except NotNumbers as error:
+        # Such as clusters 1, 2 and 3a. Fractions or many numbers beside a word are measurements with a gap.
+        labels = None if continuous else request.read_labels(column, budget)
+        if labels and len(labels.classes) <= MOST_LEVELS and not _has_fractions(_numbers_in(labels.classes.tolist())):
+            return _as_numbers(labels)
+        otherwise = "turn the column into numbers" if continuous else f"give {spelt('discrete')}"
+        raise InputError(
+            f"{error}. If that marks a missing value, give {spelt('ignore_labels')}; if not, {otherwise}"
+        ) from None
+    if continuous:
+        return values
+    if not _are_measurements(values):
+        return _as_numbers(request.read_labels(column, budget))
+    if column.untyped and not _has_many_levels(values):
+        _refuse_subclusters(request.read_labels(column, budget.part()).classes)
+    if _are_numbered(values):
+        request.note(
+            "numbered",
+            f"the factor {name!r} is taken as continuous, since it has over {MOST_LEVELS} levels. If it numbers "
+            f"classes, such as donors, give {spelt('discrete')}",
+        )
+    return values
