@@ -6,7 +6,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import float32_bits, float32_from_bits, float64_bits, float64_from_bits
+from ..runtime.intrinsics import float32_bits, float32_from_bits, float64_bits, float64_from_bits, least
+from ..runtime.windows import WINDOW, count_less
 
 # How a key's bits are read.
 SIGNED, UNSIGNED, FLOAT32, FLOAT64 = range(4)
@@ -68,11 +69,14 @@ def key_of_count(count: int, kind: int) -> int:
 @helper
 def count_below(ordered: Array, bound: Any) -> int:
     """How many elements of an ascending array are less than `bound`."""
-    low, size = 0, len(ordered)
-    while size > 1:
+    low, size, is_long = 0, len(ordered), len(ordered) >= WINDOW
+    while size > (WINDOW if is_long else 1):
         half = size >> 1
         low += half * (ordered[np.uint64(low + half - 1)] < bound)
         size -= half
+    if is_long:
+        low = least(low, len(ordered) - WINDOW)
+        return low + count_less(ordered, low, bound)  # type: ignore[no-any-return]
     return low + (1 if size and ordered[np.uint64(low)] < bound else 0)
 
 

@@ -136,3 +136,15 @@ def copy_register(typing_context: Any, source: Any, index: Any, target: Any, pla
         return context.get_dummy_value()
 
     return types.none(source, types.int64, target, types.int64), generate
+
+
+@intrinsic
+def count_less(typing_context: Any, array: Any, index: Any, bound: Any) -> Any:
+    """How many of the WINDOW integers from an index on are less than `bound`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, widen = ir.VectorType(_INT64, WINDOW), builder.sext if array.dtype.signed else builder.zext
+        values = widen(builder.load(_window(context, builder, array, args[0], args[1]), align=1), vector)
+        return builder.ctpop(_mask(builder, builder.icmp_signed("<", values, _repeat(builder, vector, args[2]))))
+
+    return types.int64(array, types.int64, types.int64), generate
