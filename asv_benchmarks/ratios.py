@@ -13,8 +13,10 @@ import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -23,22 +25,26 @@ from benchmarks import doors, suite, workloads
 import dimscan
 
 THREADS = numba.config.NUMBA_NUM_THREADS
+AVX512 = "X86_V4 AVX512_ICL AVX512_SPR"  # with these, the sort's speed differs severalfold between processors
 
 
 def seconds(call: Callable[[], Any], repeat: int = 5) -> float:
     return min(timeit.repeat(call, number=1, repeat=repeat))
 
 
-def bare_sort(x: np.ndarray) -> float:
-    """NumPy's sort of columns that are already contiguous, on all cores."""
-    columns = np.ascontiguousarray(x.T)
-
+def _sort_on_all_cores(columns: np.ndarray) -> float:
     def sort_share(first: int) -> None:
         for column in columns[first::THREADS]:
             np.sort(column)
 
     with ThreadPoolExecutor(THREADS) as pool:
         return seconds(lambda: list(pool.map(sort_share, range(THREADS))))
+
+
+def bare_sort(x: np.ndarray) -> float:
+    """NumPy's sort of columns that are already contiguous. NumPy picks it at import, hence the new process."""
+    with patch.dict(os.environ, NPY_DISABLE_CPU_FEATURES=AVX512), get_context("spawn").Pool(1) as process:
+        return process.apply(_sort_on_all_cores, [np.ascontiguousarray(x.T)])
 
 
 def row(*cells: str) -> None:
