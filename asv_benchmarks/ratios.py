@@ -54,8 +54,10 @@ def row(*cells: str) -> None:
 def scores() -> None:
     for name, make in workloads.DENSE.items():
         x, labels = make()
-        own, alone = (seconds(partial(dimscan.score, x, labels, n_threads=threads)) for threads in (THREADS, 1))
-        row(name, f"{own:.3f}", f"{own / bare_sort(x):.2f}", f"{alone / own:.2f}")
+        calls = [partial(dimscan.score, x, labels, n_threads=threads) for threads in (THREADS, 1)]
+        # In turns, so that a slow spell of the machine does not fall on one side.
+        floor, own, alone = np.min([[bare_sort(x), *(seconds(call, 3) for call in calls)] for _ in range(5)], axis=0)
+        row(name, f"{own:.3f}", f"{own / floor:.2f}", f"{alone / own:.2f}")
 
 
 def interfaces() -> None:
