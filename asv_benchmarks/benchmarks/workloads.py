@@ -123,6 +123,7 @@ def circuit(name: str) -> Workload:
     from spflow.zoo.rat import RatSPN
 
     torch.manual_seed(0)
+    np.random.seed(0)  # noqa: NPY002 - SPFlow groups the features with this generator
     means, scales = (2 if name == "separated mixture" else 0.35) * torch.randn(30, 64), 0.7 + 0.6 * torch.rand(30, 64)
     labels = torch.randint(30, (max(100_000 // SHRINK, 1000),))
     rows = torch.column_stack([means[labels] + scales[labels] * torch.randn(len(labels), 64), labels])
