@@ -1,8 +1,9 @@
 """Gzip datasets, which dimscan inflates itself."""
 
-import time
+import threading
 import zlib
 
+import anndata
 import h5py
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy import sparse
 
 import dimscan
 from dimscan._sources import inflating
-from support import same_scores
+from support import run_python, same_scores
 
 
 @pytest.fixture(autouse=True)
@@ -68,25 +69,60 @@ def test_values_that_are_not_flushed_yet(latent, tmp_path):
         same_scores(dimscan.score(stored, latent[1]), dimscan.score(*latent))
 
 
-def test_threads_never_enter_hdf5_together(latent, tmp_path):
-    """Older h5py reads a raw chunk without its lock, and two threads that do so corrupt HDF5's state."""
+def test_only_the_calling_thread_enters_h5py(latent, tmp_path):
+    """It may hold h5py's lock, for which any other thread would wait for ever."""
 
     class Watched:
         def __init__(self, inner):
             self.inner = inner
 
         def __getattr__(self, name):
+            threads.add(threading.get_ident())
             return Watched(self.inner.id) if name == "id" else getattr(self.inner, name)
 
-        def read_direct_chunk(self, corner):
-            inside.append(corner)
-            time.sleep(0.001)
-            together.append(len(inside))
-            inside.remove(corner)
-            return self.inner.read_direct_chunk(corner)
+        def __getitem__(self, key):
+            return self.__getattr__("__getitem__")(key)
 
-    inside, together = [], []
+    threads = set()
     with h5py.File(tmp_path / "x.h5", "w") as file:
         stored = file.create_dataset("x", data=latent[0], chunks=(10, 5), compression="gzip")
+        file.flush()
+        stored.id.write_direct_chunk((100, 0), latent[0][100:110].tobytes(), filter_mask=1)
         np.testing.assert_array_equal(inflating.read_gzip(Watched(stored), (slice(None),) * 2, 4), latent[0])
-    assert set(together) == {1}
+    assert threads == {threading.get_ident()}
+
+
+def test_an_edge_chunk_that_is_stored_as_it_is(latent):
+    """HDF5 writes such chunks on request, but h5py cannot ask for that."""
+    x = latent[0]
+
+    class Stored:
+        shape = x.shape
+        dtype = x.dtype
+        chunks = (200, 5)
+        shuffle = False
+        id = property(lambda self: self)
+
+        def read_direct_chunk(self, corner):
+            return 0, np.resize(x[200:], (200, 5)).tobytes() if corner[0] else zlib.compress(x[:200].tobytes())
+
+        def __getitem__(self, key):
+            return x[key]
+
+    np.testing.assert_array_equal(inflating.read_gzip(Stored(), (slice(None),) * 2, 2), x)
+
+
+def test_work_in_a_thread_that_outlives_the_main_one(tmp_path):
+    x, labels = dimscan.datasets.simulate(20_000)
+    anndata.AnnData(x, labels.to_frame().rename(index=str)).write_h5ad(tmp_path / "x.h5ad", compression="gzip")
+    code = """
+    import sys, threading, dimscan
+
+    def work():
+        threading.main_thread().join()
+        for call in (dimscan.score, dimscan.explain, dimscan.score_factors):
+            print(len(call(sys.argv[1], "cell_type", n_threads=2).dims))
+
+    threading.Thread(target=work).start()
+    """
+    assert run_python(code, tmp_path / "x.h5ad").split() == ["16"] * 3

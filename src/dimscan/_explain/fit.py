@@ -1,7 +1,6 @@
 """Fit a model without each fold, and one to all. Each is a logistic model, rewritten as Gaussians."""
 
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.optimize import minimize
 
 from dimscan_kernels.arrays import Array
 
+from .._pool import ThreadPool
 from .logistic import Logistic, fit_logistic
 from .model import ClassModel
 from .sample import FOLDS, Sample
@@ -104,7 +104,7 @@ def fit(sample: Sample, n_components: int, seed: int, threads: int) -> list[Clas
         return ClassModel(classes, log_weights, centre + unit * means, unit * scales, sample.octaves)
 
     # Each fit has one thread, so that its rounding does not depend on their number.
-    with ThreadPoolExecutor(threads) as pool, warnings.catch_warnings():
+    with ThreadPool(threads) as pool, warnings.catch_warnings():
         # A mixture that has not quite converged, or has empty components, is still a fair start.
         warnings.filterwarnings("ignore", module="sklearn")
         return list((pool.map if threads > 1 and n_components == 1 else map)(without, range(FOLDS + 1)))
