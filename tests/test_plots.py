@@ -134,3 +134,25 @@ def test_heatmaps_mark_the_matching_and_share_a_scale(benchmark):
 
 def test_a_long_leaderboard_keeps_the_best_of_each_ranking(benchmark):
     assert "the best 4 of 6" in drawn_text(pl.leaderboard(benchmark, max_rows=4))
+
+
+def test_heatmaps_share_one_order_of_classes(latent):
+    x, labels = latent
+    comparison = dimscan.compare({"all": x, "last two": x[:, 3:], "scaled": x[:, ::-1] ** 2}, labels)
+    axes = dimscan.pl.heatmaps(comparison)
+    assert len({tuple(text.get_text() for text in ax.get_yticklabels()) for ax in axes}) == 1
+    for ax, scores in zip(axes, comparison.values(), strict=True):
+        dims, classes = ([text.get_text() for text in texts] for texts in (ax.get_xticklabels(), ax.get_yticklabels()))
+        centres = ax.lines[0].get_xydata().reshape(-1, 6, 2)[:, :4].mean(axis=1).round().astype(int)
+        outlined = {classes[row]: dims[column] for column, row in centres}
+        assert outlined == scores.matches(one_to_one=True)["dim"].dropna().to_dict()
+
+
+def test_the_strongest_evidence_has_a_colour_of_its_own(latent):
+    x, labels = latent
+    x[:, 0] += 20 * (labels == "type_0")
+    explanation = dimscan.explain(x, labels)
+    (image,) = dimscan.pl.evidence_by_class(explanation).images
+    strongest = np.sort(explanation.by_class().max().to_numpy())
+    assert (np.diff(image.norm(strongest)) > 0).all()
+    assert image.norm(strongest[-1]) == pytest.approx(1)

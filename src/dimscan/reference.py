@@ -172,7 +172,7 @@ def summaries(scores: Array, chosen_on: Array | None = None) -> Array:
     """LMS, MSAS and MSGS of a dimensions x classes matrix, with the dimensions that are best in `chosen_on`."""
     from scipy.optimize import linear_sum_assignment
 
-    chosen_on = scores if chosen_on is None else chosen_on
+    chosen_on = np.round(scores if chosen_on is None else chosen_on, 11)  # so that rounding breaks no tie
     defined = ~np.isnan(scores + chosen_on).all(axis=0)
     scores, chosen_on = scores[:, defined], chosen_on[:, defined]
     best, second = np.take_along_axis(scores, np.argsort(-chosen_on, axis=0, kind="stable"), axis=0)[:2]

@@ -33,7 +33,8 @@ def test_all_can_be_written_side_by_side(suffix, results, adata, tmp_path):
     close(stored["comparison"]["table"]["value"], comparison.to_frame()["value"])
     close(back.obsm["dimscan_evidence"], explanation.values)
     assert back.obs["dimscan_suggested"].tolist() == explanation.suggested.tolist()
-    assert [back.uns["dimscan_SMI"]["names"][name][0] for name in NAMES] == scores.matches("SMI")["dim"].tolist()
+    for name, (dim, direction) in scores.matches("SMI")[["dim", "direction"]].iterrows():
+        assert back.uns["dimscan_SMI"]["names"][name][0 if direction == "+" else -1] == dim
 
 
 def test_cells_are_matched_by_name(adata):

@@ -317,3 +317,11 @@ def test_extra_memory_is_below_twice_the_matrix():
     x, labels = dimscan.datasets.simulate(200_000, 64, 50)
     plain, full = (peak_memory(partial(dimscan.score, x, labels, **own))[1] for own in ({}, ALL | {"n_splits": 20}))
     assert full - plain < 2 * x.nbytes
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_does_not_choose_between_tied_dimensions(seed):
+    rng = np.random.default_rng(seed)
+    x, labels = rng.poisson(0.1, (80, 40)).astype(float), rng.integers(0, 4, 80)
+    dense, compressed = (dimscan.score(form(x), labels, n_splits=10) for form in (np.asarray, sparse.csr_array))
+    same_uncertainty(compressed, dense)

@@ -63,7 +63,7 @@ def write_heatmap(scores: Scores, path: Path) -> None:
         corner = left + column * step * cell + (cell - _LINE) // 2, _MARGIN + height + 4
         image.paste("black", corner, mask.transpose(Image.Transpose.ROTATE_90))
     image.paste("black", (left, _MARGIN + height + below - 4), note)
-    for x, y in np.add.outer(view.matched * cell, (left, _MARGIN)).tolist():
+    for x, y in (view.matched * cell + (left, _MARGIN)).tolist():
         ImageDraw.Draw(image).rectangle((x, y, x + cell - 1, y + cell - 1), outline=MARK, width=1 + cell // _CELL)
     with atomic_write(path) as file:
         image.save(file, "png", compress_level=1)

@@ -21,6 +21,11 @@ def _defined(result_matrix: Any) -> Array:
     return np.asarray(np.where(undefined, 0.0, matrix)[:, ~undefined.all(axis=0)])
 
 
+def without_noise(strengths: Array) -> Array:
+    """For choosing dimensions. Scores that tie must not be told apart by how their sums happened to round."""
+    return np.asarray(np.round(strengths, 11))
+
+
 def best_matching(matrix: Array) -> tuple[Array, Array]:
     """The (dimensions, classes) of the one-to-one matching with the greatest sum."""
     from scipy.optimize import linear_sum_assignment

@@ -17,6 +17,7 @@ from . import scverse
 from .aggregation import most_similar_gap_score
 from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
 from .display import Displayed
+from .scanpy_ranking import Effects, log_odds, store_ranking
 
 PER_PAIR: dict[str, type] = {
     **dict.fromkeys(("information", "r2", "spearman", "explained"), np.float64),
@@ -44,6 +45,15 @@ class Described(NamedTuple):
     def entropy(self) -> float:
         shares = self.sizes[self.sizes > 0] / self.sizes.sum()
         return float(-(shares * np.log(shares)).sum())
+
+    def p_values(self, explained: Array) -> Array:
+        """Of an analysis of variance of the ranks, between its classes or bins."""
+        from scipy.special import betainc
+
+        levels = np.count_nonzero(self.sizes)
+        cells = self.sizes.sum()
+        unexplained = (1 - explained) * (cells - levels) / (cells - 1)
+        return np.asarray(betainc((cells - levels) / 2, (levels - 1) / 2, unexplained.clip(0, 1)))
 
     @property
     def by_luck(self) -> float:
@@ -191,7 +201,7 @@ class FactorScores(Displayed):
         """Put the scores into an AnnData, in forms that can be written to disk.
 
         `uns[key]["factors"]` gets the tables `table`, `dimensions` and `summary`. `uns[f"{key}_factors"]` gets each
-        factor's best dimensions, for `scanpy.pl.rank_genes_groups(adata, key="dimscan_factors")`.
+        factor's dimensions, ranked by `explained`, for `scanpy.pl.rank_genes_groups(adata, key="dimscan_factors")`.
         """
         scverse.check_target(adata, key)
         values = {name: self[name].to_numpy() for name in TABLES}
@@ -201,7 +211,10 @@ class FactorScores(Displayed):
             "summary": self.summary().rename_axis("summary").reset_index(name="value"),
         }
         scverse.store(adata, key, "factors", tables)
-        scverse.store_ranking(adata, f"{key}_factors", "factor", values["explained"], self.dims, self._names)
+        explained = values["explained"]
+        p_values = [factor.p_values(shares) for factor, shares in zip(self.described, explained.T, strict=True)]
+        effects = Effects(np.transpose(p_values), log_odds((1 + self.arrays["lead"].clip(-1, 1)) / 2), "odds")
+        store_ranking(adata, f"{key}_factors", "factor", explained, effects, self.dims, self._names)
 
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
         title = f"FactorScores: {len(self.dims):,} dimensions x {len(self.described):,} factors"

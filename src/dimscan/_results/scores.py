@@ -13,11 +13,12 @@ from dimscan_kernels.arrays import Array
 
 from .._atomic import PathLike
 from .._core.metrics import METRICS, strength
-from .._messages import InputError, choose, listing, spelt
+from .._messages import InputError, choose, listing, spelt, warn
 from . import scverse
-from .aggregation import AGGREGATIONS, aggregate, best_matching, read_choices, summary_names
+from .aggregation import AGGREGATIONS, aggregate, best_matching, read_choices, summary_names, without_noise
 from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
 from .display import Displayed
+from .scanpy_ranking import Effects, fold_changes, log_odds, store_ranking
 from .uncertainty import BEST, ONE_TO_ONE, Chance, Splits, margin, standard_error
 
 UNNAMED = "labels"
@@ -136,6 +137,7 @@ class Scores(Displayed):
             chooser = other.matrices[choose("metric in matched_on", metric, other.metrics)][dims][:, classes]
             both = (classes >= 0) & ~np.isnan(chooser).all(axis=0) & ~np.isnan(own).all(axis=0)
             chooser, own = (np.nan_to_num(strength(metric, values[:, both])) for values in (chooser, own))
+            chooser = without_noise(chooser)
             read = read_choices(chooser, best_matching(chooser), own[None])[0] if both.any() else [np.nan] * 3
             found |= zip(summary_names([metric]), read, strict=True)
         return found
@@ -186,7 +188,7 @@ class Scores(Displayed):
         metric = self.metrics[0] if metric is None else choose("metric", metric, self.metrics)
         values, number = self.matrices[metric], self.metrics.index(metric)
         classes = np.flatnonzero(~np.isnan(values).all(axis=0))
-        strengths = np.nan_to_num(strength(metric, values)[:, classes])
+        strengths = without_noise(np.nan_to_num(strength(metric, values)[:, classes]))
         dims, matched = best_matching(strengths) if one_to_one else (strengths.argmax(axis=0), np.arange(len(classes)))
         classes, auroc = classes[matched], self.matrices.get("AUROC", self.auroc)
         rising = ~(values[dims, classes] < 0.5) if self.rising is None else self.rising[dims, classes]
@@ -214,7 +216,8 @@ class Scores(Displayed):
         """Put the scores into an AnnData, in forms that can be written to disk.
 
         `uns[key]["scores"]` gets the tables `table`, `matches` and `estimates`. For each metric, `uns[f"{key}_SMI"]`
-        and so on get each class's best dimensions, for `scanpy.pl.rank_genes_groups(adata, key="dimscan_SMI")`.
+        and so on rank all dimensions for each class, for `scanpy.pl.rank_genes_groups(adata, key="dimscan_SMI")`.
+        A score there is negative where the class has the lower values, and comes with the Wilcoxon test's p-value.
         """
         scverse.check_target(adata, key)
         tables = {
@@ -224,12 +227,32 @@ class Scores(Displayed):
         }
         scverse.store(adata, key, "scores", tables)
         for metric in METRICS:
-            if metric in self:
-                scverse.store_ranking(
-                    adata, f"{key}_{metric}", self.labels, self.matrices[metric], self.dims, self.classes
-                )
-            else:
-                adata.uns.pop(f"{key}_{metric}", None)  # it is from an earlier result
+            adata.uns.pop(f"{key}_{metric}", None)  # it is from an earlier result
+        if not (self.auroc is not None or "AUROC" in self or (self.rising is not None and "ASC" in self)):
+            warn("the rankings for scanpy are left out, since they need directions: score again with directions=True")
+            return
+        auroc, effects = self._effects(adata)
+        for metric, values in self.matrices.items():
+            signed = np.where(auroc < 0.5, -1, 1) * strength(metric, values)
+            store_ranking(adata, f"{key}_{metric}", self.labels, signed, effects, self.dims, self.classes)
+
+    def _effects(self, adata: Any) -> tuple[Array, Effects]:
+        """The AUROC, and the Wilcoxon rank-sum test. Only ASC knows of ties; without it the test is more cautious."""
+        from scipy.special import ndtr
+
+        auroc = self.matrices.get("AUROC", self.auroc)
+        auroc_error = np.sqrt((self.n_cells + 1) / (12 * np.maximum(self.sizes * (self.n_cells - self.sizes), 1)))
+        if "ASC" in self or auroc is None:
+            z = self.matrices["ASC"] * np.sqrt(self.n_cells - 1)
+        else:
+            z = abs(auroc - 0.5) / auroc_error
+        if auroc is None:  # format 1 has only the directions
+            auroc = np.clip(0.5 + np.where(self.rising == 1, z, -z) * auroc_error, 0, 1)
+        sizes = pd.Series(self.sizes, self.classes)
+        folds = fold_changes(adata, self.labels, self.dims, sizes) if sizes.sum() == self.n_cells else None
+        if folds is None:
+            return auroc, Effects(2 * ndtr(-z), log_odds(auroc), "odds")
+        return auroc, Effects(2 * ndtr(-z), folds, "expression")
 
     def _all_matches(self) -> pd.DataFrame:
         return pd.concat([self.matches(metric).assign(metric=metric) for metric in self.metrics])

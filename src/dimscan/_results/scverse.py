@@ -12,10 +12,7 @@ import pandas as pd
 from dimscan_kernels.arrays import Array
 
 from .._foreign import is_a, type_name
-from .._messages import InputError, warn
-
-_RANKED_DIMS = 100
-_RECORD_BYTES, _BYTES_PER_FIELD = 60_000, 100  # HDF5 describes a record in at most 64 kB
+from .._messages import InputError
 
 
 def check_target(adata: Any, key: str) -> None:
@@ -56,23 +53,6 @@ def long_form(tables: Mapping[str, Array], dims: pd.Index, title: str, columns: 
 def store(adata: Any, key: str, kind: str, tables: Mapping[str, pd.DataFrame]) -> None:
     """Results of other kinds under the same key stay."""
     adata.uns[key] = {**adata.uns.get(key, {}), kind: {name: writable(own) for name, own in tables.items()}}
-
-
-def store_ranking(adata: Any, key: str, groupby: Any, strengths: Array, dims: pd.Index, groups: pd.Index) -> None:
-    """Each group's best dimensions, laid out as by `scanpy.tl.rank_genes_groups`."""
-    fields = texts(groups).tolist()
-    fits = sum(len(field.encode()) + _BYTES_PER_FIELD for field in fields) <= _RECORD_BYTES
-    if not (fits and all(fields) and len(set(fields)) == len(fields)):
-        adata.uns.pop(key, None)
-        warn(f"uns[{key!r}] is left out, since scanpy's layout needs at most a few hundred distinct names")
-        return
-    order = np.argsort(-np.nan_to_num(strengths), axis=0, kind="stable")[:_RANKED_DIMS]
-    tables = {"names": texts(dims)[order], "scores": np.take_along_axis(strengths, order, 0)}
-    tables |= dict.fromkeys(("logfoldchanges", "pvals", "pvals_adj"), np.full(order.shape, np.nan))  # scanpy reads them
-    parameters = {"groupby": str(groupby), "reference": "rest", "method": "dimscan", "use_raw": False}
-    adata.uns[key] = {"params": parameters} | {
-        name: np.rec.fromarrays(list(own.T), [(field, own.dtype) for field in fields]) for name, own in tables.items()
-    }
 
 
 def rows_for(adata: Any, names: pd.Index) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from dimscan_kernels.arrays import Array
 
 from .._core.metrics import strength
-from .aggregation import AGGREGATIONS, best_matching, read_choices
+from .aggregation import AGGREGATIONS, best_matching, read_choices, without_noise
 from .archive import read_array
 from .leaders import Leaders
 
@@ -124,7 +124,7 @@ def _of_metric(metric: str, halves: Array) -> tuple[Array, Array, Array, Array]:
     for number, pair in enumerate(halves):
         classes = np.flatnonzero(~np.isnan(pair[:, 0]).any(axis=0))  # those that both halves have
         strengths = strength(metric, pair[:, :, classes])
-        for half, own in enumerate(strengths if len(classes) else ()):
+        for half, own in enumerate(without_noise(strengths) if len(classes) else ()):
             matching = best_matching(own)
             read[number, half] = read_choices(own, matching, strengths)
             choices[BEST, number, half, classes], choices[ONE_TO_ONE, number, half, classes] = own.argmax(axis=0), -1

@@ -14,7 +14,7 @@ from .._results.comparison import Comparison
 from .._results.scores import Scores
 from ._canvas import PLAIN, expect, new_panels, panel_title, shortened, text_inches, wrapped
 from ._methods import best_first
-from ._scores import draw_heatmap
+from ._scores import draw_heatmap, heatmap_view
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -124,7 +124,9 @@ def classes(
 def heatmaps(
     comparison: Comparison, metric: str | None = None, *, max_dims: int = 24, axes: "Sequence[Axes] | None" = None
 ) -> "list[Axes]":
-    """The `heatmap` of each of up to 24 results, all on one colour scale. `Comparison.select` picks some.
+    """The `heatmap` of each of up to 24 results, with one colour scale and one order of the classes.
+
+    `Comparison.select` picks some of a larger comparison.
 
     Returns
     -------
@@ -146,8 +148,10 @@ def heatmaps(
     width, height = min(0.13 * columns, 9) + left + 0.4, min(0.13 * rows, 9) + below + 0.8
     across = min(len(comparison), max(int(_PAGE_INCHES / width), 1))
     drawn = new_panels(axes, len(comparison), across, across * width + 0.8, height)
+    best_scores = pd.concat([_best(scores, metric) for scores in every]).groupby(level=0, sort=False).mean()
+    class_ranks = best_scores.rank(method="first", ascending=False, na_option="bottom").to_dict()
     for ax, ((name, labels), scores) in zip(drawn, comparison.items(), strict=True):
-        draw_heatmap(scores, metric, max_dims, top, ax, legend=None)
+        draw_heatmap(heatmap_view(scores, metric, max_dims, class_ranks), metric, top, ax, legend=None)
         ax.set_title("\n".join(shortened([name, labels])), fontsize=_POINTS, **PLAIN)
     _add_colour_bar(drawn[0].images[0], drawn, metric)
     return drawn

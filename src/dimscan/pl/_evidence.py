@@ -27,11 +27,16 @@ def evidence_by_class(explanation: "Explanation", *, max_dims: int = 64, ax: "Ax
     >>> explanation = dimscan.explain(*dimscan.datasets.simulate())
     >>> ax = dimscan.pl.evidence_by_class(explanation)
     """
+    from matplotlib.colors import AsinhNorm
+
     table = explanation.by_class()
     dims, classes = matched_order(table.abs().to_numpy(), max_dims)
-    # One class that stands far apart would otherwise wash out all the others.
-    reach = float(1.5 * table.abs().max().quantile(0.5, interpolation="lower")) or 1.0
-    return draw_grid(table.iloc[dims, classes], ax, "mean evidence (nats)", cmap="RdBu_r", vmin=-reach, vmax=reach)
+    strongest = table.abs().max()
+    reach = float(strongest.max()) or 1.0
+    # The scale is linear up to a usual class's best, so that one that stands far apart does not wash out the rest.
+    usual = float(strongest.quantile(0.5, interpolation="lower")) or reach
+    scale = AsinhNorm(usual, -reach, reach)
+    return draw_grid(table.iloc[dims, classes], ax, "mean evidence (nats)", cmap="RdBu_r", norm=scale)
 
 
 def evidence_for_cell(

@@ -1,6 +1,6 @@
 """Plots of one embedding's scores."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,36 +18,43 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_DIMS = 64
+ClassRanks = Mapping[str, int]  # each class's place in a figure, by its text
 
 
 class HeatmapView(NamedTuple):
     """What a heatmap shows."""
 
     table: pd.DataFrame  # dimensions x classes
-    matched: Array  # the places on the diagonal that are matches
+    matched: Array  # a (dimension, class) pair of places in the table for each match
     colours: str
     note: str
 
 
-def heatmap_view(scores: Scores, metric: str, max_dims: int) -> HeatmapView:
+def heatmap_view(scores: Scores, metric: str, max_dims: int, class_ranks: ClassRanks | None = None) -> HeatmapView:
+    """The matched dimensions come in the order of their classes, which by default is from the strongest match down."""
     strengths = strength(metric, scores.matrices[metric])
     dims, classes = matched_order(strengths, max_dims)
-    diagonal = np.arange(min(len(dims), len(classes)))
+    n_matches = min(len(dims), len(classes))
+    rows = np.arange(n_matches)
+    if class_ranks is not None:
+        order = np.argsort([class_ranks[str(name)] for name in scores.classes[classes]], kind="stable")
+        classes = classes[order]
+        rows = np.flatnonzero(order < n_matches)
+        dims[:n_matches] = dims[order[rows]]
+    matched = np.column_stack([np.arange(n_matches), rows])
     return HeatmapView(
         scores[metric].iloc[dims, classes],
-        diagonal[~np.isnan(strengths[dims[diagonal], classes[diagonal]])],
+        matched[~np.isnan(strengths[dims[:n_matches], classes[rows]])],
         "RdBu_r" if METRICS[metric].two_sided else "Blues",
         f"the strongest {len(dims)} of {scores.n_dims:,} dimensions" * (len(dims) < scores.n_dims),
     )
 
 
-def draw_heatmap(
-    scores: Scores, metric: str, max_dims: int, vmax: float | None, ax: "Axes | None", legend: str | None
-) -> "Axes":
-    table, matched, colours, note = heatmap_view(scores, metric, max_dims)
+def draw_heatmap(view: HeatmapView, metric: str, vmax: float | None, ax: "Axes | None", legend: str | None) -> "Axes":
+    table, matched, colours, note = view
     ax = draw_grid(table, ax, legend, cmap=colours, vmin=0, vmax=1 if METRICS[metric].two_sided else vmax)
     corners = np.array([[-1, 1, 1, -1, -1, np.nan], [-1, -1, 1, 1, -1, np.nan]]) / 2
-    outline = (matched[:, None] + corners[:, None]).reshape(2, -1)
+    outline = (matched.T[..., None] + corners[:, None]).reshape(2, -1)
     ax.plot(*outline, color=MARK, linewidth=min(30 / len(table), 1), scalex=False, scaley=False, clip_on=False)
     ax.set_xlabel(note, fontsize=8)
     return ax
@@ -82,7 +89,7 @@ def heatmap(
     """
     expect(scores, Scores)
     metric = scores.metrics[0] if metric is None else choose("metric", metric, scores.metrics)
-    return draw_heatmap(scores, metric, max_dims, vmax, ax, legend=metric)
+    return draw_heatmap(heatmap_view(scores, metric, max_dims), metric, vmax, ax, legend=metric)
 
 
 def dimension(
