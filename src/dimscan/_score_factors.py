@@ -8,7 +8,7 @@ from ._core.options import Dimensions, FactorMethod, Resources, Selection, check
 from ._engine.backend import Here, Runner, checked_client, client_for
 from ._engine.factors import FACTORS
 from ._engine.plan import least_memory
-from ._inputs.factors import chosen_kinds, named_factors, read_factor
+from ._inputs.factors import chosen_kinds, named_factors, read_factors
 from ._inputs.request import Request, refuse_not_finite
 from ._matrices.matrix import NotFinite
 from ._progress import compile_notice, wanted
@@ -82,7 +82,7 @@ def score_factors(
         least, margin = (0, 0) if client else least_memory(matrix, 1)  # a worker has its own budget
         margin += _BYTES_PER_FACTOR * len(columns) * matrix.shape[0]
         with budget.preparing(least, margin, "scoring {:,} cells x {:,} dimensions".format(*matrix.shape)):
-            read = [read_factor(name, kinds.get(name), request, lineup, budget) for name in columns]
+            read = read_factors(kinds, request, lineup, budget)
         runner: Runner = Here(resources)
         if client is not None:
             from ._engine.cluster import Cluster
@@ -93,6 +93,6 @@ def score_factors(
         except NotFinite:
             refuse_not_finite(dataset, [factor.known for factor in read])
     request.warn_of_likely_mistakes()
-    parameters = method.values() | {"ignore_labels": selection.ignore_labels, "min_cells": selection.min_cells}
+    parameters = method.parameters() | selection.parameters()
     described = [Described(own.name, own.classes, own.sizes, own.n_missing) for own in read]
     return FactorScores(arrays, dataset.signed_dims(method.split_signs), described, parameters)

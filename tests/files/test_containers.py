@@ -256,7 +256,7 @@ class TestParquet:
         with pytest.warns(UserWarning, match="position"):
             same_scores(dimscan.score(frame[NAMES], "k", metadata=tmp_path / "t.parquet"), dimscan.score(frame, "k"))
         with pytest.raises(ValueError, match="'blob' is not numeric"):
-            dimscan.score(tmp_path / "t.parquet", "k")
+            dimscan.score(tmp_path / "t.parquet", "k", dims=["blob"])
 
     def test_the_footer_is_parsed_once(self, tmp_path, monkeypatch):
         columns = {f"z{j}": np.arange(20, dtype=["i4", "f4", "f8"][j % 3]) for j in range(300)}

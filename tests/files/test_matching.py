@@ -100,7 +100,7 @@ def test_a_column_that_both_sides_have_can_rule_out_position(named):
     adata = anndata.AnnData(X, pd.DataFrame({"batch": batches}).rename(index=str))
     table = named[1].assign(batch=batches)
     same_scores(dimscan.score(adata, "cell_type", metadata=table), dimscan.score(X, TYPES))
-    with pytest.raises(ValueError, match="duplicate names in column 'batch'"):
+    with pytest.raises(ValueError, match="'batch' holds the same values on both sides, in different orders"):
         dimscan.score(adata, "cell_type", metadata=table.sort_values("cell_type", ignore_index=True))
 
 
@@ -166,9 +166,10 @@ ON_SLIDES = REPEATED + "_" + SLIDES.astype(object)
         (cells(range(1, N + 1)), table(rank=ORDER + 1), "ambiguous.*--match-on rank"),
         (cells(range(N), ORDER), table(ORDER).assign(n=range(N)), "ambiguous.*--match-on index"),
         (cells(range(N), slice(5, 40)), table(number=range(1, N + 1)), "lengths differ.*--match-on index"),
-        (cells(range(N), ORDER), table(cell_id=range(1, N + 1)), "1 of 60 cells have no row"),
-        (cells(ON_SLIDES), table(ORDER, barcode=REPEATED), "60 of 60 cells have no row"),
-        (cells(ON_SLIDES), table(ORDER, spot=REPEATED), "60 of 60 cells have no row"),
+        (cells(range(N), ORDER), table(cell_id=range(1, N + 1)), "ambiguous.*mere row numbers"),
+        (cells(range(1, N + 1)), table(ORDER, EntityID=range(1, N + 1)), "--match-on EntityID.*--match-on position"),
+        (cells(ON_SLIDES), table(ORDER, barcode=REPEATED), "'barcode'.*parts of the cells' names, in another order"),
+        (cells(ON_SLIDES), table(ORDER, spot=REPEATED), "'spot'.*parts of the cells' names, in another order"),
         (cells([*REPEATED[:20], *ON_SLIDES[20:]]), table(ORDER, spot=REPEATED), "duplicate names in column 'spot'"),
         (cells(KEYS["barcodes"], rank=ORDER), table(rank=OTHER, bc=KEYS["barcodes"] + "x"), "'bc' matches 0"),
         (cells(KEYS["padded ids"]), table(ORDER, spot=np.arange(N) * 3), "'0000'.*'spot' matches 0"),
@@ -183,7 +184,6 @@ def test_neither_position_nor_a_chance_key_is_taken(data, metadata, cause, allow
 @pytest.mark.parametrize(
     ("data", "metadata"),
     [
-        (cells(range(1, N + 1)), table(ORDER, EntityID=range(1, N + 1))),
         (cells(range(0, 2 * N, 2)), table(number=range(1, N + 1))),
         (cells(range(0, 2 * N, 2)), table(n_counts=ORDER * 50 + 100)),
         (cells(ON_SLIDES), table(barcode=REPEATED, slide=SLIDES)),
@@ -224,3 +224,82 @@ def test_position_cannot_serve_two_orders(named):
         with pytest.raises(ValueError, match="ambiguous"):
             call()
     assert len(dimscan.compare({"a": frame, "b": frame, "c": frame.add_suffix("x", axis=0)}, TYPES)) == 3
+
+
+ROW_NUMBERS = {
+    "from 0": np.arange(N),
+    "from 1": np.arange(N) + 1,
+    "sorted from 0": ORDER,
+    "sorted from 1": OTHER + 1,
+    "filtered": np.sort(np.random.default_rng(3).choice(N + 6, N, replace=False)) + 1,
+    "filtered and sorted": np.random.default_rng(4).choice(5 * N, N, replace=False),
+}
+
+
+@pytest.mark.parametrize("of_matrix", ROW_NUMBERS)
+@pytest.mark.parametrize("of_table", ROW_NUMBERS)
+@pytest.mark.parametrize("header", [None, "X", "Unnamed: 0"])
+def test_row_numbers_never_reorder_rows_unless_the_user_says_so(of_matrix, of_table, header, tmp_path):
+    pd.DataFrame(X.astype(float), ROW_NUMBERS[of_matrix]).add_prefix("V").to_csv(tmp_path / "x.csv")
+    metadata = table(cell_id=KEYS["barcodes"]).set_axis(ROW_NUMBERS[of_table])
+    metadata.to_csv(tmp_path / "m.csv", index_label=header)
+    expected = dimscan.score(X.astype(float), TYPES)
+    for keywords in ({}, {"allow_missing": True}, {"match_on": "position"}):
+        try:
+            scores = dimscan.score(tmp_path / "x.csv", "cell_type", metadata=tmp_path / "m.csv", **keywords)
+        except ValueError as error:
+            assert ("match_on" in keywords, of_matrix == of_table) == (False, False)
+            assert ("--match-on position" in str(error), "allow_missing" in str(error)) == (True, False)
+        else:
+            same_scores(scores, expected)
+
+
+def test_row_numbers_as_names_keep_their_own_start(tmp_path):
+    table().set_axis(range(1, N + 1)).to_csv(tmp_path / "m.csv")
+    data = pd.DataFrame(X).assign(cell_id=range(1, N + 1)).iloc[ORDER[:50]].reset_index(drop=True)
+    scores = dimscan.score(data, "cell_type", metadata=tmp_path / "m.csv", match_on="cell_id")
+    same_scores(scores, dimscan.score(X[ORDER[:50]], TYPES[ORDER[:50]]))
+
+
+def test_position_is_not_advised_where_the_names_show_another_order():
+    data, spelt_by_r = cells(ON_SLIDES), [name.replace("-", ".") for name in ON_SLIDES]
+    for rows, is_advised in ((slice(None), True), (ORDER, False)):
+        with pytest.raises(ValueError, match="60 of 60 cells have no row") as refusal:
+            dimscan.score(data, "cell_type", metadata=table(rows, barcode=spelt_by_r), allow_missing=True)
+        assert ("position" in str(refusal.value)) == is_advised
+
+
+def test_allow_missing_is_not_advised_for_a_few_chance_matches():
+    names = [*KEYS["barcodes"][:2], *(KEYS["barcodes"][2:] + "x")]
+    with pytest.raises(ValueError, match=r"58 of 60.*Spell them alike"):
+        dimscan.score(cells(KEYS["barcodes"]), "cell_type", metadata=table(barcode=names))
+
+
+@pytest.mark.parametrize(("shared", "is_key"), [(N // 2, False), (N // 2 + 1, True)])
+def test_numbers_are_a_key_only_if_most_of_them_match(shared, is_key):
+    numbers = np.where(np.arange(N) < shared, KEYS["ids"], KEYS["ids"] + 1)
+    data, metadata = cells(KEYS["ids"]), table(ORDER, cell_id=numbers)
+    if is_key:
+        assert dimscan.score(data, "cell_type", metadata=metadata, allow_missing=True).n_cells == shared
+    else:
+        with pytest.raises(ValueError, match="30 of 60 cells have no row"):
+            dimscan.score(data, "cell_type", metadata=metadata, allow_missing=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_position_when_the_user_says_so():
+    frame, labels = pd.DataFrame(X, ORDER), pd.Series(TYPES, OTHER)
+    mask = pd.Series(np.arange(N) < 40, ORDER[::-1])
+    same_scores(dimscan.score(frame, labels, match_on="position"), dimscan.score(X, TYPES))
+    scores = dimscan.score(frame, "cell_type", metadata=table(), cells=mask.to_numpy(), match_on="position")
+    same_scores(scores, dimscan.score(X[:40], TYPES[:40]))
+    same_scores(dimscan.score(frame, TYPES, cells=mask, match_on="position"), scores)
+    with pytest.raises(ValueError, match="lengths differ"):
+        dimscan.score(frame[:50], labels, match_on="position")
+    with pytest.raises(ValueError, match="Rename that column"):
+        dimscan.score(frame, "cell_type", metadata=table(position=OTHER), match_on="position")
+
+
+def test_two_vectors_with_reordered_row_numbers_are_not_both_paired_in_order():
+    with pytest.raises(ValueError, match="ambiguous"):
+        dimscan.score(X, pd.Series(TYPES, ORDER), cells=pd.Series(np.arange(N) < 40, OTHER))

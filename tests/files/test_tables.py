@@ -122,7 +122,7 @@ def test_labels_that_look_alike_are_named(table, tmp_path):
 
 def test_a_misspelt_key_lists_the_headers_of_a_table_of_text(table, tmp_path):
     table[["cell_type"]].to_csv(tmp_path / "cells.csv")
-    with pytest.raises(ValueError, match=r"available: 'cell_type'$"):
+    with pytest.raises(ValueError, match=r"available: 'cell_type', 'PC_1', 'PC_2', 'PC_3'$"):
         dimscan.score(table.iloc[:, :3], "type", metadata=tmp_path / "cells.csv")
 
 
@@ -144,13 +144,12 @@ def test_a_column_of_lists(latent, tmp_path):
 def test_embedding_picks_columns_by_prefix(table, tmp_path):
     table.assign(donor="d1", n_genes=3).to_parquet(tmp_path / "t.parquet")
     same_scores(dimscan.score(tmp_path / "t.parquet", "cell_type", embedding="PC_"), dimscan.score(table, "cell_type"))
-    with pytest.warns(UserWarning, match="whole numbers are scored as dimensions too: 'n_genes'"):
+    with pytest.raises(ValueError, match="'n_genes' of whole numbers beside decimal ones"):
         dimscan.score(
             table.assign(n_genes=3).set_axis(["Sst", "Vip", "Gad", "cell_type", "n_genes"], axis=1), "cell_type"
         )
     table.assign(donor="d1").to_parquet(tmp_path / "t.parquet")
-    with pytest.raises(ValueError, match="'donor' is not numeric"):
-        dimscan.score(tmp_path / "t.parquet", "cell_type")
+    same_scores(dimscan.score(tmp_path / "t.parquet", "cell_type"), dimscan.score(table, "cell_type"))
 
 
 @pytest.mark.parametrize(

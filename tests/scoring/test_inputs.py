@@ -207,7 +207,7 @@ class TestCellNames:
         ({"data": np.zeros((300, 2, 2))}, "cells x dimensions"),
         ({"data": np.zeros((300, 2), complex)}, "complex"),
         ({"data": None}, "expected a matrix"),
-        ({"data": pd.DataFrame({"a": 1.0, "donor": ["x"] * 300})}, "'donor' is not numeric"),
+        ({"data": pd.DataFrame({"a": 1.0, "b": ["0.5"] * 300})}, "'b' is not numeric"),
         ({"data": pd.DataFrame({"a": pd.array([1, None] * 150)})}, "'a'.*NaN, first in row 1"),
         ({"data": np.ma.masked_less(np.arange(300), 1)}, "NaN, first in row 0"),
         ({"data": sparse.csr_array(([np.inf], ([17], [2])), (300, 3))}, "'dim_2'.*infinity, first in row 17"),

@@ -1,27 +1,23 @@
 """Which values of a source are the dimensions."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
-from itertools import product
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from .._core.options import Dimensions
-from .._matrices.matrix import Matrix, pick, runs
+from .._matrices.matrix import Matrix, pick
 from .._matrices.precision import NotNumeric
 from .._memory import Budget
-from .._messages import InputError, OverBudget, choose, listing, named, spelt, warn
-from .._sources.source import Column, Dataset, Element, Kind, Source
+from .._messages import InputError, OverBudget, choose, listing, named, warn
+from .._sources.source import Dataset, Element, Kind, Source
 from .roles import Roles
+from .table_columns import CHOOSE, NUMBERED, refuse_covariates, with_prefix, without_annotations
 
-_NUMBERED = re.compile(r"(.*?)(\d{1,9})", re.DOTALL)
-_FEW_FAMILIES = 8  # a table of genes has hundreds, such as SOX1 and SOX2
 _BYTES_PER_NAME = 100
-_CHOOSE = f"Choose the dimensions by prefix with {spelt('embedding')}, or one by one with {spelt('dims')}"
 
 
 def all_embeddings(source: Source, budget: Budget) -> list[str | None]:
@@ -98,7 +94,10 @@ def _element(source: Source, embedding: str | None, layer: str | None, roles: Ro
         return _column_of_lists(source, embedding, roles, has_dims) if source.embeddings else None
     if embedding in (None, "", "X") and embedding not in source.embeddings:
         if source.main is None:
-            raise InputError(f"there is no X: name an embedding; available: {listing(source.embeddings)}")
+            raise InputError(
+                f"{title} has no X: name an embedding or a layer; available embeddings: {listing(source.embeddings)}; "
+                f"layers: {listing(source.layers)}"
+            )
         return source.main
     if not source.embeddings:
         raise InputError(f"{title} has no embedding {embedding!r}: leave that option out")
@@ -116,7 +115,7 @@ def _column_of_lists(source: Source, embedding: str | None, roles: Roles, has_di
         return None
     raise InputError(
         f"it is not clear which are the dimensions: the lists in {listing(source.embeddings, 5)}"
-        f"{f', or {listing(beside, 5)}' if beside else ''}. {_CHOOSE}"
+        f"{f', or {listing(beside, 5)}' if beside else ''}. {CHOOSE}"
     )
 
 
@@ -159,8 +158,8 @@ def _from_table(
     assert source.gather is not None
     columns = [column for column in roles.columns if not column.is_index]
     if embedding:
-        columns = _with_prefix(columns, embedding)
-    all_numbered = bool(embedding) and all(_NUMBERED.fullmatch(str(column.name)) for column in columns)
+        columns = with_prefix(columns, embedding)
+    all_numbered = bool(embedding) and all(NUMBERED.fullmatch(str(column.name)) for column in columns)
     if not all_numbered and (dims is None or not set(map(str, dims)) <= {column.name for column in columns}):
         about = {"is_file": source.is_file, "beside_decimals": any(column.kind is Kind.DECIMAL for column in columns)}
         columns = [
@@ -170,82 +169,17 @@ def _from_table(
         ]
     if dims is not None:
         columns = [columns[place] for place in find_dims(dims, [column.name for column in columns])]
-    elif embedding is None:
-        _refuse_strays([column for column in columns if column.kind.is_numeric], source, roles, bool(shared))
+    elif not all_numbered:
+        columns = without_annotations(columns, roles)
+    if dims is None and embedding is None:
+        numeric = [column for column in columns if column.kind.is_numeric]
+        has_others = len(numeric) < sum(not column.is_index for column in source.cells.columns)
+        refuse_covariates(numeric, roles, describes_cells=source.is_file or has_others or bool(shared))
     if not columns:
-        raise InputError(f"{source.cells.title} has no dimensions: all its columns are labels or cell names")
+        raise InputError(f"{source.cells.title} has no dimensions: besides its labels, no column is numeric")
     place_of = {column: place for place, column in enumerate(source.cells.columns)}
     try:
         matrix = source.gather([place_of[column] for column in columns], budget)
     except NotNumeric as error:
-        raise NotNumeric(f"{error}. {_CHOOSE}") from None
+        raise NotNumeric(f"{error}. {CHOOSE}") from None
     return matrix, pd.Index([column.name for column in columns], tupleize_cols=False)
-
-
-def _with_prefix(columns: list[Column], prefix: str) -> list[Column]:
-    """The prefix and a number, where there are such columns; else all that start with it."""
-    for rest, case in product((r"([-_. ]?)\d+", "().*"), (re.NOFLAG, re.IGNORECASE)):
-        pattern = re.compile(re.escape(prefix) + rest, case | re.DOTALL)
-        found = {column: match[1] for column in columns if (match := pattern.fullmatch(str(column.name)))}
-        # PC_1 is the prefix of PC_10, and X_pca_301 may be the first column of X_pca_30.
-        rivals = list({separator: column.name for column, separator in reversed(found.items())}.values())[::-1]
-        if found and rest != "().*" and prefix[-1].isdecimal() and any(column.name == prefix for column in columns):
-            rivals.insert(0, prefix)
-        if len(rivals) > 1:
-            raise InputError(
-                f"embedding {prefix!r} is ambiguous: it fits both {rivals[0]!r} and {rivals[1]!r}, which are not "
-                f"numbered alike. Name the columns with {spelt('dims')}"
-            )
-        if found:
-            return list(found)
-    available = listing(column.name for column in columns)
-    raise InputError(f"unknown embedding {prefix!r}: no column starts with it; available: {available}")
-
-
-@lru_cache(maxsize=2)
-def _families(names: tuple[Hashable, ...]) -> dict[str, list[Hashable]]:
-    """Names that share a prefix and are numbered consecutively, give or take a gap; the largest family first."""
-    members = defaultdict(list)
-    for name in names:
-        if found := _NUMBERED.fullmatch(str(name)):
-            members[found[1]].append((int(found[2]), name))
-    families = {}
-    for prefix, own in members.items():
-        if len(own) > 1 and max(map(len, runs(np.unique([number for number, _ in own])))) >= max(2, len(own) / 2):
-            families[prefix] = [name for _, name in own]
-    return dict(sorted(families.items(), key=lambda family: -len(family[1])))
-
-
-def _refuse_strays(numeric: list[Column], source: Source, roles: Roles, has_metadata: bool) -> None:
-    """Numbers that may be about the cells, such as percent_mt or cluster_id, beside those that are dimensions."""
-    families = _families(tuple([column.name for column in numeric]))
-    prefix, largest = next(iter(families.items()), ("", []))
-    if len(largest) == len(numeric):
-        return
-    numbered = sum(map(len, families.values())) if len(families) <= _FEW_FAMILIES else len(largest)
-    everything = f"to score them all, give {spelt('embedding', '')}"
-    if 2 * numbered >= len(numeric):
-        family = set(largest)
-        strays = listing((column.name for column in numeric if column.name not in family), 5)
-        by_prefix = f"give {spelt('embedding', prefix)}" if prefix else f"list them with {spelt('dims')}"
-        raise InputError(
-            f"it is not clear which columns are dimensions: {largest[0]!r} to {largest[-1]!r} stand beside "
-            f"{strays}. To score the numbered ones alone, {by_prefix}; {everything}; or choose with {spelt('dims')}"
-        )
-    if all(column.kind is not Kind.DECIMAL for column in numeric):
-        return
-    # R and spreadsheets write a gene that is never expressed as whole zeros.
-    whole = [own for own in numeric if own.kind is not Kind.DECIMAL and not (own.path and _is_all_zero(own))]
-    names = listing((column.name for column in whole), 5)
-    if whole and source.is_file:
-        first = whole[0] is source.cells.columns[0] and roles.key(whole[0]).distinct_share == 1
-        raise InputError(
-            f"it is not clear which columns are dimensions: {names} of whole numbers beside decimal ones"
-            f"{'. The first may be cell numbers or a dimension' * first}. {_CHOOSE}; {everything}"
-        )
-    if whole and (has_metadata or len(roles.columns) < len(source.cells.columns)):
-        warn(f"columns of whole numbers are scored as dimensions too: {names}. {_CHOOSE}")
-
-
-def _is_all_zero(column: Column) -> bool:
-    return all(isinstance(piece, np.ndarray) and not piece.any() for piece in column.pieces())

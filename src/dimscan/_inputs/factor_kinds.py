@@ -13,7 +13,8 @@ from .._memory import Budget
 from .._messages import InputError, listing, spelt
 from .._sources.source import Column, Kind
 from .._sources.text_layout import NUMBER
-from .labels import FEW_CELLS, MOST_LEVELS, Labels
+from .labels import FEW_CELLS, MOST_LEVELS, Labels, is_among
+from .notations import are_dates, are_percentages, dates, percentages
 from .numbers import NotNumbers, holds_numbers, read_numbers
 from .request import Request
 
@@ -80,8 +81,27 @@ def _as_numbers(labels: Labels) -> Labels:
     return replace(labels, codes=np.array([*same, -1], np.int32)[labels.codes])
 
 
-def _as_classes(name: Hashable, column: Column, request: Request, budget: Budget) -> Labels:
-    labels = request.read_labels(column, budget)
+def _spelt_out(labels: Labels, continuous: bool | None, ignored: Sequence[Hashable], budget: Budget) -> Array | None:
+    """Each cell's value, if the classes are dates or percentages that would be measurements as numbers."""
+    assert labels.codes is not None
+    known = ~labels.missing & ~is_among(labels.classes, ignored)
+    texts = labels.classes[known].astype(str)
+    many = bool(continuous) or len(texts) > MOST_LEVELS or is_mostly_distinct(len(texts), len(labels.codes))
+    if many and are_dates(texts):
+        numbers = dates(texts)
+    elif (many or not labels.declared) and are_percentages(texts):
+        numbers = percentages(texts)
+        if not (many or (numbers % 1).any()):
+            return None
+    else:
+        return None
+    budget.hold(8 * len(labels.codes), "reading dates or percentages", meanwhile=8 * len(labels.codes))
+    by_class = np.full(len(known) + 1, np.nan)
+    by_class[:-1][known] = numbers
+    return np.asarray(by_class[labels.codes])
+
+
+def _note_numbers_as_text(name: Hashable, column: Column, labels: Labels, request: Request) -> None:
     if column.kind is Kind.TEXT and MOST_LEVELS < len(labels.classes) <= column.length // 2:
         numbers = _numbers_in(names := labels.classes[:_ENOUGH_TO_TELL].tolist())
         if 2 * len(numbers) > len(names) and _has_fractions(numbers):
@@ -90,7 +110,6 @@ def _as_classes(name: Hashable, column: Column, request: Request, budget: Budget
                 f"the factor {name!r} holds numbers as text, and is taken as {len(labels.classes):,} classes. "
                 f"If they are measurements, give {spelt('continuous')}",
             )
-    return labels
 
 
 def classes_or_numbers(
@@ -100,15 +119,21 @@ def classes_or_numbers(
     ignored = request.selection.ignore_labels
     if continuous is False:
         return request.read_labels(column, budget)
-    if not (continuous or holds_numbers(column, ignored)):
-        return _as_classes(name, column, request, budget)
     try:
+        if not holds_numbers(column, ignored):
+            labels = request.read_labels(column, budget)
+            if (spelt_out := _spelt_out(labels, continuous, ignored, budget)) is not None:
+                return spelt_out
+            if not continuous:
+                _note_numbers_as_text(name, column, labels, request)
+                return labels
         values = read_numbers(column, ignored, budget)
     except NotNumbers as error:
         # Such as clusters 1, 2 and 3a. Fractions or many numbers beside a word are measurements with a gap.
-        labels = None if continuous else request.read_labels(column, budget)
-        if labels and len(labels.classes) <= MOST_LEVELS and not _has_fractions(_numbers_in(labels.classes.tolist())):
-            return _as_numbers(labels)
+        if not continuous:
+            labels = request.read_labels(column, budget)
+            if len(labels.classes) <= MOST_LEVELS and not _has_fractions(_numbers_in(labels.classes.tolist())):
+                return _as_numbers(labels)
         otherwise = "turn the column into numbers" if continuous else f"give {spelt('discrete')}"
         raise InputError(
             f"{error}. If that marks a missing value, give {spelt('ignore_labels')}; if not, {otherwise}"

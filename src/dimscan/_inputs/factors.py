@@ -20,7 +20,7 @@ from .factor_kinds import SAY_WHICH, classes_or_numbers, is_mostly_distinct
 from .given import several_columns
 from .labels import FEW_CELLS, Labels
 from .request import Lineup, Request
-from .target import NothingToSeparate, Scope, make_target
+from .target import NoCellsLeft, NothingToSeparate, Scope, make_target
 
 FACTOR_BINS = 20
 MAX_FACTORS = 1000
@@ -106,7 +106,7 @@ def _continuous(name: Hashable, values: Array, scope: Scope, threads: int, budge
     known = ~np.isnan(values) if scope.mask is None else ~np.isnan(values) & scope.mask
     values = values if known.all() else values[known]
     if not len(values) or values.min() == values.max():
-        raise InputError("it is constant" if len(values) else "no cell that is scored has a value")
+        raise NothingToSeparate("it is constant" if len(values) else "no cell that is scored has a value")
     with np.errstate(over="ignore"):
         narrow = values.astype(np.float32)  # quicker to sort, and spares compiling the sort of 64-bit values
     ranks = doubled_ranks(narrow if (narrow == values).all() else values, threads)
@@ -124,14 +124,16 @@ def _discrete(name: Hashable, labels: Labels, scope: Scope, request: Request, bu
     try:
         target = make_target(labels, scope, request.threads, budget)
     except NothingToSeparate as error:
-        raise InputError(f"it is constant: {error}" if scope.selection.min_cells <= 1 else str(error)) from None
+        if isinstance(error, NoCellsLeft) or scope.selection.min_cells > 1:
+            raise
+        raise NothingToSeparate(f"it is constant: {error}") from None
     if target.membership is not None:
         raise InputError("its classes overlap: give each column of the 0/1 matrix as a factor")
     request.look_over(labels, target, name)
     return Factor(name, target.codes, target.sizes, target.n_unlabelled, target.classes)
 
 
-def read_factor(name: Hashable, continuous: bool | None, request: Request, lineup: Lineup, budget: Budget) -> Factor:
+def _read_factor(name: Hashable, continuous: bool | None, request: Request, lineup: Lineup, budget: Budget) -> Factor:
     """`continuous` is None where the values are to decide."""
     content, scope, passing = lineup.located(name).content, lineup.scope(name), budget.part()
     try:
@@ -152,4 +154,20 @@ def read_factor(name: Hashable, continuous: bool | None, request: Request, lineu
     except OverBudget:
         raise
     except InputError as error:
-        raise InputError(f"factor {name!r}: {error}") from error.__cause__
+        raise type(error)(f"factor {name!r}: {error}") from error.__cause__
+
+
+def read_factors(kinds: Mapping[Hashable, bool], request: Request, lineup: Lineup, budget: Budget) -> list[Factor]:
+    """All that vary among the scored cells. `kinds` says which are continuous, where the call has said so."""
+    factors = []
+    constant = []
+    for name in request.columns:
+        try:
+            factors.append(_read_factor(name, kinds.get(name), request, lineup, budget))
+        except NothingToSeparate as error:
+            constant.append(str(error))
+    if not factors:
+        raise InputError(constant[0])
+    if constant:
+        request.note("constant", f"left out, {'; '.join(constant)}")
+    return factors

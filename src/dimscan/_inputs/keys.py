@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dimscan_kernels.arrays import Array
-from dimscan_kernels.hashing import hash_texts
 
 from .._memory import Budget
 from .._sources.source import Column, is_id_header, is_name_header, is_row_header
@@ -18,6 +17,8 @@ from .._sources.source import Column, is_id_header, is_name_header, is_row_heade
 _FEW_ROWS = 20
 # R and pandas write whole numbers as 1e+05 and 7.0. Leading zeros are kept: 007 is not 7.
 _WHOLE_FLOAT = r"^(0|-?[1-9]\d{0,14})(\.0*)?$|^[1-9](\.\d+)?e\+\d\d$"
+# Such as 0.25, 1,234.5 or 1 234, but not a date.
+_MARKED_NUMBER = r"^[-+\x{2212}(]?(\d*[.,]\d+([eE][-+]?\d+)?|\d{1,3}([ ,.'\x{2019}\x{202f}]\d{3})+([.,]\d+)?)[-)]?$"
 
 
 def to_arrow(piece: Any) -> Any:
@@ -51,13 +52,6 @@ def _as_numbers(array: Any) -> Any:
     except pa.ArrowException:
         return None
     return numbers if numbers.cast(pa.large_string()).equals(array) else None
-
-
-def _hashes(texts: Any) -> Array:
-    texts = texts.fill_null("nan") if texts.null_count else texts
-    _, offsets, content = texts.buffers()
-    starts = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
-    return hash_texts(np.frombuffer(content or b"", np.uint8), starts)
 
 
 class Key:
@@ -102,14 +96,20 @@ class Key:
         return bool(self.head.type == pa.int64())
 
     @cached_property
+    def spells_fractions(self) -> bool:
+        """Whether it is text, and most of its first values are numbers with a decimal or thousands mark."""
+        if not self.is_text:
+            return False
+        marked = pc.match_substring_regex(self.head, _MARKED_NUMBER)
+        return bool(2 * pc.sum(marked, min_count=0).as_py() > len(self.head))
+
+    @cached_property
     def distinct_share(self) -> float:
         """Among the first values; 0 for decimal numbers, which are measurements however they are stored."""
         if pa.types.is_floating(self.head.type):
             return 0.0
-        if not (self.is_numbers or self.is_declared):
-            decimals = pc.match_substring_regex(self.head, r"^[+-]?\d*[.,]\d+([eE][+-]?\d+)?$")
-            if 2 * pc.sum(decimals, min_count=0).as_py() > len(self.head):
-                return 0.0
+        if self.spells_fractions and not self.is_declared:
+            return 0.0
         return float(pc.count_distinct(self.head).as_py() / len(self.head))
 
     @property
@@ -137,9 +137,22 @@ class Key:
         return self.counts_from is not None
 
     @property
-    def is_row_numbers(self) -> bool:
-        """Counting, unless its header says that these are the cells' own numbers."""
-        return (is_row_header(self.column.name) or not self.is_hinted) and self.is_counting
+    def is_unheaded(self) -> bool:
+        """Whether it has no header, or one that pandas or R puts over row numbers."""
+        return is_row_header(self.column.name)
+
+    @cached_property
+    def bounds(self) -> tuple[Any, Any]:
+        low, high = (bound.as_py() for bound in pc.min_max(self.values).values())
+        return low, high
+
+    @property
+    def has_few_gaps(self) -> bool:
+        """Whether it holds over half of the whole numbers in its range, as row numbers do even after filtering."""
+        if self.is_counting:
+            return True
+        low, high = self.bounds
+        return isinstance(low, int) and high - low < 2 * self.column.length
 
     @cached_property
     def width(self) -> int:
@@ -178,7 +191,7 @@ class Key:
     def hashes(self) -> Iterator[Array]:
         """Of each name's text, a piece at a time. Saved results hold digests of these, so they must not change."""
         for piece in self._text_pieces():
-            yield _hashes(piece)
+            yield pd.util.hash_array(piece.fill_null("nan").to_numpy(zero_copy_only=False), categorize=False)
 
     def to_index(self) -> pd.Index:
         held = self.column.held

@@ -145,7 +145,9 @@ def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable
     sizes = count_codes(labels.codes, labels.first - 1, len(labels.classes) + 1, 1)[1:]
     present = (sizes > 0) & ~labels.missing & ~is_among(labels.classes, ignored)
     texts = labels.classes[present].astype(str) if is_text else None
-    values = labels.classes[present] if texts is None else pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+    values = labels.classes[present]
+    if texts is not None:
+        values = pd.to_numeric(texts.str.replace(",", ".").str.rstrip("% "), errors="coerce")
     if not len(values) or values.hasnans:
         return
     levels, cells = len(values), int(sizes[present].sum())

@@ -24,7 +24,7 @@ class NotNumbers(InputError):
     pass
 
 
-class _Parser:
+class NumberParser:
     """Of one column's text. A comma or a point marks decimals, unless every one could as well part thousands."""
 
     def __init__(self, ignored: Sequence[Hashable]) -> None:
@@ -71,14 +71,14 @@ def holds_numbers(column: Column, ignored: Sequence[Hashable]) -> bool:
     head = to_arrow(column.head())
     if head.type != pa.large_string() or not column.untyped:
         return bool(head.type != pa.large_string())
-    known = _Parser(ignored).known(head).drop_null()
+    known = NumberParser(ignored).known(head).drop_null()
     return bool(2 * pc.sum(_is_number(known), min_count=0).as_py() >= len(known))
 
 
 def read_numbers(column: Column, ignored: Sequence[Hashable], budget: Budget) -> Array:
     """As floats, with NaN for all that is missing or not finite. Words among the `ignored` are missing."""
     budget.hold(8 * column.length, f"reading {column.name!r}", meanwhile=20 * column.length)
-    parser, held = _Parser(ignored), column.held
+    parser, held = NumberParser(ignored), column.held
 
     def numbers(piece: Any) -> Array:
         if isinstance(piece, np.ndarray) and piece.dtype.kind in "fiub":

@@ -22,7 +22,7 @@ from .dimensions import choose_dimensions
 from .given import Located, given_labels, given_vector
 from .keys import Key
 from .labels import Labels, as_mask, from_column, is_among, look_alike, refuse_continuous
-from .matching import Pairing, pair
+from .matching import INDEX, POSITION, NoKey, OtherRowNumbers, Pairing, pair
 from .resampling import Canon, Draws, canon_of, shuffle, split
 from .roles import Roles, columns_named
 from .target import Scope, Target, make_target
@@ -35,21 +35,22 @@ class DrviLabels:
     one_hot: bool
 
 
-def find_column(cells: Cells, key: str, what: str = "label column") -> Located:
-    """In the table itself or, under its prefix, in another modality."""
-    tables = [(cells, key), *((own, key.removeprefix(at)) for at, own in cells.relatives.items() if key.startswith(at))]
-    for table, name in tables:
-        if found := columns_named(table, name):
+def _find_column(containers: Sequence[Cells], key: str, what: str) -> Located:
+    """In the first that has it: in its own table or, under its prefix, in another modality."""
+    tables = [prefixed for cells in containers for prefixed in (("", cells), *cells.relatives.items())]
+    for prefix, table in tables:
+        if key.startswith(prefix) and (found := columns_named(table, name := key.removeprefix(prefix))):
             choose(what, name, [column.name for column in found])
             return Located(table, found[0])
     names = [
         f"{prefix}{column.name}" if prefix else column.name
-        for prefix, table in (("", cells), *cells.relatives.items())
+        for prefix, table in tables
         for column in table.columns
         if not column.is_index and column.name != ""
     ]
     if not names:
-        raise InputError(f"{cells.title} has no {what} {key!r}: pass the values themselves, or {spelt('metadata')}")
+        title = containers[0].title
+        raise InputError(f"{title} has no {what} {key!r}: pass the values themselves, or {spelt('metadata')}")
     raise InputError(f"unknown {what} {key!r}; available: {listing(dict.fromkeys(names))}")
 
 
@@ -68,6 +69,7 @@ class Request:
         self.budget, self.threads = Budget(resources.max_memory), thread_count(resources.n_threads)
         self.keys = [given for given in (*columns.values(), selection.cells, groups) if isinstance(given, str)]
         self.groups = groups
+        self.key_column = None if selection.match_on == POSITION else selection.match_on
         self._given: dict[Hashable, Located] = {}
         self._labels: dict[Column, Labels] = {}
         self._roles: dict[Cells, Roles] = {}
@@ -89,8 +91,8 @@ class Request:
         return given_vector(self.groups, "groups", self.budget)
 
     def open(self, data: Any) -> "Opened":
-        budget, match_on = self.budget.part(), self.selection.match_on
-        return Opened(self, open_source(data, [*self.keys, *filter(None, [match_on])], budget), budget)
+        budget = self.budget.part()
+        return Opened(self, open_source(data, [*self.keys, *filter(None, [self.key_column])], budget), budget)
 
     def reserved(self, cells: Cells) -> set[Column]:
         return {column for key in self.keys for column in columns_named(cells, key)}
@@ -102,14 +104,18 @@ class Request:
                 if column.name == name and column.held is not None and given.array.equals(pd.Series(column.held).array):
                     yield column
 
-    def outside(self, name: Hashable, n_cells: int) -> Located | None:
-        """A label column that is not the data's own."""
+    def find(self, cells: Cells, key: str, what: str = "label column") -> Located:
+        """In the metadata or, failing that, in the data."""
+        return _find_column([cells] if self.metadata is None else [self.metadata, cells], key, what)
+
+    def locate(self, cells: Cells, name: Hashable) -> Located:
+        """A label column of the call."""
         given = self.columns[name]
         if isinstance(given, str):
-            return None if self.metadata is None else find_column(self.metadata, given)
+            return self.find(cells, given)
         if name not in self._given:
             one_hot = self.drvi.one_hot if self.drvi else None
-            self._given[name] = given_labels(joined_batches(given, n_cells), name, one_hot, self.budget)
+            self._given[name] = given_labels(joined_batches(given, cells.count), name, one_hot, self.budget)
         return self._given[name]
 
     def roles(self, located: Located) -> Roles:
@@ -170,16 +176,16 @@ class Opened:
 
     def dataset(self, embedding: str | None, chosen: Dimensions, budget: Budget) -> Dataset:
         request, cells = self.request, self.source.cells
-        is_table, match_on = self.source.gather is not None, request.selection.match_on
+        is_table, match_on = self.source.gather is not None, request.key_column
         taken = {*request.reserved(cells), *(columns_named(cells, match_on) if match_on else ())} if is_table else ()
         taken = {*taken, *request.passed_columns(cells)} if is_table else ()
         shared = {column.name for column in request.metadata.columns} if request.metadata else ()
         try:
             return choose_dimensions(self.source, embedding, chosen, Roles(cells, taken, budget), shared, budget)
         except InputError:
-            if is_table and request.metadata is None:
+            if is_table:
                 for key in request.keys:
-                    find_column(cells, key)  # a misspelt key, if there is one, is why a column was left over
+                    request.find(cells, key)  # a misspelt key, if there is one, is why a column was left over
             raise
 
     def lineup(self, dataset: Dataset) -> "Lineup":
@@ -194,7 +200,7 @@ class Lineup:
     def __init__(self, request: Request, cells: Cells, budget: Budget) -> None:
         self._request, self._cells, self._budget = request, cells, budget
         self._targets: dict[Hashable, Target] = {}
-        self._pairings: dict[Cells, Pairing] = {cells: Pairing(by_name=True)}
+        self._pairings: dict[Cells, Pairing] = {cells: Pairing("name")}
         self._resampled: dict[Hashable, tuple[Target, Draws | None]] = {}
         self._by_position: list[Roles] = []
         self._name_digests: dict[Hashable, str] = {}  # by the column of names, and a digest of the scored cells
@@ -204,30 +210,45 @@ class Lineup:
         return Roles(self._cells, self._request.reserved(self._cells), budget)
 
     def located(self, name: Hashable) -> Located:
-        return self._request.outside(name, self._cells.count) or find_column(self._cells, self._request.columns[name])
+        return self._request.locate(self._cells, name)
+
+    def _new_pairing(self, located: Located, is_aside: bool) -> Pairing:
+        request = self._request
+        table = located.cells
+        passing = self._budget.part()
+        data = self._roles(passing)
+        if table in self._cells.relatives.values():  # a modality may cover only some of the cells
+            return pair(data, Roles(table, (), passing), INDEX, allow_missing=True)
+        match_on = request.selection.match_on
+        allow_missing = None if request.drvi else request.selection.allow_missing
+        # `match_on` is about the metadata or, without any, about labels that have an index.
+        has_index = any(column.is_index for column in table.columns)
+        if table is request.metadata or (request.metadata is None and not is_aside and has_index):
+            return pair(data, request.roles(located), match_on, allow_missing)
+        if match_on == POSITION and not has_index:
+            return pair(data, request.roles(located), POSITION)
+        try:
+            return pair(data, request.roles(located), None, allow_missing)
+        except NoKey:
+            if match_on not in (POSITION, INDEX):
+                raise
+            return pair(data, request.roles(located), match_on, allow_missing)
 
     def _pair(self, located: Located, *, is_aside: bool = False) -> Pairing:
-        request, table, selection = self._request, located.cells, self._request.selection
+        """`is_aside` for a mask or groups, as opposed to labels."""
+        request = self._request
+        table = located.cells
         if table not in self._pairings:
-            passing = self._budget.part()
-            if table in self._cells.relatives.values():  # a modality may cover only some of the cells
-                found = pair(self._roles(passing), Roles(table, (), passing), "index", allow_missing=True)
-            else:
-                # `match_on` is about the metadata or, without any, about labels that have an index.
-                has_index = not is_aside and any(column.is_index for column in table.columns)
-                is_meant = has_index if request.metadata is None else table is request.metadata
-                match_on = selection.match_on if is_meant else None
-                allow_missing = None if request.drvi else selection.allow_missing
-                found = pair(self._roles(passing), request.roles(located), match_on, allow_missing)
-            del passing
+            found = self._new_pairing(located, is_aside)
             self._budget.hold(0 if found.rows is None else found.rows.nbytes, "matching cells by name")
-            if table is request.metadata and not found.by_name:
+            if table is request.metadata and found.by == "assumed position":
                 request.note(
                     "position",
                     f"cells are matched by position, since no column of {table.title} holds names that "
-                    f"{self._cells.title} has too",
+                    f"{self._cells.title} has too. If the rows are in the same order, {spelt('match_on', POSITION)} "
+                    "says so",
                 )
-            if not found.by_name:
+            if found.by != "name":
                 self._refuse_two_orders(request.roles(located))
             self._pairings[table] = found
         return self._pairings[table]
@@ -237,8 +258,8 @@ class Lineup:
         for earlier in self._by_position:
             try:
                 disagree = pair(earlier, table, allow_missing=True).reorders
-            except InputError:
-                continue  # their names have nothing to do with each other
+            except InputError as error:
+                disagree = isinstance(error, OtherRowNumbers)  # else their names have nothing to do with each other
             if disagree:
                 raise InputError(
                     f"the order of the cells is ambiguous: {self._cells.title} has no names to match by, and "
@@ -249,17 +270,12 @@ class Lineup:
     def pairing(self, name: Hashable) -> Pairing:
         return self._pair(self.located(name))
 
-    def _side_column(self, key: str, what: str) -> Located:
-        """In the metadata or, failing that, in the data."""
-        metadata = self._request.metadata
-        in_data = metadata is None or (not columns_named(metadata, key) and columns_named(self._cells, key))
-        return find_column(self._cells if in_data or metadata is None else metadata, key, what)
-
     def groups(self) -> tuple[Labels, Array | None] | None:
         """With each cell's row among them."""
-        if (key := self._request.groups) is None:
+        request = self._request
+        if (key := request.groups) is None:
             return None
-        located = self._side_column(key, "column of groups") if isinstance(key, str) else self._request.given_groups
+        located = request.find(self._cells, key, "column of groups") if isinstance(key, str) else request.given_groups
         assert isinstance(located.content, Column)
         return from_column(located.content, self._budget), self._pair(located, is_aside=True).rows
 
@@ -268,7 +284,7 @@ class Lineup:
         request, key = self._request, self._request.selection.cells
         if key is None:
             return None
-        located = self._side_column(key, "column of cells") if isinstance(key, str) else request.given_mask
+        located = request.find(self._cells, key, "column of cells") if isinstance(key, str) else request.given_mask
         assert isinstance(located.content, Column)
         mask, rows = as_mask(located.content, self._budget), self._pair(located, is_aside=True).rows
         # Cells without a row in the metadata are unlabelled, and so must not be masked out before they are counted.
@@ -281,7 +297,7 @@ class Lineup:
     def target(self, name: Hashable) -> Target:
         if name not in self._targets:
             request, located, scope = self._request, self.located(name), self.scope(name)
-            is_own = request.outside(name, self._cells.count) is None
+            is_own = isinstance(request.columns[name], str) and located.cells is not request.metadata
             passing = self._budget.part()
             labels = request.encoded(located.content, passing if is_own else None)
             target = self._targets[name] = make_target(labels, scope, request.threads, passing)

@@ -1,6 +1,6 @@
 """Which columns of a table name its cells."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property
 
 from .._memory import Budget
@@ -47,8 +47,13 @@ class Roles:
         return [self.key(column) for column in headed if self._possible(column)]
 
     @cached_property
+    def counters(self) -> list[Key]:
+        """The columns that count its rows, from 0 or 1."""
+        return [key for key in self._declared if key.is_counting]
+
+    @property
     def is_numbered(self) -> bool:
-        return any(key.is_counting for key in self._declared)
+        return bool(self.counters)
 
     @cached_property
     def names(self) -> list[Key]:
@@ -76,3 +81,11 @@ class Roles:
             return True
         stands_apart = beside_decimals and (is_row_header(column.name) or not str(column.name)[-1:].isdecimal())
         return (first or stands_apart) and column.length > 2 and key.is_counting
+
+
+def shared_columns(data: Roles, table: Roles) -> Iterator[tuple[Key, Key]]:
+    """The columns of a key's type that have the same header on both sides."""
+    by_name = {column.name: column for column in data.columns if column.name not in (None, "")}
+    for in_table in table.keys:
+        if (column := by_name.get(in_table.column.name)) and column.kind not in (Kind.FLAG, Kind.OTHER):
+            yield data.key(column), in_table

@@ -1,10 +1,10 @@
 """A benchmark's table of runs."""
 
 import re
-from collections import Counter
-from collections.abc import Container, Hashable, Mapping
+from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +78,23 @@ def _columns(table: Any, reserved: Container[str]) -> dict[str, list[Any]]:
     return found
 
 
+def _rows(table: Any, reserved: Container[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each row that is not empty, by its number from 1, without its blanks."""
+    columns = _columns(table, reserved)
+    for number, values in enumerate(zip(*columns.values(), strict=True), 1):
+        if row := {name: value for name, value in zip(columns, values, strict=True) if value is not None}:
+            if blank := [name for name in ("file", "dataset", "method") if name in columns and name not in row]:
+                raise InputError(f"run {number} has no {blank[0]!r}: fill in every row of that column")
+            yield number, row
+
+
+def _path_in(folder: Path, written: str) -> Path:
+    """A table that was written on Windows has backslashes, and one from its "Copy as path" has quotes."""
+    literal = folder / Path(written).expanduser()
+    portable = folder / Path(written.strip('"').replace("\\", "/")).expanduser()
+    return portable if portable.exists() and not literal.exists() else literal
+
+
 def read_runs(
     table: Any,
     labels: Mapping[Hashable, Any],
@@ -86,28 +103,26 @@ def read_runs(
     reserved: Container[str],
 ) -> list[Run]:
     """`labels` and `embeddings` serve the rows that name none. Rows that differ only in `labels` are one run."""
-    folder, runs = Path(table).expanduser().parent if is_path(table) else Path(), dict[Hashable, Run]()
+    folder = Path(table).expanduser().parent if is_path(table) else Path()
+    runs: dict[Hashable, Run] = {}
+    first_rows: dict[Hashable, int] = {}  # by the work that they ask for
+    repeats = []
     with reading(table if is_path(table) else None, "a table of runs"):
-        columns = _columns(table, reserved)
-        for number, values in enumerate(zip(*columns.values(), strict=True), 1):
-            row = {name: value for name, value in zip(columns, values, strict=True) if value is not None}
-            if not row:
-                continue
-            if blank := [name for name in ("file", "dataset", "method") if name in columns and name not in row]:
-                raise InputError(f"run {number} has no {blank[0]!r}: fill in every row of that column")
-            own = {key: key} if (key := row.pop("labels", None)) else labels
-            if not own:
+        for number, row in _rows(table, reserved):
+            asked = {key: key} if (key := row.pop("labels", None)) else labels
+            if not asked:
                 raise InputError(f"run {number} has no label column: give {spelt('labels')}, or a column 'labels'")
-            path, metadata = (
-                str(folder / Path(row[name]).expanduser()) if name in row else None for name in ("file", "metadata")
-            )
-            for embedding in [row["embedding"]] if "embedding" in row else embeddings:
-                about = row | {"embedding": embedding or layer or "X"}
-                run = runs.setdefault(tuple(about.items()), Run(str(path), embedding, metadata, {}, about))
-                if run.labels.keys() & own.keys():
-                    raise InputError(f"run {number} repeats an earlier row")
-                run.labels.update(own)
-    uses = Counter((own.path, own.embedding, own.metadata, key) for own in runs.values() for key in own.labels)
-    if twice := [f"{path}:{embedding or 'X'}" for (path, embedding, *_), count in uses.items() if count > 1]:
-        warn(f"several runs have the same file, embedding and labels: {listing(dict.fromkeys(twice), 5)}")
+            path = _path_in(folder, row["file"])
+            metadata = _path_in(folder, row["metadata"]) if "metadata" in row else None
+            files = path.resolve(), metadata and metadata.resolve()
+            for embedding, name in product([row["embedding"]] if "embedding" in row else embeddings, asked):
+                description = row | {"embedding": embedding or layer or "X"}
+                first = first_rows.setdefault((files, description["embedding"], name), number)
+                if first != number:
+                    repeats.append(f"run {number} repeats run {first}")
+                    continue
+                run = Run(str(path), embedding, str(metadata) if metadata else None, {}, description)
+                runs.setdefault(tuple(description.items()), run).labels[name] = asked[name]
+    if repeats:
+        warn(f"rows with the same file, embedding and labels count once: {listing(dict.fromkeys(repeats), 5)}")
     return list(runs.values())

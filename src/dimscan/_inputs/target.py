@@ -19,6 +19,10 @@ class NothingToSeparate(InputError):
     pass
 
 
+class NoCellsLeft(NothingToSeparate):
+    pass
+
+
 @dataclass(frozen=True, eq=False)
 class Halves:
     """Splits of a target's cells into two."""
@@ -105,7 +109,7 @@ def code_type(count: int) -> np.dtype:
 
 def _reported(labels: Labels, sizes: Array, ignored: Array, n_cells: int, scope: Scope) -> Array:
     if not n_cells:
-        raise InputError("no cells are left to score: all are unlabelled, ignored or masked out")
+        raise NoCellsLeft("no cells are left to score: all are unlabelled, ignored or masked out")
     least = scope.selection.min_cells
     reported = ~ignored & (sizes >= (0 if scope.keep_unused and labels.declared else least))
     if not ((sizes > 0) & (sizes < n_cells))[reported].any():

@@ -1,7 +1,7 @@
 """The one way in: any container or file becomes a `Source`."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,14 @@ _HDF5 = (".h5ad", ".h5mu")
 
 def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
+
+
+def distinct_files(paths: Iterable[Any]) -> list[Any]:
+    """Each file once, as it was first spelt."""
+    firsts: dict[Path, Any] = {}
+    for path in paths:
+        firsts.setdefault(Path(path).expanduser().resolve(), path)
+    return list(firsts.values())
 
 
 def open_source(data: Any, keys: Sequence[Hashable], budget: Budget, *, metadata: bool = False) -> Source:
@@ -104,3 +112,31 @@ def files_behind(given: Any) -> list[Path]:
         with reading(given, "an AnnData file"):
             return sorted(linked_files(path))
     return [path]
+
+
+def input_paths(inputs: Iterable[Any]) -> set[Path]:
+    """The files and folders that these are read from, by their names or through a memory map."""
+    paths = set()
+    for given in inputs:
+        if is_path(given):
+            paths.add(Path(given).expanduser().resolve())
+        elif isinstance(given, np.memmap) and given.filename:
+            paths.add(Path(given.filename).resolve())
+        else:
+            paths |= input_paths(_parts_of(given))
+    return paths
+
+
+def _parts_of(given: Any) -> Iterable[Any]:
+    """What a container may keep its values in."""
+    if isinstance(given, np.ndarray):
+        return [given.base] if isinstance(given.base, np.ndarray) else []
+    if isinstance(given, pd.DataFrame):
+        return (column.values for _, column in given.items())
+    if isinstance(given, pd.Series):
+        return [given.values]
+    if is_a(given, "anndata", "AnnData"):
+        whole = [] if given.is_view or given.isbacked else [given.X, *given.obsm.values(), *given.layers.values()]
+        return [given.filename, *whole]
+    is_batches = isinstance(given, list | tuple) and given and isinstance(given[0], np.ndarray | pd.DataFrame)
+    return given if is_batches else []

@@ -78,15 +78,23 @@ def _find_parts(folder: Path) -> tuple[_Parts, list[Any]]:
     """With the fields that folders named `key=value` stand for."""
     from pyarrow import dataset
 
-    found = dataset.dataset(folder.absolute(), format="parquet", partitioning="hive")
-    fragments = sorted(found.get_fragments(), key=lambda fragment: _in_number_order(Path(fragment.path)))
+    guessed = dataset.dataset(folder.absolute(), format="parquet", partitioning="hive")
+    fragments = sorted(guessed.get_fragments(), key=lambda fragment: _in_number_order(Path(fragment.path)))
     if not fragments:
         raise InputError("the folder has no Parquet files")
-    keys = [dataset.get_partition_keys(fragment.partition_expression) for fragment in fragments]
-    names = list(dict.fromkeys(name for own in keys for name in own))
-    constants = tuple({name: own.get(name) for name in names} for own in keys)
+    names = dict.fromkeys(name for part in fragments for name in dataset.get_partition_keys(part.partition_expression))
+    as_text = dataset.HivePartitioning(pa.schema([(name, pa.string()) for name in names]))
     files = tuple(Path(fragment.path) for fragment in fragments)
-    return _Parts(folder, files, constants), [found.schema.field(name) for name in names]
+    places = (file.relative_to(folder.absolute()).as_posix() for file in files)
+    keys = [dataset.get_partition_keys(as_text.parse(place)) for place in places]
+    constants = tuple({name: key.get(name) for name in names} for key in keys)
+
+    def field_of(name: str) -> Any:
+        """Arrow would take 01 and 1 for one number."""
+        padded = any(re.match(r"[-+]?0.", values[name] or "") for values in constants)
+        return pa.field(name, pa.string()) if padded else guessed.schema.field(name)
+
+    return _Parts(folder, files, constants), list(map(field_of, names))
 
 
 def _footer_size(path: Path) -> int:

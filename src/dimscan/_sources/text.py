@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -71,8 +72,9 @@ def _parse(path: Path, layout: Layout, line_length: int, budget: Budget, *, type
     block = min(max((room - columns) // _BLOCKS_IN_FLIGHT // 2, least), most)
     # Arrow parses a stream on one thread, and a whole file on all.
     whole = budget.limit is None and path.suffix.lower() != ".gz" and _fits_whole(path, budget)
-    for batch in _batches(path, layout, block, typed, threads=budget.limit is None, whole=whole):
-        table.add(batch)
+    batches = _batches(path, layout, block, typed, threads=budget.limit is None, whole=whole)
+    for batch, following in pairwise(chain(batches, [None])):
+        table.add(batch, is_last=following is None)
         release_freed(block)
     return table
 

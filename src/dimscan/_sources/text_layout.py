@@ -112,17 +112,22 @@ def _counts_columns(fields: list[str]) -> bool:
     return len(fields) > 1 and any(fields == [str(i + first) for i in range(len(fields))] for first in (0, 1))
 
 
-def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: bool) -> Layout:
-    separator, width, rows = _best_split(lines, keys)
-    rows = [row for i, row in enumerate(rows) if not (i and width > 1 and _is_type_row(row[1]))]
-    if not rows:
-        raise InputError("it is empty")
-    body = [fields for _, fields in rows[len(rows) // 2 :] if len(fields) == width]
-    filled = max(sum(map(bool, fields)) for fields in body or [rows[-1][1]])
-    numeric = [
-        2 * sum(bool(NUMBER.fullmatch(field)) for field in column) > sum(field not in ("", "NA") for field in column)
-        for column in zip(*body, strict=True)
-    ] or [False] * width
+def _is_header_of_numbers(fields: list[str], numeric: list[bool], below: list[list[str]]) -> bool:
+    """As pandas numbers the columns of an unnamed matrix, or as programmes are numbered after some were dropped."""
+    places = [place for place, field in enumerate(fields) if numeric[place] and field]
+    numbers = [fields[place] for place in places]
+    if is_name_header(fields[0]) or _counts_columns(numbers) or _counts_columns(numbers[1:]) or fields == ["0"]:
+        return True
+    if len(set(numbers)) < max(len(numbers), 2) or not all(map(str.isdecimal, numbers)):
+        return False
+    return bool(below) and all(10 * sum(row[place].isdecimal() for row in below) < len(below) for place in places)
+
+
+def _header_and_start(rows: list[list[str]], numeric: list[bool], keys: Sequence[Hashable]) -> tuple[int | None, int]:
+    """The places of the header, if there is one, and of the first row of data."""
+    width = len(numeric)
+    body = [fields for fields in rows[len(rows) // 2 :] if len(fields) == width]
+    filled = max(sum(map(bool, fields)) for fields in body or rows[-1:])
 
     def is_data(fields: list[str]) -> bool:
         numbers = [field for field, expected in zip(fields, numeric, strict=False) if expected]
@@ -132,30 +137,53 @@ def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: boo
         # R's write.table gives the row names no header; a spreadsheet pads a title line with empty fields.
         return len(fields) in (width - 1, width) and sum(map(bool, fields)) >= min(max(filled - 1, 1), 2)
 
-    first_data = next((i for i, (_, fields) in enumerate(rows) if is_data(fields)), len(rows))
-    above = [i for i in range(min(first_data, len(rows) - 1)) if may_be_header(rows[i][1])]
-    keyed = [i for i in above if _has_key(rows[i][1], keys)]
-    header = next(iter(keyed), max(above, key=lambda i: sum(map(bool, rows[i][1][1 - width :])), default=None))
+    first_data = next((i for i, fields in enumerate(rows) if is_data(fields)), len(rows))
+    above = [i for i in range(min(first_data, len(rows) - 1)) if may_be_header(rows[i])]
+    keyed = [i for i in above if _has_key(rows[i], keys)]
+    header = next(iter(keyed), max(above, key=lambda i: sum(map(bool, rows[i][1 - width :])), default=None))
     if header is None and first_data < len(rows):
-        fields = rows[first_data][1]
-        numbers = [field for field, expected in zip(fields, numeric, strict=True) if expected and field]
-        if not fields[0] or _counts_columns(numbers) or _counts_columns(numbers[1:]) or fields == ["0"] * (width == 1):
-            header = first_data  # pandas numbers the columns of an unnamed matrix
-    if (header is None and first_data == len(rows)) or header == len(rows) - 1:
-        raise InputError("it has no rows of data under a header")
+        below = [fields for fields in rows[first_data + 1 :] if len(fields) == width]
+        header = first_data if _is_header_of_numbers(rows[first_data], numeric, below) else None
     start = first_data if header is None else header + 1
-    headers = [f"dim_{j}" for j in range(width)] if header is None else rows[header][1]
-    if header is None and not numeric[0]:
-        headers = ["", *headers[:-1]]
-    headers = [""] * (width - len(headers)) + [headers[0].removeprefix("# "), *headers[1:]]
-    columns = list(zip(*(fields for _, fields in rows[start:] if len(fields) == width), strict=True)) or [()] * width
+    if start == len(rows):
+        raise InputError("it has no rows of data under a header")
+    return header, start
+
+
+def _headers(fields: list[str] | None, numeric: list[bool]) -> list[str]:
+    """One for each column. `fields` is None where the table has no header."""
+    if fields is None:
+        made_up = [f"dim_{j}" for j in range(len(numeric))]
+        return made_up if numeric[0] else ["", *made_up[:-1]]
+    return [""] * (len(numeric) - len(fields)) + [fields[0].removeprefix("# "), *fields[1:]]
+
+
+def _numeric_columns(rows: list[list[str]], width: int) -> list[bool]:
+    """By the second half of the rows, which no title or header reaches."""
+    body = [fields for fields in rows[len(rows) // 2 :] if len(fields) == width]
+    return [
+        2 * sum(bool(NUMBER.fullmatch(field)) for field in column) > sum(field not in ("", "NA") for field in column)
+        for column in zip(*body, strict=True)
+    ] or [False] * width
+
+
+def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: bool) -> Layout:
+    separator, width, placed = _best_split(lines, keys)
+    placed = [row for i, row in enumerate(placed) if not (i and width > 1 and _is_type_row(row[1]))]
+    if not placed:
+        raise InputError("it is empty")
+    rows = [fields for _, fields in placed]
+    numeric = _numeric_columns(rows, width)
+    header, start = _header_and_start(rows, numeric, keys)
+    headers = _headers(None if header is None else rows[header], numeric)
+    columns = list(zip(*(fields for fields in rows[start:] if len(fields) == width), strict=True)) or [()] * width
     as_text = {name for key in keys for name in named(headers, key)}
     forms = list(map(_form, columns, numeric))
     for place, name in enumerate(headers):
         if metadata or name in as_text or ((place == 0 or forms[place] is Form.WHOLE) and is_name_header(name)):
             forms[place] = Form.TEXT
     numbers = [field for form, fields in zip(forms, columns, strict=True) if form is Form.DECIMAL for field in fields]
-    return Layout(separator, rows[start][0], headers, forms, _decimal_mark(numbers))
+    return Layout(separator, placed[start][0], headers, forms, _decimal_mark(numbers))
 
 
 def ambiguous_mark(number: str) -> InputError:

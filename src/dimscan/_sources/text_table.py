@@ -1,7 +1,9 @@
 """The parsed blocks of a text file: numbers as tables of eight-byte words, and text as Arrow holds it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,9 +23,10 @@ from .._memory import Budget
 from .._messages import InputError
 from .arrow_tables import from_arrow
 from .source import MISSING_TEXTS, Cells, Column, Kind, Source
-from .text_layout import Form, Layout
+from .text_layout import NUMBER, Form, Layout
 
 _NO_INTEGER = np.iinfo(np.int64).min  # stands for an empty field
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _TEXT_SCHEMA = pa.schema([("text", pa.string())])
 
 
@@ -62,6 +65,25 @@ def _as_text(column: Any) -> Any:
     return pc.if_else(pc.equal(column, ""), None, column)
 
 
+def _without_empty_rows(columns: list[Any]) -> list[Any]:
+    if len(columns) == 1 or not all(column.null_count for column in columns):
+        return columns
+    occupied = reduce(pc.or_, map(pc.is_valid, columns))
+    return [column.filter(occupied) for column in columns]
+
+
+def _without_totals(columns: list[Any]) -> list[Any]:
+    """Less a last row whose only text is a word such as "Total", which no other row has in that column."""
+    last = [(column, column[-1].as_py()) for column in columns if column.type == pa.string() and len(column)]
+    words = [(column, text) for column, text in last if text and not NUMBER.fullmatch(text.rstrip("% "))]
+    if len(words) != 1:
+        return columns
+    ((labelled, word),) = words
+    if _TOTAL.fullmatch(word) and pc.sum(pc.equal(labelled, word)).as_py() == 1:
+        return [column[:-1] for column in columns]
+    return columns
+
+
 class TextTable:
     def __init__(self, path: Path, layout: Layout, in_memory: int) -> None:
         self._path, self._layout, self._scratch, self._memory_limit = path, layout, Scratch(in_memory), in_memory
@@ -78,13 +100,10 @@ class TextTable:
         size = self._scratch.file.seek(0, 2)
         return size if size <= self._memory_limit else 0
 
-    def add(self, batch: Any) -> None:
+    def add(self, batch: Any, *, is_last: bool) -> None:
         columns = [_as_text(column) if column.type == pa.binary() else column for column in batch.columns]
-        if len(columns) > 1 and all(column.null_count for column in columns):
-            occupied = pc.is_valid(columns[0])
-            for column in columns[1:]:
-                occupied = pc.or_(occupied, pc.is_valid(column))
-            columns = [column.filter(occupied) for column in columns]
+        columns = _without_empty_rows(columns)
+        columns = _without_totals(columns) if is_last else columns
         if not (rows := len(columns[0])):
             return
         self._filled |= [column.null_count < rows for column in columns]
