@@ -1,5 +1,6 @@
 """What the dimensions of a latent space mean: exact scores against cell types, and weight of evidence per cell."""
 
+import concurrent.futures.thread  # noqa: F401  (Python refuses this import once the main thread has ended)
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ._score import score
     from ._score_factors import score_factors
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Comparison",
     "Explanation",

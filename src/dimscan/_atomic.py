@@ -7,7 +7,7 @@ import socket
 import time
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -49,7 +49,7 @@ def remove_abandoned_drafts(folder: Path) -> None:
 
 
 @contextmanager
-def _draft_in(folder: Path) -> Iterator[Path]:
+def draft_in(folder: Path) -> Iterator[Path]:
     remove_abandoned_drafts(folder)
     draft = folder / f".{_machine()}-{os.getpid()}-{uuid.uuid4().hex}.part"
     try:
@@ -58,18 +58,12 @@ def _draft_in(folder: Path) -> Iterator[Path]:
         _remove(draft)
 
 
-def _replace(draft: Path, target: Path) -> None:
-    with suppress(FileNotFoundError):
-        shutil.copymode(target, draft)
-    draft.replace(target)
-
-
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
-    with _draft_in(target.parent) as draft:
+    with draft_in(target.parent) as draft:
         try:
             with draft.open("x+b") as file:
                 with suppress(FileNotFoundError):  # before any content is there to be read
@@ -82,25 +76,3 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             if type(error).__module__ != "builtins" or not error.errno:
                 raise
             raise OSError(error.errno, error.strerror, str(target)) from None
-
-
-@contextmanager
-def atomic_files(folder: Path, stale: Iterable[str] = ()) -> Iterator[Path]:
-    """An empty folder to write in. Its files move to `folder` once all are whole, and the `stale` others go."""
-    with _draft_in(folder) as drafts:
-        drafts.mkdir()
-        try:
-            yield drafts
-            names = sorted(path.name for path in drafts.iterdir())
-            for name in names:
-                if (folder / name).is_dir():
-                    raise IsADirectoryError(0, "a folder has that name", name)
-        except OSError as error:
-            if not error.filename:
-                raise
-            failed = folder / Path(error.filename).name
-            raise OSError(f"cannot write {failed}: {error.strerror}. The files in {folder} are as they were") from None
-        for name in set(stale) - set(names):
-            (folder / name).unlink(missing_ok=True)
-        for name in names:
-            _replace(drafts / name, folder / name)

@@ -1,12 +1,10 @@
 """`dimscan.benchmark`, and the loop over runs that the commands share with it."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import product
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._atomic import PathLike
 from ._core.options import Dimensions, Method, Resampling, Resources, Selection, embedding_keys
@@ -15,12 +13,15 @@ from ._engine.sweep import Sweep
 from ._inputs.given import several_columns
 from ._inputs.runs import Run, read_runs
 from ._messages import InputError, cause_of, choose, warn
-from ._out.exports import refuse_to_overwrite
-from ._out.folder import OutFolder
-from ._out.leaderboard import RESULT_COLUMNS, TABLES, Layout
+from ._out.folder import OutFolder, Tally
+from ._out.leaderboard import RESULT_COLUMNS, Layout
+from ._out.tasks import Task
+from ._results.boards import RowKey
 from ._results.comparison import Comparison
+from ._results.identity import Entry
+from ._results.joining import comparison_of, each_once
 from ._results.runs import run_names
-from ._sources.opening import is_path
+from ._sources.opening import input_paths, is_path
 from ._sources.source import Source
 
 _KEYWORDS = [
@@ -29,110 +30,127 @@ _KEYWORDS = [
 ]
 
 
-@dataclass
+class Listeners(NamedTuple):
+    """What a command reports while it works. `where` is the file and, if they matter, the embedding and labels."""
+
+    on_failure: Callable[[Sequence[str], str], None] = lambda where, cause: None
+    on_skip: Callable[[Sequence[str]], None] = lambda where: None
+    on_open: Callable[[Source], None] = lambda source: None
+
+
+class Scored(NamedTuple):
+    comparison: Comparison
+    failed: list[Task]
+    unwritten: list[str]  # why results are not in the output folder
+
+
+@dataclass(frozen=True)
 class Batch:
     """Runs that are scored with the same options. One that fails is noted, and the others go on."""
 
     runs: Sequence[Run]
-    options: Mapping[str, Any]
+    tasks: Sequence[Task]  # one for each run and label column
     out: OutFolder | None
-    on_failure: Callable[[Sequence[str], str], None] = lambda where, cause: None
-    on_skip: Callable[[Sequence[str]], None] = lambda where: None
-    on_open: Callable[[Source], None] = lambda source: None
-    unwritten: list[str] = field(default_factory=list)  # why results are not in `out`
-    _outcomes: dict[tuple[Run, Hashable], Result | str] = field(default_factory=dict)
+    layout: Layout
 
-    def score(self) -> Comparison:
-        if self.out:
-            self.out.withdraw_edited(self.runs)
-        alike: dict[Hashable, list[Run]] = {}
-        for run in self.runs:
-            alike.setdefault((run.metadata, *run.labels), []).append(run)
-        for runs in alike.values():
-            self._sweep(runs)
-        names = run_names([run.description for run in self.runs])
-        jobs = {(name, labels): run for name, run in zip(names, self.runs, strict=True) for labels in run.labels}
-        outcomes = {key: self._outcomes[run, key[1]] for key, run in jobs.items()}
-        results = {key: own for key, own in outcomes.items() if isinstance(own, Result)}
-        return Comparison(
-            {key: result.scores for key, result in results.items()},
-            {key: result.cell_set for key, result in results.items()},
-            {key: run.description for key, run in jobs.items()},
-            {key: own for key, own in outcomes.items() if isinstance(own, str)},
-        )
-
-    def write_leaderboard(self, layout: Layout, comparison: Comparison) -> tuple[int, int]:
-        """Returns how many results it has, and how many in the folder have other settings."""
-        sweep = Sweep.of(self.runs[0].labels, self.options)
-        return self.out.write_leaderboard(sweep, layout, comparison.failures) if self.out else (0, 0)
-
-    def _sweep(self, runs: list[Run]) -> None:
-        """Runs that have the same label columns and metadata."""
-        metadata = runs[0].metadata or self.options.get("metadata")
-        sweep = Sweep.of(runs[0].labels, {**self.options, "metadata": metadata})
-        askers, embeddings = dict[Job, list[Run]](), dict[Hashable, dict[str | None, None]]()
+    @classmethod
+    def of(
+        cls, runs: Sequence[Run], options: Mapping[str, Any], out: PathLike | None, table: Path | None, layout: Layout
+    ) -> "Batch":
+        """All that can be refused before any run is scored, is."""
+        sweeps: dict[Hashable, Sweep] = {}  # runs with the same metadata and label columns read those once
+        tasks = []
         for run in runs:
-            embeddings.setdefault(run.path, {})[run.embedding] = None
-            for labels in run.labels:
-                askers.setdefault(Job(run.path, run.embedding, labels), []).append(run)
-        stored, within = set[tuple[Run, Hashable]](), defaultdict[Hashable, list[Job]](list)
-        for job, scope in product(askers, range(len(Job._fields) + 1)):
-            within[job[:scope]].append(job)
+            if (shared := (run.metadata, *run.labels)) not in sweeps:
+                sweeps[shared] = Sweep.of(run.labels, {**options, "metadata": run.metadata or options.get("metadata")})
+            tasks += [Task(run, labels, sweeps[shared]) for labels in run.labels]
+        if out is None:
+            return cls(runs, tasks, None, layout)
+        if any(sweep.has_values_in_memory for sweep in sweeps.values()):
+            raise InputError(
+                "with out=, give labels, cells and groups as column names and metadata as a file: a rerun could not "
+                "tell whether values in memory have changed"
+            )
+        inputs = input_paths(
+            [table, options.get("metadata"), *(path for run in runs for path in (run.path, run.metadata))]
+        )
+        folder = OutFolder(Path(out).expanduser(), table, inputs)
+        folder.refuse_in_the_way(tasks, layout)
+        return cls(runs, tasks, folder, layout)
+
+    def score(self, listeners: Listeners) -> Scored:
+        by_sweep = defaultdict[int, dict[Job, Task]](dict)
+        for task in self.tasks:
+            by_sweep[id(task.sweep)][Job(task.run.path, task.run.embedding, task.labels)] = task
+        outcomes: dict[Task, Result | str] = {}
+        unwritten: list[str] = []
+        for tasks in by_sweep.values():
+            outcomes.update(self._sweep(tasks, listeners, unwritten))
+        names = dict(zip(self.runs, run_names([run.description for run in self.runs]), strict=True))
+        entries = []
+        failures: dict[RowKey, str] = {}
+        for task in self.tasks:
+            run = task.run
+            if isinstance(outcome := outcomes[task], str):
+                failures[names[run], task.labels] = outcome
+            else:
+                origin = task.sweep.origin_of(run.resolved, run.embedding)
+                entries.append(
+                    Entry(names[run], task.labels, outcome.scores, outcome.cell_set, run.description, origin)
+                )
+        failed = [task for task in self.tasks if isinstance(outcomes[task], str)]
+        return Scored(comparison_of(each_once(entries), failures), failed, unwritten)
+
+    def finish(self, scored: Scored) -> Tally:
+        """Write the output folder's leaderboard."""
+        if self.out is None:
+            return Tally(0, 0, 0, [])
+        return self.out.finish(self.tasks, scored.failed, self.layout, scored.comparison.failures)
+
+    def _sweep(
+        self, tasks: Mapping[Job, Task], listeners: Listeners, unwritten: list[str]
+    ) -> Iterator[tuple[Task, Result | str]]:
+        """Of tasks that share a sweep, each with its result or why it failed. A later outcome overrules an earlier."""
+        sweep = next(iter(tasks.values())).sweep
+        embeddings = defaultdict[Hashable, dict[str | None, None]](dict)
+        affected = defaultdict[Hashable, list[Job]](list)  # by a failure of a file, an embedding or a label column
+        for job in tasks:
+            embeddings[job.data][job.embedding] = None
+            for scope in (1, 2, 3):
+                affected[job[:scope]].append(job)
+        reused = set[Job]()
 
         def where(job: Job) -> list[str]:
             return [str(job.data), job.embedding or sweep.dimensions.layer or "X", str(job.labels)]
 
         def reuse(job: Job) -> Result | None:
-            found = {run: own for run in askers[job] if self.out and (own := self.out.reusable(run, job.labels, sweep))}
-            stored.update((run, job.labels) for run in found)
-            if found:
-                self.on_skip(where(job))
-            return next(iter(found.values()), None)
+            if result := self.out.reusable(tasks[job]) if self.out else None:
+                reused.add(job)
+                listeners.on_skip(where(job))
+            return result
 
-        sweep.finished, sweep.on_open = reuse, self.on_open
+        sweep.finished = reuse
+        sweep.on_open = listeners.on_open
         sweep.with_cell_sets = self.out is not None or len(self.runs) > 1
         for job, outcome in sweep.run({path: path for path in embeddings}, embeddings):
             if isinstance(outcome, Failure):
-                self.on_failure(where(job)[: outcome.scope], cause := cause_of(outcome.error))
-                for own in within[job[: outcome.scope]]:
-                    self._fail(askers[own], own.labels, cause, sweep, replace=outcome.scope == len(job))
+                listeners.on_failure(where(job)[: outcome.scope], cause := cause_of(outcome.error))
+                # A result that was reused stands, even if its file cannot be opened for another.
+                lost = (other for other in affected[job[: outcome.scope]] if outcome.scope == 3 or other not in reused)
+                yield from ((tasks[other], cause) for other in lost)
                 continue
-            for run in askers[job]:
-                self._outcomes[run, job.labels] = outcome
-                if self.out and (run, job.labels) not in stored:
-                    try:
-                        self.out.write(run, job.labels, sweep, outcome)
-                    except OSError as error:
-                        self.unwritten.append(str(error))
-                        self.on_failure(where(job), str(error))
-
-    def _fail(self, runs: list[Run], labels: Hashable, cause: str, sweep: Sweep, *, replace: bool) -> None:
-        """A result that was reused stands, even if its file cannot be opened for another."""
-        for run in (run for run in runs if replace or (run, labels) not in self._outcomes):
-            self._outcomes[run, labels] = cause
-            if self.out:
-                self.out.withdraw_outdated(run, labels, sweep)
+            yield tasks[job], outcome
+            if self.out and job not in reused:
+                try:
+                    self.out.write(tasks[job], outcome)
+                except (OSError, InputError) as error:
+                    unwritten.append(str(error))
+                    listeners.on_failure(where(job), str(error))
 
 
-def planned(table: Any, labels: Any, out: PathLike | None, options: Mapping[str, Any]) -> Batch:
-    """All that can be refused before any run is scored, is."""
+def listed_runs(table: Any, labels: Any, options: Mapping[str, Any]) -> list[Run]:
     columns = {} if labels is None else several_columns(labels)
-    runs = read_runs(table, columns, embedding_keys(options), Dimensions.of(options).layer, RESULT_COLUMNS)
-    Sweep.of(columns, options)
-    if out is None:
-        return Batch(runs, options, None)
-    given = [*columns.values(), *(options.get(name) for name in ("metadata", "cells", "groups"))]
-    if not all(own is None or is_path(own) for own in given):
-        raise InputError(
-            "with out=, give labels, cells and groups as column names and metadata as a file: a rerun could not tell "
-            "whether values in memory have changed"
-        )
-    folder, listed = Path(out).expanduser(), Path(table).expanduser() if is_path(table) else None
-    inputs = [listed, options.get("metadata"), *(own for run in runs for own in (run.path, run.metadata))]
-    refuse_to_overwrite(inputs, folder, TABLES)
-    # By a relative path, the table stays the same when a project is moved.
-    relative = os.path.relpath(listed.resolve(), folder.resolve()) if listed else None
-    return Batch(runs, options, OutFolder(folder, relative))
+    return read_runs(table, columns, embedding_keys(options), Dimensions.of(options).layer, RESULT_COLUMNS)
 
 
 def benchmark(runs: Any, labels: Any = None, *, out: PathLike | None = None, **keywords: Any) -> Comparison:
@@ -167,12 +185,13 @@ def benchmark(runs: Any, labels: Any = None, *, out: PathLike | None = None, **k
     for keyword in keywords:
         if choose("keyword", keyword, _KEYWORDS) != keyword:
             raise InputError(f"the keyword {keyword!r} must be in lower case")
-    batch = planned(runs, labels, out, keywords)
-    comparison = batch.score()
-    comparison._report_failures()
-    batch.write_leaderboard(Layout(), comparison)
-    if batch.out and batch.out.withdrawn:
-        warn(f"earlier results that no longer hold have left the leaderboard: {batch.out.withdrawn:,}")
-    if batch.unwritten:
-        warn(f"{len(batch.unwritten):,} results are not in {out}: {batch.unwritten[0]}")
-    return comparison
+    table = Path(runs).expanduser() if is_path(runs) else None
+    batch = Batch.of(listed_runs(runs, labels, keywords), keywords, out, table, Layout())
+    scored = batch.score(Listeners())
+    tally = batch.finish(scored)
+    scored.comparison._report_failures()
+    for message in tally.notes:
+        warn(message)
+    if scored.unwritten:
+        warn(f"{len(scored.unwritten):,} results are not in {out}: {scored.unwritten[0]}")
+    return scored.comparison

@@ -11,7 +11,7 @@ from ._inputs.given import several_columns
 from ._messages import InputError, cause_of, choose
 from ._results.boards import RowKey
 from ._results.comparison import Comparison
-from ._sources.opening import is_path
+from ._sources.opening import distinct_files, is_path
 
 
 def compare(
@@ -74,7 +74,7 @@ def compare(
     keys, given = embedding_keys(locals()), embedding if embeddings is None else embeddings
     skips = choose("errors", errors, ("raise", "skip")) == "skip"
     if is_listed := isinstance(data, list | tuple) and all(map(is_path, data)):
-        data = {str(path): path for path in data}
+        data = {str(path): path for path in distinct_files(data)}
     elif isinstance(data, list | tuple) and len(getattr(data[0], "shape", ())) == 2:
         raise InputError('a list must hold file paths: give other embeddings names, as in {"pca": X1, "scvi": X2}')
     # MuData and anndata's lazy frames are mappings too.
@@ -102,7 +102,7 @@ def compare(
         else:
             raise outcome.error
 
-    def origin(job: Job) -> dict[str, Any]:
+    def description(job: Job) -> dict[str, Any]:
         """Where the user has named the runs, that name stands for the embedding."""
         item, is_named = data[job.data] if many else data, many and not is_listed and len(keys) == 1
         file = {"file": str(item)} if is_path(item) else {}
@@ -111,8 +111,9 @@ def compare(
     comparison = Comparison(
         {key: result.scores for key, (_, result) in results.items()},
         {key: result.cell_set for key, (_, result) in results.items()},
-        {key: origin(job) for key, (job, _) in results.items()},
+        {key: description(job) for key, (job, _) in results.items()},
         failures,
+        {key: sweep.origin_of(data[job.data] if many else data, job.embedding) for key, (job, _) in results.items()},
     )
     comparison._report_failures()
     return comparison

@@ -21,7 +21,7 @@ def read_result(file: BinaryIO, path: PathLike) -> Scores | Comparison | Explana
             return unpack_explanation(header, archive)
         if header["kind"] == "factors":
             return unpack_factors(header, archive)
-        return unpack_result(header, archive)
+        return unpack_result(header, archive, Path(path).expanduser().resolve().parent)
 
 
 def load(path: PathLike) -> Scores | Comparison | Explanation | FactorScores:

@@ -81,7 +81,6 @@ def test_rows_may_bring_their_own_metadata(runs, tmp_path):
         (lambda table: table.drop(columns="file"), "needs the column 'file'"),
         (lambda table: table.drop(columns="labels"), "run 1 has no label column"),
         (lambda table: table.assign(dataset=["a", *[None] * 5]), "run 2 has no 'dataset'"),
-        (lambda table: pd.concat([table, table[:1]]), "run 7 repeats"),
         (lambda table: table.assign(value=1), "'value' would clash"),
         (lambda table: table.assign(Files="x"), "comes twice"),
         (lambda table: table[:0], "from 1 to"),
@@ -106,7 +105,7 @@ def test_the_command(run, runs, tmp_path):
 @pytest.mark.parametrize("flags", [("--by", "model"), ("--relative-to", "ICA"), ("--rank-by", "LMS-SPN")])
 def test_a_wrong_layout_is_refused_before_scoring(flags, run, runs, tmp_path):
     status, _, err = run("benchmark", tmp_path / "runs.csv", "--out", tmp_path / "out", *FLAGS, *flags)
-    assert (status, flags[1] in err, list((tmp_path / "out").iterdir())) == (1, True, [])
+    assert (status, flags[1] in err, (tmp_path / "out").exists()) == (1, True, False)
 
 
 def test_a_failed_run_is_reported_and_resumed(run, runs, tmp_path, no_figures):

@@ -68,8 +68,8 @@ def test_a_rerun_skips_only_what_is_unchanged(run, adata, h5ad, tmp_path, monkey
     assert (json.loads(third)[0], err.count("skipped")) == (json.loads(first)[0], 1)
     assert json.loads(third)[1] != json.loads(first)[1]
     assert "skipped" not in run(*command, "--metrics", "SPN")[2]
-    assert not list((tmp_path / "out").glob("*/SMI.csv"))
-    monkeypatch.setattr("dimscan._out.folder.__version__", "99")
+    assert len(list((tmp_path / "out").glob("*/SMI.csv"))) == 2
+    monkeypatch.setattr("dimscan._out.tasks.__version__", "99")
     assert "skipped" not in run(*command, "--metrics", "SPN")[2]
 
 

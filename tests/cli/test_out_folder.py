@@ -29,15 +29,18 @@ def test_a_run_never_reuses_anothers_values(moves, run, h5ad, tmp_path, monkeypa
         if Path(target).parent.parent == tmp_path / "out" and not Path(target).parent.name.startswith("."):
             moved.append(target)
             if len(moved) == moves:
-                run(*command, "--n-bins", "3")
+                run(*command, "--dim-names", *"abcdefg")
 
     monkeypatch.setattr(Path, "replace", interrupted)
-    run(*command)
+    run(*command, "--dim-names", *"ABCDEFG")
     assert len(moved) == 20
-    for n_bins in (10, 3) if moves % 2 else (3, 10):
-        expected = dimscan.score(h5ad, "cell_type", n_bins=n_bins)
-        close(json.loads(run(*command, "--n-bins", n_bins)[1])[0]["LMS-SMI"], expected.summary()["LMS-SMI"])
-        close(pd.read_csv(next((tmp_path / "out").glob("*/SMI.csv")), index_col=0), expected["SMI"])
+    for names in ("ABCDEFG", "abcdefg")[:: 1 if moves % 2 else -1]:
+        assert run(*command, "--dim-names", *names)[0] == 0
+        written = pd.read_csv(*(tmp_path / "out").glob("*/SMI.csv"), index_col=0)
+        assert (
+            written.index.tolist() == dimscan.load(*(tmp_path / "out").glob("*/scores.npz")).dims.tolist() == [*names]
+        )
+        close(written, dimscan.score(h5ad, "cell_type")["SMI"])
 
 
 @pytest.mark.parametrize("kind", ["link", "virtual", "group"])
@@ -89,7 +92,7 @@ def test_a_failed_explain_leaves_the_earlier_files_and_names_the_cause(failure, 
         )
     before = {path: path.is_file() and path.read_bytes() for path in out.iterdir()}
     status, _, err = run(*command, "--embedding", "X_pca")
-    assert (status, f"cannot write {out / 'by_class.png'}" in err) == (1, True)
+    assert (status, f"write {out / 'by_class.png'}" in err) == (1, True)
     assert {path: path.is_file() and path.read_bytes() for path in out.iterdir()} == before
 
 

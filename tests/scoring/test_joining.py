@@ -86,7 +86,7 @@ def test_a_run_that_was_scored_again_counts_once(h5ad, scored, tmp_path, monkeyp
     scored(0).save("s.npz")
     assert len(dimscan.concat(["s.npz", tmp_path / "s.npz"])) == 1
     with pytest.warns(match="different scores for one file"):
-        dimscan.concat([plain, dimscan.compare(h5ad.name, "cell_type", dims=[0])])
+        dimscan.concat([plain, dimscan.compare(h5ad.name, "cell_type", cells=np.arange(300) < 200)])
 
 
 def test_a_baseline_does_not_change_the_ranks(scored):

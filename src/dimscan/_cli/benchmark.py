@@ -1,9 +1,12 @@
 """`dimscan benchmark`."""
 
 from argparse import Namespace
+from pathlib import Path
+from typing import Any
 
-from .._benchmark import Batch, planned
+from .._benchmark import Batch, listed_runs
 from .._core.options import Method, Resampling
+from .._inputs.runs import Run
 from .._messages import InputError, choose
 from .._out.leaderboard import Layout
 from .._results.aggregation import summary_names
@@ -13,9 +16,9 @@ from .batches import run_batch
 from .scheduler import connected
 
 
-def _check(layout: Layout, batch: Batch) -> None:
+def _check(layout: Layout, listed: list[Run], options: dict[str, Any]) -> None:
     """Now, and not after hours of scoring."""
-    runs = [{"run": "", **run.description, "labels": labels} for run in batch.runs for labels in run.labels]
+    runs = [{"run": "", **run.description, "labels": labels} for run in listed for labels in run.labels]
     columns = dict.fromkeys(column for run in runs for column in run)
     by = choose("column", layout.by or ("method" if "method" in columns else "embedding"), columns)
     if any(by not in run for run in runs):
@@ -23,8 +26,8 @@ def _check(layout: Layout, batch: Batch) -> None:
     if layout.relative_to is not None and by != "run":
         choose("method", layout.relative_to, dict.fromkeys(run[by] for run in runs))
     if layout.rank_by is not None:
-        overall = [ABOVE_CHANCE] * Resampling.of(batch.options).chance + [MEAN_LMS]
-        choose("summary", layout.rank_by, [*overall, *summary_names(Method.of(batch.options).metrics)])
+        overall = [ABOVE_CHANCE] * Resampling.of(options).chance + [MEAN_LMS]
+        choose("summary", layout.rank_by, [*overall, *summary_names(Method.of(options).metrics)])
 
 
 def run(arguments: Namespace) -> int:
@@ -32,6 +35,7 @@ def run(arguments: Namespace) -> int:
     with connected(arguments.scheduler) as client:
         options = keywords(arguments) | {"embeddings": arguments.embedding, "client": client}
         labels = arguments.labels and {key: key for key in arguments.labels}
-        batch = planned(arguments.runs, labels, arguments.out, options)
-        _check(layout, batch)
-        return run_batch(batch, layout, as_json=arguments.json)
+        runs = listed_runs(arguments.runs, labels, options)
+        _check(layout, runs, options)
+        batch = Batch.of(runs, options, arguments.out, Path(arguments.runs).expanduser(), layout)
+        return run_batch(batch, as_json=arguments.json)

@@ -8,16 +8,17 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from .. import pl
-from .._atomic import atomic_files
 from .._core.options import whole_number
 from .._explain.api import explain
 from .._explain.explanation import Explanation
 from .._messages import listing
-from .._out.exports import refuse_to_overwrite, write_figure, write_table
+from .._out.exports import write_figure, write_table
+from .._ownership import refuse_in_the_way, writing_to
+from .._sources.opening import input_paths
 from .arguments import keywords
 from .terminal import note, print_table
 
-_OUTPUTS = ("by_class.csv", "cells.csv", "values.csv", "values.npy")
+_OUTPUTS = ("by_class.csv", "by_class.png", "cells.csv", "values.csv", "values.npy")
 _DIMS_SHOWN = 3
 _MOST_CSV_VALUES = 2_000_000  # beyond this, text takes far longer to write than the values to compute
 
@@ -61,15 +62,15 @@ def run(arguments: Namespace) -> int:
             drafts = Path(stack.enter_context(TemporaryDirectory(prefix="dimscan-", ignore_cleanup_errors=True)))
         else:
             folder = Path(arguments.out).expanduser()
-            refuse_to_overwrite([arguments.file, options.get("metadata")], folder, _OUTPUTS)
+            inputs = input_paths([arguments.file, options.get("metadata")])
+            refuse_in_the_way(folder, _OUTPUTS, inputs)
             folder.mkdir(parents=True, exist_ok=True)
-            drafts = stack.enter_context(atomic_files(folder, stale=_OUTPUTS))
+            drafts = stack.enter_context(writing_to(folder, _OUTPUTS, inputs))
         options |= {"embedding": arguments.embedding, "out": drafts / "values.npy"}
         explanation = explain(arguments.file, arguments.labels, **options)
         _print(explanation, top)
         if arguments.out is not None:
             _write(explanation, drafts)
-        del explanation  # Windows cannot move a file that is mapped
     if arguments.out is not None:
         note(f"tables and figures are in {folder}")
     return 0

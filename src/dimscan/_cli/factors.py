@@ -5,15 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from .. import pl
-from .._atomic import atomic_files
-from .._out.exports import refuse_to_overwrite, write_figure, write_table
+from .._out.exports import write_figure, write_table
+from .._ownership import refuse_in_the_way, writing_to
 from .._results.factors import LEAST_EXPLAINED, TABLES, FactorScores
 from .._score_factors import score_factors
+from .._sources.opening import input_paths
 from .arguments import keywords
 from .scheduler import connected
 from .terminal import note, print_json, print_table
 
-_OUTPUTS = [f"{name}.csv" for name in (*TABLES, "dimensions", "summary")]
+_OUTPUTS = [
+    "factors.npz",
+    "factors.png",
+    "factors.pdf",
+    *(f"{name}.csv" for name in (*TABLES, "dimensions", "summary")),
+]
 _MOST_ROWS = 128  # of a group
 
 
@@ -61,8 +67,9 @@ def _write(scores: FactorScores, folder: Path) -> None:
 
 def run(arguments: Namespace) -> int:
     options, folder = keywords(arguments), None if arguments.out is None else Path(arguments.out).expanduser()
+    inputs = input_paths([arguments.file, options.get("metadata")])
     if folder is not None:
-        refuse_to_overwrite([arguments.file, options.get("metadata")], folder, _OUTPUTS)
+        refuse_in_the_way(folder, _OUTPUTS, inputs)
         folder.mkdir(parents=True, exist_ok=True)
     with connected(arguments.scheduler) as client:
         factors = {key: key for key in arguments.factor}
@@ -72,7 +79,7 @@ def run(arguments: Namespace) -> int:
     else:
         _print(scores)
     if folder is not None:
-        with atomic_files(folder) as drafts:
+        with writing_to(folder, (), inputs) as drafts:
             _write(scores, drafts)
         note(f"tables and figures are in {folder}")
     return 0

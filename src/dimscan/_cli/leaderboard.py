@@ -3,11 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
-from .._concat import concat
+from .._concat import concat, saved_files_in
 from .._messages import choose
-from .._out.exports import refuse_to_overwrite
-from .._out.leaderboard import Layout, write_leaderboard
+from .._out.leaderboard import Layout, refuse_leaderboard_in_the_way, write_leaderboard
 from .._results.boards import method_column, places_of
+from .._sources.opening import input_paths
 from .report import print_comparison
 from .terminal import note
 
@@ -19,13 +19,15 @@ def run(arguments: Namespace) -> int:
             "method", layout.relative_to, places_of(comparison, method_column(comparison, layout.by)).unique("method")
         )
     folder = None if arguments.out is None else Path(arguments.out).expanduser()
+    given = input_paths(arguments.results)
+    inputs = {file for path in given for file in (saved_files_in(path) if path.is_dir() else [path])}
     if folder is not None:
-        refuse_to_overwrite(arguments.results, folder, ["comparison.npz"])
+        refuse_leaderboard_in_the_way(folder, layout, list(comparison.descriptions.values()), inputs)
     print_comparison(comparison, layout, as_json=arguments.json, in_detail=False)
     for (name, labels), cause in comparison.failures.items():
         note(f"{name}, {labels} had failed: {cause}")
     if folder is not None:
         folder.mkdir(parents=True, exist_ok=True)
-        write_leaderboard(comparison, folder, layout, {})
+        write_leaderboard(comparison, folder, layout, (), inputs)
         note(f"tables and figures are in {folder}")
     return 0

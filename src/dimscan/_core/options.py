@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
+from enum import Enum, auto
 from functools import cache, partial
 from typing import Any, Literal, Self
 
@@ -61,17 +62,28 @@ def _bins(name: str, value: Any) -> int | tuple[int, ...]:
     return bins if _is_many(value) else bins[0]
 
 
-def _option(default: Any, text: str, check: Check = lambda _, value: value, **flag: Any) -> Any:
+class Effect(Enum):
+    """What an option changes. Where it is recorded and compared follows from that. Any change stops a rerun's skip."""
+
+    SCORES = auto()  # the scores: it is in `parameters`, makes another run, and should agree within a leaderboard
+    INPUT = auto()  # which values or cells are scored: it makes another run
+    EXTRAS = auto()  # what is computed beside the scores: it is in `parameters`
+    HANDLING = auto()  # how the same run is read, named or worked on
+
+
+def _option(
+    default: Any, text: str, check: Check = lambda _, value: value, effect: Effect = Effect.SCORES, **flag: Any
+) -> Any:
     """`flag` goes to argparse, but for `convert`, which turns what argparse gives into the keyword's value."""
-    return field(default=default, metadata={"help": text, "check": check, "flag": flag})
+    return field(default=default, metadata={"help": text, "check": check, "effect": effect, "flag": flag})
 
 
-def _switch(text: str) -> Any:
-    return _option(False, text, lambda _, value: bool(value), action="store_true")
+def _switch(text: str, effect: Effect = Effect.SCORES) -> Any:
+    return _option(False, text, lambda _, value: bool(value), effect, action="store_true")
 
 
-def _negatable(text: str) -> Any:
-    return _option(True, text, lambda _, value: bool(value), action="negatable")
+def _negatable(text: str, effect: Effect) -> Any:
+    return _option(True, text, lambda _, value: bool(value), effect, action="negatable")
 
 
 class Options:
@@ -83,6 +95,20 @@ class Options:
 
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._checks()}
+
+    @classmethod
+    @cache
+    def names(cls, *effects: Effect) -> list[str]:
+        return [option.name for option in cls.options() if option.metadata["effect"] in effects]
+
+    def parameters(self) -> dict[str, Any]:
+        """What a result records."""
+        return {name: getattr(self, name) for name in self.names(Effect.SCORES, Effect.EXTRAS)}
+
+    def identity(self) -> dict[str, Any]:
+        """Those that make another run, where they are not at their defaults."""
+        values = {name: getattr(self, name) for name in self.names(Effect.SCORES, Effect.INPUT)}
+        return {name: value for name, value in values.items() if value != getattr(self._defaults(), name)}
 
     @classmethod
     @cache
@@ -162,12 +188,15 @@ class Method(Binning):
         ("SMI", "SPN", "BMMI", "ASC"),
         f"of {' '.join(METRICS)}",
         _metrics,
+        Effect.EXTRAS,
         metavar="NAME",
         nargs="+",
         action="extend",
         convert=lambda words: [name for word in words for name in word.split(",")],
     )
-    directions: bool = _negatable("also find directions and thresholds; without them, SMI alone needs no sort")
+    directions: bool = _negatable(
+        "also find directions and thresholds; without them, SMI alone needs no sort", Effect.HANDLING
+    )
 
 
 @dataclass(frozen=True)
@@ -183,17 +212,18 @@ class FactorMethod(Binning):
 class Dimensions(Options):
     """Which values are scored, besides the embedding."""
 
-    layer: str | None = _option(None, "a layer to use in place of X", checked_key, metavar="KEY")
+    layer: str | None = _option(None, "a layer to use in place of X", checked_key, Effect.HANDLING, metavar="KEY")
     dims: tuple[Hashable, ...] | None = _option(
         None,
         "the dimensions to use, by name or by position from 0",
         _several,
+        Effect.INPUT,
         metavar="DIM",
         nargs="+",
         action="extend",
     )
     dim_names: tuple[Hashable, ...] | None = _option(
-        None, "names for the dimensions", _several, metavar="NAME", nargs="+"
+        None, "names for the dimensions", _several, Effect.HANDLING, metavar="NAME", nargs="+"
     )
 
 
@@ -201,10 +231,16 @@ class Dimensions(Options):
 class Selection(Options):
     """Where the labels are, and which cells and classes count."""
 
-    metadata: Any = _option(None, "a separate table that holds the label columns", metavar="FILE")
-    match_on: str | None = _option(None, "the column that identifies cells", checked_key, metavar="KEY")
-    allow_missing: bool = _switch("count cells without a row in the metadata as unlabelled")
-    cells: Any = _option(None, "a true/false column that picks the cells", metavar="KEY")
+    metadata: Any = _option(None, "a separate table that holds the label columns", effect=Effect.INPUT, metavar="FILE")
+    match_on: str | None = _option(
+        None,
+        "the column that identifies cells, or position to pair rows in order",
+        checked_key,
+        Effect.HANDLING,
+        metavar="KEY",
+    )
+    allow_missing: bool = _switch("count cells without a row in the metadata as unlabelled", Effect.HANDLING)
+    cells: Any = _option(None, "a true/false column that picks the cells", effect=Effect.INPUT, metavar="KEY")
     ignore_labels: tuple[Hashable, ...] = _names("labels to treat as missing", "LABEL")
     min_cells: int = _option(1, "leave out smaller classes", whole_number, metavar="N", type=int)
 
@@ -216,16 +252,20 @@ def _splits(name: str, value: Any) -> int:
 
 
 def _seed(text: str) -> Any:
-    return _option(0, text, partial(whole_number, least=0), metavar="N", type=int)
+    return _option(0, text, partial(whole_number, least=0), Effect.EXTRAS, metavar="N", type=int)
 
 
 @dataclass(frozen=True)
 class Resampling(Options):
     """What is done to tell how far the scores can be trusted. `score` alone goes without chance by default."""
 
-    chance: bool = _negatable("also score shuffled labels")
-    n_splits: int = _option(0, "error bars from this many half-splits, such as 20", _splits, metavar="N", type=int)
-    groups: Any = _option(None, "a column of donors or samples, which splits keep whole", metavar="KEY")
+    chance: bool = _negatable("also score shuffled labels", Effect.EXTRAS)
+    n_splits: int = _option(
+        0, "error bars from this many half-splits, such as 20", _splits, Effect.EXTRAS, metavar="N", type=int
+    )
+    groups: Any = _option(
+        None, "a column of donors or samples, which splits keep whole", effect=Effect.EXTRAS, metavar="KEY"
+    )
     random_state: int = _seed("seeds the shuffles and splits")
 
     def __post_init__(self) -> None:
@@ -237,11 +277,19 @@ class Resampling(Options):
 class Resources(Options):
     """What the work may use. None of it changes a result."""
 
-    n_threads: int | None = _option(None, "default: every available core", whole_number, metavar="N", type=int)
-    max_memory: int | None = _option(
-        None, "such as 2GB (default: what the process may use)", lambda _, size: parse_size(size), metavar="SIZE"
+    n_threads: int | None = _option(
+        None, "default: every available core", whole_number, Effect.HANDLING, metavar="N", type=int
     )
-    progress: bool | None = _option(None, "default: for long work on a terminal", action="negatable")
+    max_memory: int | None = _option(
+        None,
+        "such as 2GB (default: what the process may use)",
+        lambda _, size: parse_size(size),
+        Effect.HANDLING,
+        metavar="SIZE",
+    )
+    progress: bool | None = _option(
+        None, "default: for long work on a terminal", effect=Effect.HANDLING, action="negatable"
+    )
 
 
 def _dim_groups(name: str, value: Any) -> dict[Hashable, tuple[Hashable, ...]]:

@@ -1,7 +1,9 @@
 """The one loop behind `score`, `compare`, DRVI's interface and the command: data x embeddings x label columns."""
 
+import time
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._allocator import plain_allocator
@@ -12,8 +14,10 @@ from .._inputs.resampling import Draws
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix, NotFinite
 from .._progress import bar, compile_notice, wanted
+from .._results.identity import Origin
 from .._results.scores import Scores
 from .._results.uncertainty import Chance, Splits
+from .._sources.opening import is_path
 from .._sources.source import Dataset, Source
 from . import cpu
 from .backend import Backend, Here, Runner, checked_client, client_for
@@ -50,6 +54,7 @@ class Sweep:
     finished: Callable[[Job], Result | None] = lambda _: None  # a result that need not be computed again
     on_open: Callable[[Source], None] = lambda _: None
     with_cell_sets: bool = False
+    _started: float = field(default_factory=time.time)
     _embeddings: int = 1  # in all
     _clusters: dict[Any, Runner] = field(default_factory=dict)
 
@@ -60,6 +65,28 @@ class Sweep:
         resampling = Resampling.of(given)
         request = Request(columns, Selection.of(given), resources, groups=resampling.groups)
         return cls(request, method, Dimensions.of(given), resources, resampling, client)
+
+    def options(self) -> dict[str, Any]:
+        """All that a result may depend on."""
+        return (
+            self.method.values() | self.resampling.values() | self.dimensions.values() | self.request.selection.values()
+        )
+
+    @property
+    def has_values_in_memory(self) -> bool:
+        """Whether labels, metadata, a mask or groups were passed as values, and not by a name or a path."""
+        selection = self.request.selection
+        given = (*self.request.columns.values(), selection.metadata, selection.cells, self.resampling.groups)
+        return not all(value is None or is_path(value) for value in given)
+
+    def origin_of(self, data: Any, embedding: str | None) -> Origin | None:
+        if not is_path(data) or self.has_values_in_memory:
+            return None
+        options = self.method.identity() | self.dimensions.identity() | self.request.selection.identity()
+        if "metadata" in options:
+            options["metadata"] = Path(options["metadata"]).expanduser().resolve()
+        name = embedding or self.dimensions.layer or "X"
+        return Origin(Path(data).expanduser().resolve(), name, options, self._started)
 
     def score_one(self, data: Any, embedding: str | None) -> Scores:
         ((_, outcome),) = self.run({None: data}, embedding_keys({"embedding": embedding}))
@@ -185,12 +212,12 @@ class Sweep:
         yield from zip(targets, results, strict=True)
 
     def _parameters(self) -> dict[str, Any]:
-        selection, resampling = self.request.selection, self.resampling
-        parameters = self.method.values() | {"ignore_labels": selection.ignore_labels, "min_cells": selection.min_cells}
-        del parameters["directions"]  # no score depends on it
-        if resampling.chance or resampling.n_splits:
-            groups = resampling.groups
-            parameters |= resampling.values() | {"groups": groups if isinstance(groups, str | None) else "given"}
+        parameters = self.method.parameters() | self.request.selection.parameters()
+        if self.resampling.chance or self.resampling.n_splits:
+            groups = self.resampling.groups
+            parameters |= self.resampling.parameters() | {
+                "groups": groups if isinstance(groups, str | None) else "given"
+            }
         return parameters
 
     def _result(
@@ -218,7 +245,7 @@ class Sweep:
             splits=Splits.of(measured.halves, halves.freedom, halves.digest) if halves else None,
         )
         cell_set = lineup.cell_set(job.labels) if self.with_cell_sets else ""
-        if pairing.by_name:
+        if pairing.by != "assumed position":
             return Result(scores, cell_set, "reordered" if pairing.reorders else "kept", None)
         several = self.with_cell_sets or dataset.cells.relatives
         return Result(scores, cell_set, "position", lineup.sequence if several else None)

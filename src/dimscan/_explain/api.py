@@ -1,9 +1,7 @@
 """`dimscan.explain`."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from dimscan_kernels.arrays import Array
 
 from .._allocator import plain_allocator
-from .._atomic import PathLike, atomic_write
+from .._atomic import PathLike
 from .._circuits.classifier import Classifier
 from .._core.options import Dimensions, Model, Resources, Selection, checked_key
 from .._inputs.dimensions import find_dims
@@ -23,13 +21,14 @@ from .._inputs.request import Request
 from .._inputs.target import Target
 from .._memory import MB
 from .._messages import InputError, choose, listing
+from .._pool import ThreadPool
 from .._progress import bar, compile_notice, wanted
-from .._sources.opening import is_path
 from .._threads import reading_with
 from ..evidence._snapshot import as_classifier
 from .explanation import Explanation
 from .judges import Question
 from .passes import BYTES_PER_CELL, Passes, plan
+from .values_file import ValuesFile
 
 
 def explain(
@@ -76,7 +75,8 @@ def explain(
     random_state
         Seeds the folds and the fit.
     out
-        A `.npy` file to stream the values to. `values` is then a read-only memory map of it.
+        A `.npy` file to stream the values to. `values` is then a read-only memory map of it. A file of that name
+        is replaced only if an earlier `explain` wrote it.
 
     Returns
     -------
@@ -92,8 +92,7 @@ def explain(
     options, classifier = Model.of(given), None if model is None else as_classifier(model)
     if classifier and options.n_components > 1:
         raise InputError("n_components is for the model that explain fits: leave it out, or leave out model")
-    if out is not None and is_path(data) and Path(out).expanduser().resolve() == Path(data).expanduser().resolve():
-        raise InputError(f"out is the input file, {out}: choose another")
+    values_file = None if out is None else ValuesFile(out, [data, metadata])
     embedding = None if embedding is None else checked_key("embedding", embedding)
     request = Request(one_column(labels), Selection.of(given), Resources.of(given))
     with compile_notice(wanted(progress)), plain_allocator(request.budget.limit), ExitStack() as stack:
@@ -114,12 +113,12 @@ def explain(
         passes = Passes(dataset, labelled, lineup.mask, shares, stack.enter_context(bar("explaining", 1, progress)))
         stack.enter_context(reading_with(request.threads))
         stack.enter_context(threadpool_limits(1, "blas"))  # whose idle threads would slow the kernels'
-        pool = stack.enter_context(ThreadPoolExecutor(shares.workers))
+        pool = stack.enter_context(ThreadPool(shares.workers))
         panel = passes.given(classifier, question) if classifier else passes.fit(options, question, pool)
-        file = None if out is None else stack.enter_context(atomic_write(out))
+        file = stack.enter_context(values_file.writing()) if values_file else None
         verdicts, totals = passes.weigh(panel, question, file)
     return Explanation(
-        values=verdicts.values if out is None else np.load(Path(out).expanduser(), mmap_mode="r"),
+        values=values_file.mapped() if values_file else verdicts.values,
         log_odds=verdicts.log_odds,
         labels=_categorical(labelled.codes, labelled.classes),
         suggested=_categorical(verdicts.suggested, labelled.classes),

@@ -1,6 +1,6 @@
 """Tables and figures for output folders."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from .._atomic import atomic_write
-from .._messages import InputError
 from ..pl._canvas import off_screen
 
 # Spreadsheets skip white space and control characters before a formula, and take full-width signs too.
@@ -53,12 +52,3 @@ def write_figure(draw: Callable[..., Any], *paths: Path) -> None:
         for path in paths:
             with atomic_write(path) as file:
                 figure.savefig(file, format=path.suffix[1:], dpi=150, **_QUICKLY.get(path.suffix, {}))
-
-
-def refuse_to_overwrite(inputs: Iterable[Any], folder: Path, outputs: Iterable[str]) -> None:
-    if folder.is_file():
-        raise InputError(f"--out must name a folder, but {folder} is a file")
-    taken = {(folder / name).resolve() for name in outputs}
-    for name in inputs:
-        if name is not None and Path(name).expanduser().resolve() in taken:
-            raise InputError(f"--out would overwrite the input {name}: choose another folder")

@@ -4,89 +4,98 @@ import hashlib
 import io
 import json
 import zipfile
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._core.options import Method, Selection
 from .._load import read_result
 from .._messages import InputError
 from .._results.archive import decode, read_header
-from .._results.boards import RowKey
-from .._results.comparison import Comparison
-from .._results.repeats import identity_of, without_repeats
-from .._results.runs import described, run_names
+from .._results.identity import Entry, Origin, described
+from .._results.runs import run_names
 from .._results.scores import Scores
 
-DONE, SCORES, COMPARISON = "done.json", "scores.npz", "comparison.npz"
+DONE = "done.json"
+SCORES = "scores.npz"
+COMPARISON = "comparison.npz"
+_ALWAYS_RECORDED = {"file", "embedding", "labels", "key", "cell_set", "files"}
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(value if isinstance(value, bytes) else repr(value).encode()).hexdigest()
 
 
+def _damaged(file: Path) -> InputError:
+    return InputError(f"{file} is damaged, or is being written: delete its folder, and score that run again")
+
+
 class Finished(NamedTuple):
     folder: Path
-    done: dict[str, Any]
+    done: dict[str, Any]  # empty if the file is damaged
 
-    @property
-    def description(self) -> dict[str, Any]:
-        return {name: self.done[name] for name in ("file", "embedding")} | dict(decode(self.done.get("run", [])))
-
-    def scores(self) -> Scores:
-        content, files = (self.folder / SCORES).read_bytes(), self.done["files"]
+    def _scores(self) -> Scores:
+        if not self.done:
+            raise _damaged(self.folder / DONE)
+        file = self.folder / SCORES
+        content = file.read_bytes() if file.exists() else b""
+        files = self.done["files"]
         if isinstance(files, Mapping) and digest(content) != files[SCORES]:  # 0.1.0 lists them without digests
-            raise InputError(f"{self.folder / SCORES} is not the file that {DONE} describes: score that run again")
-        if not isinstance(scores := read_result(io.BytesIO(content), self.folder / SCORES), Scores):
-            raise InputError(f"{self.folder / SCORES} does not hold scores")
+            raise _damaged(file)
+        if not isinstance(scores := read_result(io.BytesIO(content), file), Scores):
+            raise _damaged(file)
         return scores
+
+    def _origin(self, scores: Scores) -> Origin | None:
+        if "origin" in self.done:
+            return Origin.unpack(self.done["origin"], self.folder.resolve().parent)
+        if "path" not in self.done:
+            return None
+        # Release 0.2.0 recorded no way from the folder to the file, and only the options that the scores carry.
+        file = Path(self.done["path"])
+        beside_table = self.folder.resolve().parent / (self.done["table"] or "../table") / ".." / self.done["file"]
+        file = beside_table.resolve() if not file.exists() and beside_table.resolve().exists() else file
+        options = Method.of(scores.parameters).identity() | Selection.of(scores.parameters).identity()
+        return Origin(file, self.done["embedding"], options | {"metadata": None}, 0)
+
+    def entry(self) -> Entry:
+        """It has no name yet, since that depends on the others."""
+        scores = self._scores()
+        done = self.done
+        description = {"file": done["file"], "embedding": done["embedding"]} | dict(decode(done.get("run", [])))
+        return Entry(
+            None, done["labels"], scores, done["cell_set"], description, self._origin(scores), self.folder.name
+        )
 
 
 def finished_at(folder: Path) -> Finished | None:
-    with suppress(OSError, ValueError):
+    try:
         done = json.loads((folder / DONE).read_bytes())
-        if isinstance(done, dict) and {"file", "embedding", "labels", "key", "cell_set", "files"} <= set(done):
-            return Finished(folder, done)
-    return None
+    except OSError:
+        return None
+    except ValueError:
+        done = None
+    if isinstance(done, dict) and set(done) >= _ALWAYS_RECORDED:
+        return Finished(folder, done)
+    return Finished(folder, {}) if (folder / SCORES).exists() else None
 
 
 def finished_in(path: Path) -> list[Finished]:
-    """In an order that does not depend on who wrote them, or when."""
-    found = (finished_at(folder) for folder in path.iterdir() if not folder.name.startswith("."))
-    return sorted(
-        filter(None, found), key=lambda own: ([*map(str, described(own.description).values())], own.folder.name)
-    )
+    folders = sorted(folder for folder in path.iterdir() if not folder.name.startswith("."))
+    return list(filter(None, map(finished_at, folders)))
 
 
-def last_header(path: Path) -> dict[str, Any]:
-    """Of the comparison that was last written to a folder, if there is one."""
+def with_names(entries: Sequence[Entry]) -> list[Entry]:
+    """Named as the runs of one table are, in an order that does not depend on who wrote them, or when."""
+    entries = sorted(entries, key=lambda entry: [*map(str, described(entry.description).values())])
+    names = run_names([entry.description for entry in entries])
+    return [entry._replace(name=name) for entry, name in zip(entries, names, strict=True)]
+
+
+def leaderboard_header(path: Path) -> dict[str, Any]:
+    """Of the folder's `comparison.npz`, if that was written as part of its leaderboard."""
     with suppress(OSError, ValueError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path / COMPARISON) as archive:
-        return read_header(archive)
+        if "beside" in (header := read_header(archive)):
+            return header
     return {}
-
-
-def last_failures(path: Path) -> dict[RowKey, str]:
-    return dict(decode(last_header(path).get("failures", [])))
-
-
-def joined(results: list[tuple[Finished, Scores]]) -> tuple[Comparison, dict[RowKey, str]]:
-    """With the folder of each."""
-    identities = [identity_of(own.description, own.done["labels"]) for own, _ in results]
-    results = [results[place] for place in without_repeats(identities, [scores for _, scores in results])]
-    # Jobs that ran in different folders may have called different files alike.
-    meanings = Counter(file for file, _ in {(own.done["file"], own.done.get("path")) for own, _ in results})
-    descriptions = [
-        own.description | ({"file": own.done.get("path", own.folder.name)} if meanings[own.done["file"]] > 1 else {})
-        for own, _ in results
-    ]
-    keys = [(name, own.done["labels"]) for name, (own, _) in zip(run_names(descriptions), results, strict=True)]
-    copies = Counter(keys)
-    keys = [key if copies[key] == 1 else (own.folder.name, key[1]) for key, (own, _) in zip(keys, results, strict=True)]
-    found = dict(zip(keys, results, strict=True))
-    comparison = Comparison(
-        {key: scores for key, (_, scores) in found.items()},
-        {key: own.done["cell_set"] for key, (own, _) in found.items()},
-        dict(zip(keys, descriptions, strict=True)),
-    )
-    return comparison, {key: own.folder.name for key, (own, _) in found.items()}

@@ -1,6 +1,6 @@
 """The tables and figures of a whole comparison."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from .. import pl
-from .._atomic import atomic_files
 from .._core.metrics import METRICS
 from .._messages import named
+from .._ownership import add_receipt, refuse_in_the_way, writing_to
 from .._results.aggregation import summary_names
 from .._results.boards import (
     COUNTS,
     MARKS,
     Row,
-    RowKey,
     averages_of,
     method_column,
     places_of,
@@ -25,13 +24,17 @@ from .._results.boards import (
     shared_summaries,
 )
 from .._results.comparison import Comparison
+from .._results.identity import Description
 from .._results.standing import ABOVE_CHANCE, MEAN_LMS
 from .exports import write_figure, write_table
-from .finished import COMPARISON, last_header
+from .finished import COMPARISON, leaderboard_header
 
-_FIGURES = ("leaderboard", "methods", "gain", "classes")
-TABLES = ("leaderboard.csv", "estimates.csv", "methods.csv", "gain.csv")
-_OUTPUTS = (COMPARISON, *TABLES, *(f"{name}.{suffix}" for name in _FIGURES for suffix in ("png", "pdf")))
+_ALWAYS = (COMPARISON, "estimates.csv", "leaderboard.csv", "leaderboard.png", "leaderboard.pdf")
+_WITH_MEANS = ("methods.csv", "methods.png", "methods.pdf", "classes.png", "classes.pdf")
+_WITH_BASELINE = ("gain.csv", "gain.png", "gain.pdf")
+EVERY_OUTPUT = (*_ALWAYS, *_WITH_MEANS, *_WITH_BASELINE)
+_SECONDS_TO_DRAW = 600
+_SECONDS_TO_COPY = 10
 # The tables have these beside the columns that describe the runs.
 RESULT_COLUMNS = {*COUNTS, *MARKS, *summary_names(METRICS), ABOVE_CHANCE, MEAN_LMS, "ties_with_best", "folder"}
 RESULT_COLUMNS |= {"summary", "value", "chance", "se", "low", "high", "held_out"}
@@ -66,15 +69,40 @@ def _ranked_row(comparison: Comparison, row: Row, rank_by: str) -> dict[str, Any
     return origin | {"run": row.key[0]} | about | row.record | mean | (interval if margin >= 0 else {})
 
 
-def earlier_outputs(path: Path) -> set[str]:
-    """What the folder's last leaderboard consists of. Any other file of such a name is the user's."""
-    header = last_header(path)
-    return (
-        {COMPARISON, "leaderboard.csv", "leaderboard.png", *header.get("beside", ())} & {*_OUTPUTS} if header else set()
-    )
+def _claim_files_of_release_0_2_0(path: Path) -> None:
+    """It left no receipts. Its files are those that its comparison lists, and that were written along with that."""
+    header = leaderboard_header(path)
+    if header.get("written_by") != "0.2.0":
+        return
+    written = (path / COMPARISON).stat().st_mtime
+
+    def is_unchanged(file: Path) -> bool:
+        in_time = file.is_file() and -_SECONDS_TO_DRAW < file.stat().st_mtime - written < _SECONDS_TO_COPY
+        return in_time and (file.suffix != ".csv" or file.read_bytes().startswith(b'"'))
+
+    add_receipt(path, filter(is_unchanged, (path / name for name in (COMPARISON, *header["beside"]))))
 
 
-def write_leaderboard(comparison: Comparison, path: Path, layout: Layout, folders: Mapping[RowKey, str]) -> None:
+def refuse_leaderboard_in_the_way(
+    path: Path, layout: Layout, descriptions: Sequence[Description], inputs: Collection[Path]
+) -> None:
+    """Before the work, so by the runs' descriptions alone."""
+    _claim_files_of_release_0_2_0(path)
+    names = list(_ALWAYS)
+    if layout.by or layout.relative_to is not None or any("method" in description for description in descriptions):
+        names += _WITH_MEANS
+        by = layout.by or "method"
+        methods = {description[column] for description in descriptions for column in named(description, by)}
+        if layout.relative_to is not None or (len(methods) > 1 and named(methods, _USUAL_BASELINE)):
+            names += _WITH_BASELINE
+    refuse_in_the_way(path, names, inputs)
+
+
+def write_leaderboard(
+    comparison: Comparison, path: Path, layout: Layout, subfolders: Sequence[Hashable], inputs: Collection[Path]
+) -> None:
+    """`subfolders` has one for each result, or is empty."""
+    folders = dict(zip(comparison, subfolders, strict=False))
     rank_by, by, relative_to = layout.settled(comparison)
     assert rank_by is not None
     rows = [
@@ -83,7 +111,7 @@ def write_leaderboard(comparison: Comparison, path: Path, layout: Layout, folder
         for row in rows
     ]
     figures: dict[str, Callable[[], Any]] = {"leaderboard": partial(pl.leaderboard, comparison, rank_by=rank_by)}
-    with atomic_files(path, stale=earlier_outputs(path)) as drafts:
+    with writing_to(path, EVERY_OUTPUT, inputs) as drafts:
         write_table(pd.DataFrame(rows), drafts / "leaderboard.csv")
         write_table(comparison.to_frame(), drafts / "estimates.csv")
         if by is not None:
@@ -98,4 +126,4 @@ def write_leaderboard(comparison: Comparison, path: Path, layout: Layout, folder
             figures["gain"] = partial(pl.gain, comparison, relative_to, rank_by, by=by)
         for name, draw in figures.items():
             write_figure(draw, drafts / f"{name}.png", drafts / f"{name}.pdf")
-        comparison._save(drafts / COMPARISON, beside=sorted(file.name for file in drafts.iterdir()))
+        comparison._save(drafts / COMPARISON, path, beside=sorted(file.name for file in drafts.iterdir()))

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
+from .._core.options import Dimensions, Effect, Method, Selection
 from .._messages import InputError, choose, listing, warn
 from .averaging import Averages
-from .runs import ORIGIN
+from .identity import SOURCE_COLUMNS
+from .runs import variants
 from .scores import Scores
 from .standing import ABOVE_CHANCE, MEAN_LMS, Standing, standing_of, standings
 
@@ -22,7 +24,6 @@ MARKS = {
     "different_cells": ("!", "not scored on the same cells as the others"),
     "smi_collapsed": ("~", "SMI has collapsed: in some dimension, over 99% of the cells share one bin"),
 }
-_MUST_AGREE = ("n_bins", "binning", "split_signs", "min_cells", "ignore_labels")
 
 
 class Board(NamedTuple):
@@ -54,7 +55,7 @@ def about_run(comparison: "Comparison", key: RowKey) -> dict[str, Any]:
 
 def describing_columns(comparison: "Comparison") -> list[str]:
     found = dict.fromkeys(column for key in comparison for column in about_run(comparison, key))
-    last = [column for column in (*ORIGIN, "labels") if column in found]
+    last = [column for column in (*SOURCE_COLUMNS, "labels") if column in found]
     return [column for column in found if column not in last] + last
 
 
@@ -138,13 +139,15 @@ def method_column(comparison: "Comparison", by: str | None) -> str:
 def places_of(comparison: "Comparison", by: str) -> pd.MultiIndex:
     """Each result's (method, dataset, labels, run). Where runs name no data set, other cells are another."""
     cells, unnamed, places = cells_of(comparison), dict[tuple[int, str], str](), []
-    for key in comparison:
+    for key, variant in zip(comparison, variants(comparison._entries()), strict=True):
         about = {"method": key[0]} | about_run(comparison, key)  # a run that names no method is its own
         if about.get(by) is None:
             raise InputError(f"the run {key[0]!r} has no {by!r} to be averaged by")
         if (dataset := about.get("dataset")) is None:
             dataset = unnamed.setdefault(cells[key], f"set {len(unnamed) + 1} ({cells[key][0]:,} cells)")
-        places.append((about[by], dataset, key[1], key[0]))
+        # Results with other options are not further seeds of the same method.
+        method = about[by] if str(about[by]).endswith(variant) else f"{about[by]}{variant}"
+        places.append((method, dataset, key[1], key[0]))
     return pd.MultiIndex.from_tuples(places, names=["method", "dataset", "labels", "run"])
 
 
@@ -161,7 +164,7 @@ def averages_of(comparison: "Comparison", by: str, relative_to: Hashable | None,
 
 
 def warn_of_unlike(comparison: "Comparison") -> None:
-    for option in _MUST_AGREE:
+    for option in (name for group in (Method, Dimensions, Selection) for name in group.names(Effect.SCORES)):
         values = defaultdict[Hashable, dict[Hashable, None]](dict)
         for key, scores in comparison.items():
             values[board_of(comparison, key)][scores.parameters.get(option)] = None

@@ -1,6 +1,7 @@
 """The result of `dimscan.compare`, `benchmark` and `concat`."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from .boards import (
     shared_summaries,
 )
 from .display import Displayed
-from .runs import Description
+from .identity import Description, Entry, Origin
 from .scores import Scores, pack
 from .standing import ABOVE_CHANCE, paired_differences
 from .uncertainty import margin, standard_error
@@ -54,12 +55,20 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         cell_sets: Mapping[RowKey, str] | None = None,
         descriptions: Mapping[RowKey, Description] | None = None,
         failures: Mapping[RowKey, str] | None = None,
+        origins: Mapping[RowKey, Origin | None] | None = None,
     ) -> None:
         self._scores, self.failures = dict(scores), dict(failures or {})
         if not all(isinstance(key, tuple) and len(key) == 2 and isinstance(own, Scores) for key, own in self.items()):
             raise InputError("a comparison takes a mapping from (embedding, label column) to Scores")
         self.cell_sets = {key: (cell_sets or {}).get(key, "") for key in self}
         self.descriptions = {key: dict((descriptions or {}).get(key, {})) for key in self}
+        self._origins = {key: (origins or {}).get(key) for key in self}
+
+    def _entries(self) -> list[Entry]:
+        return [
+            Entry(*key, scores, self.cell_sets[key], self.descriptions[key], self._origins[key])
+            for key, scores in self.items()
+        ]
 
     def __getitem__(self, key: RowKey) -> Scores:
         if key not in self._scores:
@@ -134,7 +143,7 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
             keys = [key for key in keys if about_run(self, key).get(column) in chosen]
         if not keys:
             raise InputError("no result is left: give at least one value for each column")
-        return Comparison({key: self[key] for key in keys}, self.cell_sets, self.descriptions)
+        return Comparison({key: self[key] for key in keys}, self.cell_sets, self.descriptions, None, self._origins)
 
     def aggregate(
         self,
@@ -218,15 +227,20 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
 
     def save(self, path: PathLike) -> None:
         """Write a file that `dimscan.load` opens."""
-        self._save(path)
+        self._save(path, Path(path).expanduser().resolve().parent)
 
-    def _save(self, path: PathLike, **header: Any) -> None:
+    def _save(self, path: PathLike, folder: Path, **header: Any) -> None:
+        """`folder` is where the file will lie in the end."""
         arrays: dict[str, Any] = {}
-        entries = [
-            pack(scores, str(i), arrays)
-            | {"key": encode(key), "cell_set": self.cell_sets[key], "run": encode(list(self.descriptions[key].items()))}
-            for i, (key, scores) in enumerate(self.items())
-        ]
+        entries = []
+        for number, (key, scores) in enumerate(self.items()):
+            entry = pack(scores, str(number), arrays)
+            entry["key"] = encode(key)
+            entry["cell_set"] = self.cell_sets[key]
+            entry["run"] = encode(list(self.descriptions[key].items()))
+            if origin := self._origins[key]:
+                entry["origin"] = origin.pack(folder)
+            entries.append(entry)
         write_archive(path, "comparison", entries, arrays, failures=encode(list(self.failures.items())), **header)
 
     def _display(self) -> tuple[str, list[pd.DataFrame]]:

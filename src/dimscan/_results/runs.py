@@ -1,34 +1,73 @@
-"""What is known of a run besides its scores, and the names that runs get from that."""
+"""The names of runs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
 from typing import Any
 
-Description = Mapping[str, Any]  # such as its dataset, method and seed; and where its values came from
-ORIGIN = ("file", "embedding", "metadata")
-
-
-def described(description: Description) -> dict[str, Any]:
-    """Without its origin, and with the data set and the method first."""
-    return {
-        own: description[own] for own in ("dataset", "method", *description) if own in description and own not in ORIGIN
-    }
+from .identity import Description, Entry, described
 
 
 def run_names(runs: Sequence[Description]) -> list[str]:
-    """Each one's describing values or, where those do not tell it from another, as much of its origin as varies."""
-    distinct = {tuple(sorted(run.items())): run for run in runs}
-    files, embeddings = (len({run[column] for run in runs}) for column in ("file", "embedding"))
-
-    def origin(run: Description) -> str:
-        return str(
-            run["embedding"] if files == 1 else run["file"] if embeddings == 1 else "{file}:{embedding}".format(**run)
-        )
-
-    own = {key: "/".join(map(str, described(run).values())) for key, run in distinct.items()}
-    sharing, names, taken = Counter(own.values()), {}, defaultdict[Hashable, int](int)
-    for key, name in own.items():
-        name = name if name and sharing[name] == 1 else "/".join(filter(None, (name, origin(distinct[key]))))
+    """Each one's describing values or, where those do not tell it from another, as much of its source as varies."""
+    distinct = {frozenset(run.items()): run for run in runs}
+    n_files, n_embeddings = (len({run[column] for run in runs}) for column in ("file", "embedding"))
+    pattern = "{embedding}" if n_files == 1 else "{file}" if n_embeddings == 1 else "{file}:{embedding}"
+    plain = {key: "/".join(map(str, described(run).values())) for key, run in distinct.items()}
+    sharing = Counter(plain.values())
+    taken = Counter[str]()
+    names = {}
+    for key, name in plain.items():
+        if not name or sharing[name] > 1:
+            name = "/".join(filter(None, (name, pattern.format_map(distinct[key]))))
         taken[name] += 1
         names[key] = name if taken[name] == 1 else f"{name} ({taken[name]})"
-    return [names[tuple(sorted(run.items()))] for run in runs]
+    return [names[frozenset(run.items())] for run in runs]
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, tuple):
+        return " ".join(map(str, value[:4])) + f" and {len(value) - 4} more" * (len(value) > 4)
+    return value.name if isinstance(value, Path) else str(value)
+
+
+def variants(entries: Sequence[Entry]) -> list[str]:
+    """For each, a suffix such as " (min_cells=50)", of the options in which results of one run differ. Mostly ""."""
+    first_options: dict[Hashable, Any] = {}
+    varying = set[str]()
+    for entry in entries:
+        if entry.origin:
+            run = entry.origin.file, entry.description.get("embedding"), *described(entry.description).items()
+            options = entry.origin.options
+            first = first_options.setdefault((run, entry.labels), options)
+            varying |= {name for name in {*first, *options} if first.get(name) != options.get(name)}
+    suffixes = []
+    for entry in entries:
+        options = entry.origin.options if entry.origin else {}
+        texts = [f"{name}={_spelt(options[name])}" for name in sorted(varying) if options.get(name) is not None]
+        suffixes.append(f" ({', '.join(texts)})" if texts else "")
+    return suffixes
+
+
+_PREFIXES: list[Callable[[Entry], Hashable]] = [
+    lambda entry: entry.description.get("file"),
+    lambda entry: entry.origin and entry.origin.file,
+    lambda entry: entry.source,
+]
+
+
+def told_apart(entries: Sequence[Entry]) -> list[Entry]:
+    """Different runs of one name get the options that differ after it or, failing that, their file or source before."""
+    named = [
+        entry if str(entry.name).endswith(suffix) else entry._replace(name=f"{entry.name}{suffix}")
+        for entry, suffix in zip(entries, variants(entries), strict=True)
+    ]
+    namesakes = defaultdict[Hashable, list[int]](list)
+    for place, entry in enumerate(named):
+        namesakes[entry.name, entry.labels].append(place)
+    for places in (places for places in namesakes.values() if len(places) > 1):
+        choices = ([prefix(named[place]) for place in places] for prefix in _PREFIXES)
+        distinct = (prefixes for prefixes in choices if len(set(prefixes) - {None}) == len(places))
+        for place, prefix in zip(places, next(distinct, range(1, len(places) + 1)), strict=True):
+            named[place] = named[place]._replace(name=f"{prefix}:{named[place].name}")
+    return named

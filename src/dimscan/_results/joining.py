@@ -1,0 +1,53 @@
+"""From results, wherever they came from, to a comparison in which each run counts once."""
+
+from collections.abc import Mapping, Sequence
+
+from .._messages import InputError, listing, warn
+from .boards import RowKey
+from .comparison import Comparison
+from .identity import Entry, described, have_same_scores, superseded
+from .runs import told_apart
+from .scores import Scores
+
+
+def _completeness(scores: Scores) -> tuple[int, bool, bool]:
+    return len(scores.metrics), scores.chance is not None, scores.splits is not None
+
+
+def each_once(entries: Sequence[Entry]) -> list[Entry]:
+    """Of the same work, the most complete scores are kept. A warning names what is not a plain repeat."""
+    kept = dict(enumerate(entries))
+    outdated = []
+    renamed = []
+    for place, replacement in superseded(entries).items():
+        dropped = kept.pop(place)
+        stays = kept[replacement]
+        if not have_same_scores(dropped.scores, stays.scores):
+            outdated.append(dropped.name)
+            continue
+        if any(
+            stays.description.get(name) != value
+            for name, value in described(dropped.description).items()
+            if name != "source"
+        ):
+            renamed.append(f"{dropped.name} as {stays.name}")
+        kept[replacement] = stays._replace(scores=max(stays.scores, dropped.scores, key=_completeness))
+    if outdated:
+        warn(f"older results are left out, since their files were changed and scored again: {listing(outdated, 5)}")
+    if renamed:
+        warn(f"the same work came under two descriptions, and counts once: {listing(renamed, 5)}")
+    return list(kept.values())
+
+
+def comparison_of(entries: Sequence[Entry], failures: Mapping[RowKey, str]) -> Comparison:
+    """In the order of `entries`."""
+    keyed = {(entry.name, entry.labels): entry for entry in told_apart(entries)}
+    if len(keyed) < len(entries):
+        raise InputError("two different results have the same name: pass a mapping from names to results")
+    return Comparison(
+        {key: entry.scores for key, entry in keyed.items()},
+        {key: entry.cell_set for key, entry in keyed.items()},
+        {key: entry.description for key, entry in keyed.items()},
+        {key: cause for key, cause in failures.items() if key not in keyed},
+        {key: entry.origin for key, entry in keyed.items()},
+    )
