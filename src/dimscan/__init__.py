@@ -1,6 +1,8 @@
 """What the dimensions of a latent space mean: exact scores against cell types, and weight of evidence per cell."""
 
-import concurrent.futures.thread  # noqa: F401  (Python refuses this import once the main thread has ended)
+# Python refuses these two imports once the main thread has ended, and libraries that are loaded later need them.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

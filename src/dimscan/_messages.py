@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import threading
 import warnings
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -80,6 +81,8 @@ def reading(path: object, form: str = "what its name says") -> Iterator[None]:
             cause = "another program has it open for writing"
         elif isinstance(error, PermissionError | FileNotFoundError) and error.errno:
             cause = os.strerror(error.errno).lower()
+        elif isinstance(error, RuntimeError) and not threading.main_thread().is_alive():
+            cause = "its library stops working when Python's main thread ends. Let that thread wait for this one"
         else:
             cause = f"it is truncated, damaged or not {form}"
         raise InputError(f"cannot read {path}: {cause}") from error

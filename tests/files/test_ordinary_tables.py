@@ -131,6 +131,11 @@ def test_percentages_in_text_are_numbers(spell, saved):
     assert scores.factors["kind"].tolist() == ["continuous", "discrete"]
 
 
+def test_counts_with_spaces_between_the_thousands_are_not_classes():
+    with pytest.raises(ValueError, match="marks between the thousands"):
+        dimscan.score_factors(X, {"n_counts": [f"3 {100 + i % 150}" for i in range(N)]})
+
+
 def test_columns_come_from_the_metadata_and_then_from_the_data(saved):
     obs = pd.DataFrame({"donor": RNG.choice(["a", "b"], N), "type": "stale"}, CELLS)
     adata, metadata = anndata.AnnData(X, obs), saved(table()[["type"]][::-1])

@@ -14,7 +14,7 @@ from .._messages import InputError, listing, spelt
 from .._sources.source import Column, Kind
 from .._sources.text_layout import NUMBER
 from .labels import FEW_CELLS, MOST_LEVELS, Labels, is_among
-from .notations import are_dates, are_percentages, dates, percentages
+from .notations import are_dates, are_percentages, dates, percentages, refuse_grouped_digits
 from .numbers import NotNumbers, holds_numbers, read_numbers
 from .request import Request
 
@@ -87,6 +87,8 @@ def _spelt_out(labels: Labels, continuous: bool | None, ignored: Sequence[Hashab
     known = ~labels.missing & ~is_among(labels.classes, ignored)
     texts = labels.classes[known].astype(str)
     many = bool(continuous) or len(texts) > MOST_LEVELS or is_mostly_distinct(len(texts), len(labels.codes))
+    if many:
+        refuse_grouped_digits(texts)
     if many and are_dates(texts):
         numbers = dates(texts)
     elif (many or not labels.declared) and are_percentages(texts):

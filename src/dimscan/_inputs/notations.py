@@ -10,10 +10,12 @@ import pyarrow as pa
 from dimscan_kernels.arrays import Array
 
 from .._messages import InputError, listing
+from .._sources.text_layout import NUMBER
 from .numbers import NotNumbers, NumberParser
 
 _SAMPLE = 64
 _PERCENTAGE = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?\s?%", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?\d{1,3}([\s,.'\u2019]\d{3})+([.,]\d+)?")
 _DATE = re.compile(r"(\d{1,4}[-/. ] ?(\d{1,2}|[a-z]{3,9})|[a-z]{3,9} \d{1,2})[-/., ] ?\d{1,4}([ T].*)?", re.IGNORECASE)
 _DAYS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y")
 _NAMED_DAYS = ("%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
@@ -32,6 +34,12 @@ def are_percentages(names: pd.Index) -> bool:
 
 def are_dates(names: pd.Index) -> bool:
     return _mostly(_DATE, names)
+
+
+def refuse_grouped_digits(texts: pd.Index) -> None:
+    """Such as 12 345 or 1,234.5, which would be taken for the names of classes."""
+    if _mostly(_GROUPED, texts) and not _mostly(NUMBER, texts):
+        raise InputError(f"its numbers have marks between the thousands, as in {texts[-1]!r}. Save plain numbers")
 
 
 def percentages(texts: pd.Index) -> Array:

@@ -89,7 +89,9 @@ def finished_in(path: Path) -> list[Finished]:
 def with_names(entries: Sequence[Entry]) -> list[Entry]:
     """Named as the runs of one table are, in an order that does not depend on who wrote them, or when."""
     entries = sorted(entries, key=lambda entry: [*map(str, described(entry.description).values())])
-    names = run_names([entry.description for entry in entries])
+    spellings = {entry.origin.file: entry.description["file"] for entry in reversed(entries) if entry.origin}
+    files = [spellings[entry.origin.file] if entry.origin else entry.description["file"] for entry in entries]
+    names = run_names([{**entry.description, "file": file} for entry, file in zip(entries, files, strict=True)])
     return [entry._replace(name=name) for entry, name in zip(entries, names, strict=True)]
 
 

@@ -1,11 +1,13 @@
 """The names of runs."""
 
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from pathlib import Path
 from typing import Any
 
 from .identity import Description, Entry, described
+
+_MOST_SPELT = 6
 
 
 def run_names(runs: Sequence[Description]) -> list[str]:
@@ -26,9 +28,12 @@ def run_names(runs: Sequence[Description]) -> list[str]:
 
 
 def _spelt(value: Any) -> str:
-    if isinstance(value, tuple):
-        return " ".join(map(str, value[:4])) + f" and {len(value) - 4} more" * (len(value) > 4)
-    return value.name if isinstance(value, Path) else str(value)
+    """A long list is cut short, and gets a checksum so that two such lists still differ."""
+    if not isinstance(value, tuple):
+        return str(value)
+    if len(value) <= _MOST_SPELT:
+        return " ".join(map(str, value))
+    return f"{value[0]} to {value[-1]} #{zlib.crc32(repr(value).encode()):08x}"
 
 
 def variants(entries: Sequence[Entry]) -> list[str]:
