@@ -121,8 +121,6 @@ def text_inches(names: Iterable[str], points: float) -> float:
 
 def draw_grid(table: pd.DataFrame, ax: "Axes | None", legend: str | None, **style: Any) -> "Axes":
     """A dimensions x classes table, drawn with a row for each class so that their long names read across."""
-    from matplotlib.ticker import StrMethodFormatter
-
     rows, columns = shortened(table.columns), shortened(table.index)
     longest = max(len(rows), len(columns))
     cell = min(_CELL_INCHES, max(_GRID_INCHES / longest, _LEAST_CELL_INCHES * min(_MOST_TICKS / longest, 1)))
@@ -143,7 +141,6 @@ def draw_grid(table: pd.DataFrame, ax: "Axes | None", legend: str | None, **styl
         image, ax=ax, extend="both" if clipped else "neither", shrink=min(1, 3 / height), pad=0.02, aspect=15
     )
     bar.set_label(legend, fontsize=9)
-    bar.formatter = StrMethodFormatter("{x:g}")
     bar.ax.tick_params(labelsize=8)
     return ax
 

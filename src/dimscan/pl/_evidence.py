@@ -1,7 +1,7 @@
 """Plots of an explanation. Its values do not add up to the log-odds, so there is no waterfall."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,13 @@ def evidence_by_class(explanation: "Explanation", *, max_dims: int = 64, ax: "Ax
     # The scale is linear up to a usual class's best, so that one that stands far apart does not wash out the rest.
     usual = float(strongest.quantile(0.5, interpolation="lower")) or reach
     scale = AsinhNorm(usual, -reach, reach)
-    return draw_grid(table.iloc[dims, classes], ax, "mean evidence (nats)", cmap="RdBu_r", norm=scale)
+    ax = draw_grid(table.iloc[dims, classes], ax, "mean evidence (nats)", cmap="RdBu_r", norm=scale)
+    bar: Any = ax.images[-1].colorbar
+    round_values = sorted({float(f"{value:.1g}") for value in scale.inverse([0.65, 0.8, 0.95])})
+    ticks = [tick for tick in (*np.negative(round_values), 0, *round_values) if abs(tick) <= reach]
+    bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
+    bar.minorticks_off()
+    return ax
 
 
 def evidence_for_cell(
