@@ -7,7 +7,8 @@ from typing import Any
 
 _WORTH_RELEASING = 1 << 18
 _lock = threading.Lock()
-_limited_calls, _freed = 0, 0
+_limited_calls = 0
+_freed = 0
 _usual_pool: Any = None
 
 

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 from ._atomic import PathLike
 from ._core.options import Dimensions, Method, Resampling, Resources, Selection, embedding_keys
-from ._engine.jobs import Failure, Job, Result
-from ._engine.sweep import Sweep
+from ._engine.jobs import Failure, Job, Reach, Result
+from ._engine.sweep import Hooks, Sweep
 from ._inputs.given import several_columns
 from ._inputs.runs import Run, read_runs
 from ._messages import InputError, cause_of, choose, warn
 from ._out.folder import OutFolder, Tally
-from ._out.leaderboard import RESULT_COLUMNS, Layout
+from ._out.leaderboard import RESULT_COLUMNS, ReportOptions
 from ._out.tasks import Task
-from ._results.boards import RowKey
 from ._results.comparison import Comparison
 from ._results.identity import Entry
 from ._results.joining import comparison_of, each_once
+from ._results.leaderboards import RowKey
 from ._results.runs import run_names
 from ._sources.opening import input_paths, is_path
 from ._sources.source import Source
@@ -45,18 +45,23 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class RunBatch:
     """Runs that are scored with the same options. One that fails is noted, and the others go on."""
 
     runs: Sequence[Run]
     tasks: Sequence[Task]  # one for each run and label column
     out: OutFolder | None
-    layout: Layout
+    report: ReportOptions
 
     @classmethod
     def of(
-        cls, runs: Sequence[Run], options: Mapping[str, Any], out: PathLike | None, table: Path | None, layout: Layout
-    ) -> "Batch":
+        cls,
+        runs: Sequence[Run],
+        options: Mapping[str, Any],
+        out: PathLike | None,
+        table: Path | None,
+        report: ReportOptions,
+    ) -> "RunBatch":
         """All that can be refused before any run is scored, is."""
         sweeps: dict[Hashable, Sweep] = {}  # runs with the same metadata and label columns read those once
         tasks = []
@@ -65,7 +70,7 @@ class Batch:
                 sweeps[shared] = Sweep.of(run.labels, {**options, "metadata": run.metadata or options.get("metadata")})
             tasks += [Task(run, labels, sweeps[shared]) for labels in run.labels]
         if out is None:
-            return cls(runs, tasks, None, layout)
+            return cls(runs, tasks, None, report)
         if any(sweep.has_values_in_memory for sweep in sweeps.values()):
             raise InputError(
                 "with out=, give labels, cells and groups as column names and metadata as a file: a rerun could not "
@@ -75,13 +80,13 @@ class Batch:
             [table, options.get("metadata"), *(path for run in runs for path in (run.path, run.metadata))]
         )
         folder = OutFolder(Path(out).expanduser(), table, inputs)
-        folder.refuse_in_the_way(tasks, layout)
-        return cls(runs, tasks, folder, layout)
+        folder.refuse_in_the_way(tasks, report)
+        return cls(runs, tasks, folder, report)
 
     def score(self, listeners: Listeners) -> Scored:
-        by_sweep = defaultdict[int, dict[Job, Task]](dict)
+        by_sweep = defaultdict[Sweep, dict[Job, Task]](dict)
         for task in self.tasks:
-            by_sweep[id(task.sweep)][Job(task.run.path, task.run.embedding, task.labels)] = task
+            by_sweep[task.sweep][Job(task.run.path, task.run.embedding, task.labels)] = task
         outcomes: dict[Task, Result | str] = {}
         unwritten: list[str] = []
         for tasks in by_sweep.values():
@@ -105,7 +110,7 @@ class Batch:
         """Write the output folder's leaderboard."""
         if self.out is None:
             return Tally(0, 0, 0, [])
-        return self.out.finish(self.tasks, scored.failed, self.layout, scored.comparison.failures)
+        return self.out.finish(self.tasks, scored.failed, self.report, scored.comparison.failures)
 
     def _sweep(
         self, tasks: Mapping[Job, Task], listeners: Listeners, unwritten: list[str]
@@ -116,8 +121,8 @@ class Batch:
         affected = defaultdict[Hashable, list[Job]](list)  # by a failure of a file, an embedding or a label column
         for job in tasks:
             embeddings[job.data][job.embedding] = None
-            for scope in (1, 2, 3):
-                affected[job[:scope]].append(job)
+            for reach in Reach:
+                affected[job[:reach]].append(job)
         reused = set[Job]()
 
         def where(job: Job) -> list[str]:
@@ -129,14 +134,15 @@ class Batch:
                 listeners.on_skip(where(job))
             return result
 
-        sweep.finished = reuse
-        sweep.on_open = listeners.on_open
-        sweep.with_cell_sets = self.out is not None or len(self.runs) > 1
-        for job, outcome in sweep.run({path: path for path in embeddings}, embeddings):
+        files = {path: path for path in embeddings}
+        with_cell_sets = self.out is not None or len(self.runs) > 1
+        hooks = Hooks(reuse, listeners.on_open)
+        for job, outcome in sweep.run(files, embeddings, with_cell_sets=with_cell_sets, hooks=hooks):
             if isinstance(outcome, Failure):
-                listeners.on_failure(where(job)[: outcome.scope], cause := cause_of(outcome.error))
+                listeners.on_failure(where(job)[: outcome.reach], cause := cause_of(outcome.error))
                 # A result that was reused stands, even if its file cannot be opened for another.
-                lost = (other for other in affected[job[: outcome.scope]] if outcome.scope == 3 or other not in reused)
+                lost = affected[job[: outcome.reach]]
+                lost = lost if outcome.reach is Reach.LABELS else [other for other in lost if other not in reused]
                 yield from ((tasks[other], cause) for other in lost)
                 continue
             yield tasks[job], outcome
@@ -186,7 +192,7 @@ def benchmark(runs: Any, labels: Any = None, *, out: PathLike | None = None, **k
         if choose("keyword", keyword, _KEYWORDS) != keyword:
             raise InputError(f"the keyword {keyword!r} must be in lower case")
     table = Path(runs).expanduser() if is_path(runs) else None
-    batch = Batch.of(listed_runs(runs, labels, keywords), keywords, out, table, Layout())
+    batch = RunBatch.of(listed_runs(runs, labels, keywords), keywords, out, table, ReportOptions())
     scored = batch.score(Listeners())
     tally = batch.finish(scored)
     scored.comparison._report_failures()

@@ -5,12 +5,14 @@ from itertools import product
 from typing import Any, Literal
 
 from ._core.options import Method, Resampling, Selection, embedding_keys
-from ._engine.jobs import Failure, Job, Result
+from ._engine.jobs import Failure, Job, Reach
 from ._engine.sweep import Sweep
 from ._inputs.given import several_columns
 from ._messages import InputError, cause_of, choose
-from ._results.boards import RowKey
 from ._results.comparison import Comparison
+from ._results.identity import Entry
+from ._results.joining import comparison_of
+from ._results.leaderboards import RowKey
 from ._sources.opening import distinct_files, is_path
 
 
@@ -70,50 +72,57 @@ def compare(
     >>> dimscan.compare({"full": X, "first two": X[:, :2]}, labels).table["above_chance"].idxmax()
     ('full', 'cell_type')
     """
-    sweep = Sweep.of(several_columns(labels), locals())
-    keys, given = embedding_keys(locals()), embedding if embeddings is None else embeddings
+    given = dict(locals())
+    sweep = Sweep.of(several_columns(labels), given)
+    keys = embedding_keys(given)
     skips = choose("errors", errors, ("raise", "skip")) == "skip"
-    if is_listed := isinstance(data, list | tuple) and all(map(is_path, data)):
+    is_listed = isinstance(data, list | tuple) and all(map(is_path, data))
+    if is_listed:
         data = {str(path): path for path in distinct_files(data)}
     elif isinstance(data, list | tuple) and len(getattr(data[0], "shape", ())) == 2:
         raise InputError('a list must hold file paths: give other embeddings names, as in {"pca": X1, "scvi": X2}')
     # MuData and anndata's lazy frames are mappings too.
     many = isinstance(data, Mapping) and not hasattr(data, "shape")
-    if not ((data if many else True) and keys and sweep.request.columns):
+    items = data if many else {None: data}
+    if not (items and keys and sweep.request.columns):
         raise InputError("there is nothing to compare: give at least one embedding and one label column")
 
     def title(job: Job) -> Hashable:
-        own = job.embedding or layer or "X"
-        return own if not many else job.data if len(keys) == 1 else f"{job.data}:{own}"
-
-    results, failures = dict[RowKey, tuple[Job, Result]](), dict[RowKey, str]()
-    for job, outcome in sweep.run(data if many else {None: data}, keys if many or given is not None or layer else None):
-        if not isinstance(outcome, Failure):
-            results[title(job), job.labels] = job, outcome
-        elif skips:
-            for own in product(keys if outcome.scope < 2 else [job.embedding], sweep.request.columns):
-                if (lost := Job(job.data, *own))[: outcome.scope] == job[: outcome.scope]:
-                    results.pop(key := (title(lost), lost.labels), None)
-                    failures.setdefault(key, cause_of(outcome.error))
-        elif isinstance(outcome.error, ValueError) and (many or outcome.scope > 1):
-            raise InputError(
-                f"{job.data if outcome.scope == 1 else title(job)}: {outcome.error}"
-            ) from outcome.error.__cause__
-        else:
-            raise outcome.error
+        key = job.embedding or layer or "X"
+        if not many:
+            return key
+        return job.data if len(keys) == 1 else f"{job.data}:{key}"
 
     def description(job: Job) -> dict[str, Any]:
         """Where the user has named the runs, that name stands for the embedding."""
-        item, is_named = data[job.data] if many else data, many and not is_listed and len(keys) == 1
-        file = {"file": str(item)} if is_path(item) else {}
+        is_named = many and not is_listed and len(keys) == 1
+        file = {"file": str(items[job.data])} if is_path(items[job.data]) else {}
         return file | {"embedding": job.data if is_named else job.embedding or layer or "X"}
 
-    comparison = Comparison(
-        {key: result.scores for key, (_, result) in results.items()},
-        {key: result.cell_set for key, (_, result) in results.items()},
-        {key: description(job) for key, (job, _) in results.items()},
-        failures,
-        {key: sweep.origin_of(data[job.data] if many else data, job.embedding) for key, (job, _) in results.items()},
-    )
+    entries: dict[RowKey, Entry] = {}
+    failures: dict[RowKey, str] = {}
+    takes_all = not many and embedding is None and embeddings is None and not layer
+    for job, outcome in sweep.run(items, None if takes_all else keys, with_cell_sets=len(items) > 1):
+        if not isinstance(outcome, Failure):
+            origin = sweep.origin_of(items[job.data], job.embedding)
+            entry = Entry(title(job), job.labels, outcome.scores, outcome.cell_set, description(job), origin)
+            entries[entry.name, entry.labels] = entry
+        elif skips:
+            for lost in _affected(job, outcome.reach, keys, sweep.request.columns):
+                entries.pop((title(lost), lost.labels), None)
+                failures.setdefault((title(lost), lost.labels), cause_of(outcome.error))
+        elif isinstance(outcome.error, ValueError) and (many or outcome.reach is not Reach.DATA):
+            where = job.data if outcome.reach is Reach.DATA else title(job)
+            raise InputError(f"{where}: {outcome.error}") from outcome.error.__cause__
+        else:
+            raise outcome.error
+    comparison = comparison_of(list(entries.values()), failures)
     comparison._report_failures()
     return comparison
+
+
+def _affected(job: Job, reach: Reach, embeddings: list[str | None], columns: Iterable[Hashable]) -> list[Job]:
+    """The jobs that fail along with this one."""
+    lost_embeddings = embeddings if reach is Reach.DATA else [job.embedding]
+    lost_columns = [job.labels] if reach is Reach.LABELS else columns
+    return [Job(job.data, embedding, labels) for embedding, labels in product(lost_embeddings, lost_columns)]

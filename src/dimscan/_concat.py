@@ -11,10 +11,10 @@ from ._load import load
 from ._messages import InputError, listing, warn
 from ._out.finished import COMPARISON, finished_at, finished_in, leaderboard_header, with_names
 from ._results.archive import decode
-from ._results.boards import RowKey, warn_of_unlike
 from ._results.comparison import Comparison
 from ._results.identity import Entry, described
 from ._results.joining import comparison_of, each_once
+from ._results.leaderboards import RowKey, warn_of_unlike
 from ._results.scores import UNNAMED, Scores
 
 

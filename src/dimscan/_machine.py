@@ -1,6 +1,5 @@
 """What this process may use, under the machine's, its container's and its own limits."""
 
-import math
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,16 +11,14 @@ _MEMORY_LIMITS = (
     ("", "memory.high", "memory.current", ""),
     ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 )
-# (controller, the files that hold the quota and then its period)
-_CPU_LIMITS = (("", ("cpu.max",)), ("cpu", ("cpu.cfs_quota_us", "cpu.cfs_period_us")))
 
 
 def _control_groups(root: Path, controller: str) -> list[Path]:
     """The folder of each control group that this process is in, ancestors included."""
-    own = {"/"}
+    paths = {"/"}
     with suppress(OSError):
-        own |= {line.split(":", 2)[2] for line in (root / "proc/self/cgroup").read_text().splitlines()}
-    groups = {folder for path in own for folder in (Path(path), *Path(path).parents)}
+        paths |= {line.split(":", 2)[2] for line in (root / "proc/self/cgroup").read_text().splitlines()}
+    groups = {folder for path in paths for folder in (Path(path), *Path(path).parents)}
     return [root / "sys/fs/cgroup" / controller / group.relative_to("/") for group in groups]
 
 
@@ -33,16 +30,6 @@ def container_room(root: Path = Path("/")) -> Iterator[int]:
                 room = int((folder / limit).read_text()) - int((folder / usage).read_text())
                 stat = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
                 yield room + sum(int(stat.get(prefix + cache, 0)) for cache in ("active_file", "inactive_file"))
-
-
-def container_cores(root: Path = Path("/")) -> Iterator[int]:
-    """The cores that each CPU quota amounts to."""
-    for controller, files in _CPU_LIMITS:
-        for folder in _control_groups(root, controller):
-            with suppress(OSError, ValueError):
-                quota, period = (int(word) for name in files for word in (folder / name).read_text().split())
-                if quota > 0:
-                    yield math.ceil(quota / period)
 
 
 def free_memory() -> int:

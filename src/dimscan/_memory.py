@@ -48,7 +48,9 @@ class Budget:
     """The ledger of one call. What is held in a `part` of it counts for as long as that part exists."""
 
     def __init__(self, limit: int | None = None, ledger: _Ledger | None = None) -> None:
-        self.limit, self._own, self._ledger = limit, 0, ledger or _Ledger()
+        self.limit = limit
+        self._own = 0
+        self._ledger = ledger or _Ledger()
         if limit is not None:  # otherwise what is held shows in the free memory
             self._ledger.parts.add(self)
 

@@ -90,9 +90,11 @@ def reading(path: object, form: str = "what its name says") -> Iterator[None]:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's line, however deep in dimscan the cause was found."""
-    frame, level = currentframe(), 1
+    frame = currentframe()
+    level = 1
     while (
         frame and frame.f_globals.get("__package__", "") and frame.f_globals["__package__"].split(".")[0] == "dimscan"
     ):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)

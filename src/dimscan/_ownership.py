@@ -59,7 +59,7 @@ def _is_among(path: Path, inputs: Iterable[Path]) -> bool:
 def refuse_in_the_way(folder: Path, names: Collection[str], inputs: Collection[Path] = ()) -> None:
     """Unless files of these names can be written to the folder without any loss."""
     if os.path.lexists(folder) and not folder.is_dir():
-        raise InputError(f"{folder} is in the way: the results need a folder of that name")
+        raise InputError(f"the results need a folder, but {folder} is a file")
     resolved = folder.resolve()
     for store in {resolved, *resolved.parents}.intersection(inputs):
         raise InputError(f"the results would be written into the input {store}: choose another place for them")

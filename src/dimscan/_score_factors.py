@@ -4,13 +4,16 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal
 
 from ._allocator import plain_allocator
-from ._core.options import Dimensions, FactorMethod, Resources, Selection, checked_key
-from ._engine.backend import Here, Runner, checked_client, client_for
+from ._core.options import Dimensions, FactorMethod, Resources, Selection
+from ._engine.backend import checked_client
 from ._engine.factors import FACTORS
-from ._engine.plan import least_memory
+from ._engine.runners import Runners, scoring_work
 from ._inputs.factors import chosen_kinds, named_factors, read_factors
-from ._inputs.request import Request, refuse_not_finite
-from ._matrices.matrix import NotFinite
+from ._inputs.needs import Work
+from ._inputs.not_finite import refuse_not_finite
+from ._inputs.prepare import OpenData, prepare
+from ._inputs.request import Request
+from ._matrices.matrix import Matrix, NotFinite
 from ._progress import compile_notice, wanted
 from ._results.factors import Described, FactorScores
 
@@ -68,31 +71,29 @@ def score_factors(
     >>> factors.dimensions().loc["dim_9", ["factor", "direction"]].tolist()
     ['depth', '+']
     """
-    given, columns = locals(), named_factors(factors)
-    method, selection, resources = FactorMethod.of(given), Selection.of(given), Resources.of(given)
+    given = dict(locals())
+    columns = named_factors(factors)
+    method = FactorMethod.of(given)
+    dimensions = Dimensions.of(given)
+    selection = Selection.of(given)
+    resources = Resources.of(given)
     kinds = chosen_kinds(columns, method)
     request = Request(columns, selection, resources)
-    client = checked_client(client)
-    with compile_notice(wanted(resources.progress)), plain_allocator(resources.max_memory):
-        opened = request.open(data)
-        budget, key = opened.budget, None if embedding is None else checked_key("embedding", embedding)
-        dataset = opened.dataset(key, Dimensions.of(given), budget)
-        matrix, lineup, client = dataset.matrix, opened.lineup(dataset), client_for(dataset.matrix, client)
-        method.check_columns(matrix.shape[1])
-        least, margin = (0, 0) if client else least_memory(matrix, 1)  # a worker has its own budget
-        margin += _BYTES_PER_FACTOR * len(columns) * matrix.shape[0]
-        with budget.preparing(least, margin, "scoring {:,} cells x {:,} dimensions".format(*matrix.shape)):
-            read = read_factors(kinds, request, lineup, budget)
-        runner: Runner = Here(resources)
-        if client is not None:
-            from ._engine.cluster import Cluster
+    runners = Runners(checked_client(client), resources)
 
-            runner = Cluster(client, resources, 1)
+    def work(matrix: Matrix) -> Work:
+        scoring = scoring_work(matrix, 1, client)
+        return scoring._replace(margin=scoring.margin + _BYTES_PER_FACTOR * len(columns) * matrix.shape[0])
+
+    with compile_notice(wanted(resources.progress)), plain_allocator(resources.max_memory):
+        with prepare(OpenData(data, request), embedding, dimensions, work) as (dataset, aligned, budget):
+            method.check_columns(dataset.matrix.shape[1])
+            varying = read_factors(kinds, request, aligned, budget)
         try:
-            arrays = runner.submit(FACTORS, matrix, read, method, budget)()
+            arrays = runners.for_matrix(dataset.matrix).submit(FACTORS, dataset.matrix, varying, method, budget)()
         except NotFinite:
-            refuse_not_finite(dataset, [factor.known for factor in read])
+            refuse_not_finite(dataset, [factor.known for factor in varying])
     request.warn_of_likely_mistakes()
-    parameters = method.parameters() | selection.parameters()
-    described = [Described(own.name, own.classes, own.sizes, own.n_missing) for own in read]
+    parameters = method.parameters() | dimensions.parameters() | selection.parameters()
+    described = [Described(factor.name, factor.classes, factor.sizes, factor.n_missing) for factor in varying]
     return FactorScores(arrays, dataset.signed_dims(method.split_signs), described, parameters)

@@ -8,14 +8,14 @@ from functools import cache
 
 from dimscan_kernels.runtime.threads import available_threads
 
-from ._machine import container_cores
-
 reading_threads = ContextVar("reading_threads", default=1)  # that a file may be decoded with
 
 
 @cache
 def _quota() -> int | None:
-    return None if "NUMBA_NUM_THREADS" in os.environ else min(container_cores(), default=None)
+    import joblib
+
+    return None if "NUMBA_NUM_THREADS" in os.environ else int(joblib.cpu_count())
 
 
 def thread_count(requested: int | None = None) -> int:

@@ -47,7 +47,8 @@ def _memberships(labels: Any, one_hot: Any) -> tuple[Array, Array]:
 
 def _each_pair(score: Callable[[Array, Array, int], float], data: Any, labels: Any, one_hot: Any) -> Array:
     """Apply `score(x, member, dimension)` to the labelled cells."""
-    matrix, (members, labelled) = _dense(data), _memberships(labels, one_hot)
+    matrix = _dense(data)
+    members, labelled = _memberships(labels, one_hot)
     if len(matrix) != len(members):
         raise ValueError(f"the matrix has {len(matrix)} rows but {len(members)} labels were given")
     members = members[labelled]
@@ -78,7 +79,8 @@ def _entropy(members: Any, cells: Any) -> Any:
 
 
 def _spn(x: Array, member: Array, _: int) -> float:
-    n, base_rate = member.sum(), member.mean()
+    n = member.sum()
+    base_rate = member.mean()
     if n == 1:
         return np.nan
     m, k = _groups(x, member)
@@ -104,7 +106,8 @@ def _bmmi(x: Array, member: Array, _: int) -> float:
     m, k = _groups(x, member)
     if len(m) == 1:
         return 0.0
-    cells, members = np.cumsum(m)[:-1], np.cumsum(k)[:-1]
+    cells = np.cumsum(m)[:-1]
+    members = np.cumsum(k)[:-1]
     left = cells * _entropy(members, cells) + (len(x) - cells) * _entropy(k.sum() - members, len(x) - cells)
     return float(np.clip(1 - left.min() / (len(x) * _entropy(k.sum(), len(x))), 0, 1))
 
@@ -174,7 +177,8 @@ def summaries(scores: Array, chosen_on: Array | None = None) -> Array:
 
     chosen_on = np.round(scores if chosen_on is None else chosen_on, 11)  # so that rounding breaks no tie
     defined = ~np.isnan(scores + chosen_on).all(axis=0)
-    scores, chosen_on = scores[:, defined], chosen_on[:, defined]
+    scores = scores[:, defined]
+    chosen_on = chosen_on[:, defined]
     best, second = np.take_along_axis(scores, np.argsort(-chosen_on, axis=0, kind="stable"), axis=0)[:2]
     matched = scores[linear_sum_assignment(chosen_on, maximize=True)]
     return np.array([matched.sum() / len(best), best.mean(), (best - second).mean()])
@@ -188,14 +192,17 @@ def chance(score: Callable[[Array, Array], Array], x: Array, labels: Array, shuf
 
 def half_splits(score: Callable[[Array, Array], Array], x: Array, labels: Array, splits: Array) -> dict[str, Array]:
     """The `se` and `held_out` of the `summaries`, and the `errors` of the scores. Each split is a mask of one half."""
-    gaps, summary_gaps, held_out = [], [], []
+    gaps = []
+    summary_gaps = []
+    held_out = []
     for half in splits:
-        a, b = score(x[half], labels[half]), score(x[~half], labels[~half])
-        a, b = np.where(np.isnan(b), np.nan, a), np.where(np.isnan(a), np.nan, b)
+        a = score(x[half], labels[half])
+        b = score(x[~half], labels[~half])
+        a, b = np.where(np.isnan(a + b), np.nan, [a, b])  # a class counts only if both halves have it
         gaps.append(a - b)
         summary_gaps.append(summaries(a) - summaries(b))
         held_out += [summaries(a, chosen_on=b), summaries(b, chosen_on=a)]
-    errors, se = (np.sqrt(np.ma.masked_invalid(np.square(own)).mean(axis=0)) / 2 for own in (gaps, summary_gaps))
+    errors, se = (np.sqrt(np.ma.masked_invalid(np.square(gap)).mean(axis=0)) / 2 for gap in (gaps, summary_gaps))
     return {"errors": errors.filled(np.nan), "se": se.filled(np.nan), "held_out": np.mean(held_out, axis=0)}
 
 
@@ -212,7 +219,8 @@ def _ranks(x: Array) -> Array:
 
 
 def _correlation(x: Array, y: Array) -> float:
-    x, y = _centred(x), _centred(y)
+    x = _centred(x)
+    y = _centred(y)
     return float(x @ y / np.sqrt((x @ x) * (y @ y))) if x.any() else 0.0
 
 
@@ -232,11 +240,14 @@ def factor_tables(
     """Each dimension's `MI`, `R2`, `Spearman`, `explained` and `information` in nats, against one factor."""
     values = np.asarray(factor, float) if continuous else pd.Categorical(factor).codes
     known = np.isfinite(values) if continuous else values >= 0
-    values, cells, rows = values[known], known.sum(), []
+    values = values[known]
+    cells = known.sum()
+    rows = []
     levels = np.unique(_quantile_bins(values, 20) if continuous else values, return_inverse=True)[1]
     adjustment = (cells - 1) / (cells - levels.max() - 1) if cells > levels.max() + 1 else np.nan
     for column in _dense(x)[known].T:
-        bins, ranks = {"uniform": _uniform_bins, "quantile": _quantile_bins}[binning](column, n_bins), _ranks(column)
+        bins = {"uniform": _uniform_bins, "quantile": _quantile_bins}[binning](column, n_bins)
+        ranks = _ranks(column)
         information = _joint_entropy(bins) + _joint_entropy(levels) - _joint_entropy(bins, levels)
         r2 = _correlation(column, values) ** 2 if continuous else _share_between(column, levels)
         spearman = _correlation(ranks, _ranks(values)) if continuous else np.nan
@@ -247,9 +258,9 @@ def factor_tables(
 
 def factor_summaries(tables: list[dict[str, Array]]) -> dict[str, float]:
     """MIG, modularity and SAP, from the `factor_tables` of two or more factors."""
-    mig, sap = (np.mean([np.diff(np.sort(own[name]))[-1] for own in tables]) for name in ("MI", "R2"))
+    mig, sap = (np.mean([np.diff(np.sort(table[name]))[-1] for table in tables]) for name in ("MI", "R2"))
     modularities = [
         1 - (m @ m - m.max() ** 2) / (m.max() ** 2 * (len(m) - 1)) if m.max() > 1e-14 else 0.0
-        for m in np.column_stack([own["information"] for own in tables])
+        for m in np.column_stack([table["information"] for table in tables])
     ]
     return {"MIG": float(mig), "modularity": float(np.mean(modularities)), "SAP": float(sap)}

@@ -108,7 +108,7 @@ def test_no_changed_option_is_skipped(option, monkeypatch):
     keywords = KEYWORDS | {"n_splits": 2, "groups": "donor", "out": "out"}
     table = pd.DataFrame({"file": ["a.npy"]})
     dimscan.benchmark(table, "type", **keywords)
-    monkeypatch.setattr("dimscan._inputs.request.Request.open", lambda *_: 1 / 0)
+    monkeypatch.setattr("dimscan._inputs.prepare.open_source", lambda *_: 1 / 0)
     assert len(dimscan.benchmark(table, "type", **keywords)) == 1
     with pytest.raises(ValueError, match="ZeroDivisionError"):
         dimscan.benchmark(table, "type", **keywords | {option: CHANGES[option]})

@@ -66,7 +66,7 @@ ROUTES = {
     "Dask": ("x = da.from_array(np.load('x.npy'), (50_000, 8)) + 1", "score(x, labels)"),
     "h5ad": ("", "score('x.h5ad', 'k', embedding='z')"),
     "CSR": ("", "score('x.h5ad', 'k')"),
-    "two h5ad": ("", "compare(['x.h5ad', './x.h5ad'], ['k', 'text'], embedding='z')"),
+    "two h5ad": ("", "compare(['x.h5ad', 'twin.h5ad'], ['k', 'text'], embedding='z')"),
     "h5ad and CSV": ("", "score('x.h5ad', 'k', embedding='z', metadata='cells.csv')"),
     "Zarr": ("", "score('x.zarr', 'k', embedding='z')"),
     "Parquet": ("", "score('x.parquet', 'k')"),
@@ -89,6 +89,7 @@ def write_inputs(folder, cells):
         np.save(folder / f"{name}.npy", array)
     adata = anndata.AnnData(sparse.csr_matrix(np.maximum(x, 1) - 1), obs, obsm={"z": x})
     adata.write_h5ad(folder / "x.h5ad", convert_strings_to_categoricals=False)
+    (folder / "twin.h5ad").hardlink_to(folder / "x.h5ad")
     adata.write_zarr(folder / "x.zarr")
     obs[::-1].to_csv(folder / "cells.csv")
     table = pd.DataFrame(x, obs.index).add_prefix("z").assign(k=obs["k"])

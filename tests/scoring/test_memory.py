@@ -14,7 +14,7 @@ from scipy import sparse
 import dimscan
 from dimscan import _threads
 from dimscan._engine import cpu
-from dimscan._machine import container_cores, container_room
+from dimscan._machine import container_room
 from dimscan._memory import parse_size
 from dimscan._sources.hdf5 import Hdf5Array
 from support import close, peak_memory, same_scores
@@ -177,21 +177,6 @@ def test_the_limit_of_an_enclosing_control_group_counts(folder, limit, usage, ca
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert list(container_room(tmp_path)) == [500]
-
-
-@pytest.mark.parametrize(
-    ("files", "cores"),
-    [
-        ({"job/cpu.max": "250000 100000", "job/step/cpu.max": "max 100000"}, [3]),
-        ({"cpu/job/cpu.cfs_quota_us": "50000", "cpu/job/cpu.cfs_period_us": "100000"}, [1]),
-        ({"cpu/job/cpu.cfs_quota_us": "-1", "cpu/job/cpu.cfs_period_us": "100000"}, []),
-    ],
-)
-def test_a_cpu_quota(files, cores, tmp_path):
-    for name, text in {"../../../proc/self/cgroup": "0::/job/step\n", **files}.items():
-        (path := (tmp_path / "sys/fs/cgroup" / name).resolve()).parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-    assert list(container_cores(tmp_path)) == cores
 
 
 def test_a_cpu_quota_caps_only_the_default_thread_count(monkeypatch):

@@ -11,9 +11,9 @@ from scipy import sparse
 import dimscan
 from dimscan import reference
 from dimscan._engine import measured
-from dimscan._inputs import request
-from dimscan._results import leaders
-from dimscan._results.boards import ranked
+from dimscan._inputs import aligned
+from dimscan._results import top_dims
+from dimscan._results.leaderboards import ranked
 from support import FUNCTIONS, close, peak_memory, same_uncertainty
 
 pytestmark = pytest.mark.filterwarnings("ignore:the error bars and held-out summaries leave out 'one'")
@@ -23,14 +23,14 @@ ALL = {"chance": True, "n_splits": 3}
 @pytest.fixture
 def halves(monkeypatch):
     """For each split that the calls make, a mask of its second half."""
-    masks, split = [], request.split
+    masks, split = [], aligned.split
 
-    def recording(target, canon, n_splits, *others):
-        made = split(target, canon, n_splits, *others)
+    def recording(target, order, n_splits, *others):
+        made = split(target, order, n_splits, *others)
         masks.extend(made.words[i // 32] >> i % 32 & 1 == 1 for i in range(n_splits))
         return made
 
-    monkeypatch.setattr(request, "split", recording)
+    monkeypatch.setattr(aligned, "split", recording)
     return masks
 
 
@@ -147,9 +147,9 @@ def test_chance_of_overlapping_classes(latent):
 def test_chance_loses_nothing_by_keeping_only_the_leaders(form, monkeypatch):
     x, labels = dimscan.datasets.simulate(200, 300, 6)
     call = partial(dimscan.score, form(x), labels, chance=True, split_signs=True, metrics=["SPN", "AUROC"])
-    monkeypatch.setattr(leaders, "_LEAST_KEPT", 600)
+    monkeypatch.setattr(top_dims, "_LEAST_KEPT", 600)
     expected = call().estimates()
-    monkeypatch.setattr(leaders, "_LEAST_KEPT", 2)
+    monkeypatch.setattr(top_dims, "_LEAST_KEPT", 2)
     monkeypatch.setattr(measured, "_DRAWN_SCORES", 100_000)
     close(call().estimates(), expected)
 
@@ -325,3 +325,12 @@ def test_rounding_does_not_choose_between_tied_dimensions(seed):
     x, labels = rng.poisson(0.1, (80, 40)).astype(float), rng.integers(0, 4, 80)
     dense, compressed = (dimscan.score(form(x), labels, n_splits=10) for form in (np.asarray, sparse.csr_array))
     same_uncertainty(compressed, dense)
+
+
+@pytest.mark.parametrize("form", [pd.Series, pd.get_dummies, lambda y: pd.get_dummies(y).assign(even=[1, 0] * 150)])
+def test_chance_does_not_depend_on_the_order_of_the_classes(form, adata):
+    labels = form(adata.obs["cell_type"])
+    reversed_labels = (
+        labels.iloc[:, ::-1] if labels.ndim == 2 else labels.cat.reorder_categories(labels.cat.categories[::-1])
+    )
+    close(*(dimscan.score(adata, y, embedding="X_pca", chance=True).estimates() for y in (labels, reversed_labels)))

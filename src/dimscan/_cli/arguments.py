@@ -36,7 +36,7 @@ def _add_options(parser: ArgumentParser, *groups: type[Options]) -> None:
     parser.set_defaults(option_groups=groups)
 
 
-def _add_layout(parser: ArgumentParser) -> None:
+def _add_report_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--rank-by", metavar="COLUMN", help="a summary such as LMS-SMI, or mean_lms (default: above_chance)")
     add("--by", metavar="COLUMN", help="the column whose runs are averaged (default: method)")
@@ -76,12 +76,12 @@ def build_parser() -> ArgumentParser:
     add("--labels", metavar="KEY", action="append", help="a label column, for rows that name none; may be repeated")
     add("--embedding", metavar="KEY", action="append", help=f"{_EMBEDDING}, for rows that name none (default: X)")
     add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
-    _add_layout(benchmark)
+    _add_report_options(benchmark)
     _add_options(benchmark, Method, Resampling, Dimensions, Selection, Resources)
 
     leaderboard = commands.add_parser("leaderboard", help="join results that were scored apart, and rank them")
     leaderboard.add_argument("results", metavar="RESULT", nargs="+", help="a saved result or an --out folder")
-    _add_layout(leaderboard)
+    _add_report_options(leaderboard)
     _add_options(leaderboard)
 
     factors = commands.add_parser("factors", help="find what each dimension is about: cell type, batch, depth, ...")

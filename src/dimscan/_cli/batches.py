@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from .._benchmark import Batch, Listeners
+from .._benchmark import Listeners, RunBatch
 from .._sources.source import Source
 from .report import print_comparison
 from .terminal import note
@@ -16,10 +16,10 @@ def _note_skip(where: Sequence[str]) -> None:
     note(f"{', '.join(where)}: already finished, skipped")
 
 
-def run_batch(batch: Batch, *, as_json: bool, on_open: Callable[[Source], None] = lambda source: None) -> int:
+def run_batch(batch: RunBatch, *, as_json: bool, on_open: Callable[[Source], None] = lambda source: None) -> int:
     scored = batch.score(Listeners(_note_failure, _note_skip, on_open))
     comparison = scored.comparison
-    print_comparison(comparison, batch.layout, as_json=as_json)
+    print_comparison(comparison, batch.report, as_json=as_json)
     tally = batch.finish(scored)
     if batch.out and tally.ranked:
         note(f"tables and figures are in {batch.out.path}")

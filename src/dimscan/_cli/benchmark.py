@@ -4,38 +4,38 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .._benchmark import Batch, listed_runs
+from .._benchmark import RunBatch, listed_runs
 from .._core.options import Method, Resampling
 from .._inputs.runs import Run
 from .._messages import InputError, choose
-from .._out.leaderboard import Layout
+from .._out.leaderboard import ReportOptions
 from .._results.aggregation import summary_names
-from .._results.standing import ABOVE_CHANCE, MEAN_LMS
+from .._results.ranking_score import ABOVE_CHANCE, MEAN_LMS
 from .arguments import keywords
 from .batches import run_batch
 from .scheduler import connected
 
 
-def _check(layout: Layout, listed: list[Run], options: dict[str, Any]) -> None:
+def _check(report: ReportOptions, listed: list[Run], options: dict[str, Any]) -> None:
     """Now, and not after hours of scoring."""
     runs = [{"run": "", **run.description, "labels": labels} for run in listed for labels in run.labels]
     columns = dict.fromkeys(column for run in runs for column in run)
-    by = choose("column", layout.by or ("method" if "method" in columns else "embedding"), columns)
+    by = choose("column", report.by or ("method" if "method" in columns else "embedding"), columns)
     if any(by not in run for run in runs):
         raise InputError(f"some runs have no {by!r} to be averaged by")
-    if layout.relative_to is not None and by != "run":
-        choose("method", layout.relative_to, dict.fromkeys(run[by] for run in runs))
-    if layout.rank_by is not None:
+    if report.relative_to is not None and by != "run":
+        choose("method", report.relative_to, dict.fromkeys(run[by] for run in runs))
+    if report.rank_by is not None:
         overall = [ABOVE_CHANCE] * Resampling.of(options).chance + [MEAN_LMS]
-        choose("summary", layout.rank_by, [*overall, *summary_names(Method.of(options).metrics)])
+        choose("summary", report.rank_by, [*overall, *summary_names(Method.of(options).metrics)])
 
 
 def run(arguments: Namespace) -> int:
-    layout = Layout(arguments.rank_by, arguments.by, arguments.relative_to)
+    report = ReportOptions(arguments.rank_by, arguments.by, arguments.relative_to)
     with connected(arguments.scheduler) as client:
         options = keywords(arguments) | {"embeddings": arguments.embedding, "client": client}
         labels = arguments.labels and {key: key for key in arguments.labels}
         runs = listed_runs(arguments.runs, labels, options)
-        _check(layout, runs, options)
-        batch = Batch.of(runs, options, arguments.out, Path(arguments.runs).expanduser(), layout)
+        _check(report, runs, options)
+        batch = RunBatch.of(runs, options, arguments.out, Path(arguments.runs).expanduser(), report)
         return run_batch(batch, as_json=arguments.json)

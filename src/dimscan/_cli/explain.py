@@ -56,7 +56,8 @@ def _write(explanation: Explanation, folder: Path) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    top, options = whole_number("--top", arguments.top, 0), keywords(arguments)
+    top = whole_number("--top", arguments.top, 0)
+    options = keywords(arguments)
     with ExitStack() as stack:
         if arguments.out is None:
             drafts = Path(stack.enter_context(TemporaryDirectory(prefix="dimscan-", ignore_cleanup_errors=True)))

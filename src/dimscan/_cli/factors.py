@@ -26,14 +26,19 @@ _MOST_ROWS = 128  # of a group
 def _print(scores: FactorScores) -> None:
     print_table(["factor", "kind", "levels", "cells", "missing"], scores.factors.itertuples())
     print("\n" + "   ".join(f"{name} {value:.3f}" for name, value in scores.summary().dropna().items()) + "\n")
-    about, shares, rows, groups = scores.dimensions(), scores["explained"], [], scores._grouped()
+    about = scores.dimensions()
+    shares = scores["explained"]
+    rows = []
+    groups = scores._grouped()
     for factor, dims in groups:
         for j in dims[:_MOST_ROWS]:
-            own = about.iloc[j]
-            found = ("none", "", "") if factor is None else (factor.name, own["class"], own["direction"])
+            dimension = about.iloc[j]
+            found = ("none", "", "") if factor is None else (factor.name, dimension["class"], dimension["direction"])
             texts = ("" if text is None else str(text) for text in (about.index[j], *found))
             also = ", ".join(scores._rivals(j))
-            rows.append([*texts, f"{own['sd']:.3g}", f"{own['max_abs']:.3g}", *shares.iloc[j].tolist(), also])
+            rows.append(
+                [*texts, f"{dimension['sd']:.3g}", f"{dimension['max_abs']:.3g}", *shares.iloc[j].tolist(), also]
+            )
     print_table(["dimension", "factor", "class", "direction", "sd", "max_abs", *shares.columns, "also"], rows, digits=2)
     print("\nUnder each factor: the share of the dimension's rank variance that it explains.")
     if any(row[-1] for row in rows):
@@ -51,7 +56,7 @@ def _as_json(scores: FactorScores) -> dict[str, Any]:
         "factors": scores.factors.reset_index(names="factor").to_dict("records"),
         "summary": scores.summary().to_dict(),
         "dimensions": [
-            row | {"tables": {name: own[j] for name, own in tables.items()}} for j, row in enumerate(dimensions)
+            row | {"tables": {name: records[j] for name, records in tables.items()}} for j, row in enumerate(dimensions)
         ],
     }
 
@@ -66,7 +71,8 @@ def _write(scores: FactorScores, folder: Path) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    options, folder = keywords(arguments), None if arguments.out is None else Path(arguments.out).expanduser()
+    options = keywords(arguments)
+    folder = None if arguments.out is None else Path(arguments.out).expanduser()
     inputs = input_paths([arguments.file, options.get("metadata")])
     if folder is not None:
         refuse_in_the_way(folder, _OUTPUTS, inputs)

@@ -4,11 +4,11 @@ from collections.abc import Hashable
 from typing import Any
 
 from .._messages import printable
-from .._out.leaderboard import Layout
-from .._results.boards import COUNTS, MARKS, Row, averages_of, ranked, records_of, shared_summaries
+from .._out.leaderboard import ReportOptions
 from .._results.comparison import Comparison
+from .._results.leaderboards import COUNTS, MARKS, Row, averages_of, ranked, records_of, shared_summaries
+from .._results.ranking_score import ABOVE_CHANCE, MEAN_LMS, title_of
 from .._results.scores import Scores
-from .._results.standing import ABOVE_CHANCE, MEAN_LMS, title_of
 from .terminal import print_json, print_table
 
 _NO_DIRECTION = 0.1  # an AUROC this close to one half says that the class lies in the middle, or on both sides
@@ -62,29 +62,34 @@ def print_scores(title: str, scores: Scores) -> None:
 
 
 def _columns(row: Row, rank_by: str, summaries: list[str]) -> dict[str, Any]:
-    standing = row.standing
+    ranking_score = row.ranking_score
     columns: dict[str, Any] = {"embedding": f"{row.title} {row.signs}".strip()}
     if rank_by == ABOVE_CHANCE:
-        columns |= {"above chance": standing.above_chance, "chance": standing.chance}
-    columns[title_of(MEAN_LMS if rank_by == ABOVE_CHANCE else rank_by)] = standing.value
-    columns["95% interval"] = _interval(standing.value - standing.margin, standing.value + standing.margin)
-    columns["ties with best"] = ("yes" if standing.leads else "no") if standing.margin >= 0 else "n/a"
+        columns |= {"above chance": ranking_score.above_chance, "chance": ranking_score.chance}
+    columns[title_of(MEAN_LMS if rank_by == ABOVE_CHANCE else rank_by)] = ranking_score.value
+    columns["95% interval"] = _interval(
+        ranking_score.value - ranking_score.margin, ranking_score.value + ranking_score.margin
+    )
+    columns["ties with best"] = ("yes" if ranking_score.leads else "no") if ranking_score.margin >= 0 else "n/a"
     columns |= {name: row.record[name] for name in summaries if name.startswith("LMS")}
     return columns | {title: row.record[key] for key, title in COUNTS.items()}
 
 
 def _print_leaderboards(comparison: Comparison, rank_by: str) -> None:
-    boards, summaries = ranked(comparison, rank_by), shared_summaries(comparison)
-    for board, rows in boards.items():
+    groups = ranked(comparison, rank_by)
+    summaries = shared_summaries(comparison)
+    for group, rows in groups.items():
         lines = [_columns(row, rank_by, summaries) for row in rows]
         shown = [name for name in lines[0] if any(line[name] != "n/a" for line in lines)]
-        metrics = ", ".join(name.partition("-")[2] for name in rows[0].standing.summaries)
+        metrics = ", ".join(name.partition("-")[2] for name in rows[0].ranking_score.summaries)
         what = rank_by if rank_by in summaries else f"the {title_of(rank_by)} of {metrics}"
-        print(f"{printable(board)}, ranked by {what}")
+        print(f"{printable(group)}, ranked by {what}")
         print_table(shown, [[line[name] for name in shown] for line in lines])
         print()
-    records = [row.record for rows in boards.values() for row in rows]
-    if notes := [f"{sign} {meaning}\n" for mark, (sign, meaning) in MARKS.items() if any(own[mark] for own in records)]:
+    records = [row.record for rows in groups.values() for row in rows]
+    if notes := [
+        f"{sign} {meaning}\n" for mark, (sign, meaning) in MARKS.items() if any(record[mark] for record in records)
+    ]:
         print("".join(notes))
 
 
@@ -111,7 +116,7 @@ def _json_rows(comparison: Comparison) -> list[dict[str, Any]]:
     return rows
 
 
-def print_comparison(comparison: Comparison, layout: Layout, *, as_json: bool, in_detail: bool = True) -> None:
+def print_comparison(comparison: Comparison, report: ReportOptions, *, as_json: bool, in_detail: bool = True) -> None:
     """With `in_detail`, a single result is shown class by class."""
     if as_json:
         print_json(_json_rows(comparison))
@@ -119,7 +124,7 @@ def print_comparison(comparison: Comparison, layout: Layout, *, as_json: bool, i
         ((key, scores),) = comparison.items()
         print_scores("{0[file]}: {0[embedding]} against {1}".format(comparison.descriptions[key], key[1]), scores)
     elif comparison:
-        rank_by, by, relative_to = layout.settled(comparison)
+        rank_by, by, relative_to = report.settled(comparison)
         assert rank_by is not None
         _print_leaderboards(comparison, rank_by)
         if by is not None:

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from .._benchmark import Batch
+from .._benchmark import RunBatch
 from .._inputs.runs import Run
 from .._messages import listing
-from .._out.leaderboard import Layout
+from .._out.leaderboard import ReportOptions
 from .._sources.opening import distinct_files
 from .._sources.source import Source
 from .arguments import keywords
@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> int:
         for key in dict.fromkeys(arguments.embedding or [None])
     ]
     with connected(arguments.scheduler) as client:
-        batch = Batch.of(runs, options | {"client": client}, arguments.out, None, Layout())
+        batch = RunBatch.of(runs, options | {"client": client}, arguments.out, None, ReportOptions())
         if arguments.embedding or "layer" in options:
             return run_batch(batch, as_json=arguments.json)
         return run_batch(batch, as_json=arguments.json, on_open=_point_to_embeddings)

@@ -14,7 +14,7 @@ def note(message: str) -> None:
 
 def _with_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _with_nulls(own) for name, own in value.items()}
+        return {name: _with_nulls(item) for name, item in value.items()}
     if isinstance(value, list):
         return list(map(_with_nulls, value))
     return None if isinstance(value, float) and value != value else value

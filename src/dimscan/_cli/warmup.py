@@ -25,11 +25,10 @@ from .._core.metrics import METRICS
 from .._core.options import Method
 from .._engine.cpu import workload
 from .._explain.model import ClassModel
-from .._inputs.resampling import canon_of, split
+from .._inputs.resampling import cell_order, split
 from .._inputs.target import Target
 from .._matrices.matrix import MAX_CELLS
 from .._matrices.precision import PRECISIONS, as_bits, decode_table, key_type, stored_type
-from .._memory import Budget
 from .._score_factors import score_factors
 from .._threads import thread_count
 from .terminal import note
@@ -55,7 +54,7 @@ def _inputs() -> None:
 def _label_columns(code_type: type) -> list[list[Target]]:
     plain = Target(pd.RangeIndex(2), np.array([2, 2, 0]), np.array([0, 0, 1, 1], code_type), _CELLS, 0)
     overlapping = replace(plain, membership=sparse.csr_array(np.eye(2, dtype=bool)))
-    halves = split(plain, canon_of(plain, None, Budget()), 1, 0, None, Budget())
+    halves = split(plain, cell_order(plain, None), 1, 0, None)
     return [
         [plain],
         [replace(own, halves=halves) for own in (plain, overlapping)],

@@ -12,7 +12,8 @@ from .._memory import parse_size
 from .._messages import InputError, choose, listing, spelt
 from .metrics import METRICS
 
-MAX_BINS, MAX_SPLITS = 100_000, 10_000
+MAX_BINS = 100_000
+MAX_SPLITS = 10_000
 Check = Callable[[str, Any], Any]
 
 
@@ -41,7 +42,8 @@ def checked_key(name: str, value: Any) -> str:
 
 def embedding_keys(given: Mapping[str, Any]) -> list[str | None]:
     """From a call's `embeddings` or `embedding`."""
-    several, one = given.get("embeddings"), given.get("embedding")
+    several = given.get("embeddings")
+    one = given.get("embedding")
     if several is not None and one is not None:
         raise InputError("give embeddings or embedding, not both")
     keys = [one] if several is None else _several("embeddings", several)
@@ -124,12 +126,12 @@ class Options:
     def of(cls, given: Mapping[str, Any]) -> Self:
         """From keywords by name, such as a function's `locals()`. Those of other groups are passed over."""
         checks = cls._checks().items()
-        own = {
+        checked = {
             name: check(name, given[name])
             for name, (default, check) in checks
             if given.get(name, default) is not default
         }
-        return cls(**own) if own else cls._defaults()
+        return cls(**checked) if checked else cls._defaults()
 
 
 def _n_bins(default: int, text: str) -> Any:
@@ -271,6 +273,11 @@ class Resampling(Options):
     def __post_init__(self) -> None:
         if self.groups is not None and not self.n_splits:
             raise InputError(f"groups are for error bars: give {spelt('n_splits')} too")
+
+    def parameters(self) -> dict[str, Any]:
+        if not (self.chance or self.n_splits):
+            return {}
+        return super().parameters() | {"groups": self.groups if isinstance(self.groups, str | None) else "given"}
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,8 @@ class _Parcel:
 
 
 def _score_block(block: Any, targets: _Parcel, work: _Parcel) -> _Parcel:
-    (scan, method, resources), worker = work.content, distributed.get_worker()
+    scan, method, resources = work.content
+    worker = distributed.get_worker()
     limit = resources.max_memory
     if limit is None and worker.memory_manager.memory_limit:
         limit = int(_SHARE_OF_WORKER * worker.memory_manager.memory_limit / worker.state.nthreads)
@@ -42,20 +43,21 @@ def _score_block(block: Any, targets: _Parcel, work: _Parcel) -> _Parcel:
     budget.hold(sum(target.nbytes for target in targets.content), "receiving the labels")
     matrix = block.content if isinstance(block, _Parcel) else as_matrix(block, budget)
     # Dask already runs one task on each of a worker's threads.
-    own = Resources(resources.n_threads or 1, limit, progress=False)
+    task_resources = Resources(resources.n_threads or 1, limit, progress=False)
     with plain_allocator(limit):
-        return _Parcel(scan(matrix, targets.content, method, own, budget))
+        return _Parcel(scan(matrix, targets.content, method, task_resources, budget))
 
 
 class Cluster:
     def __init__(self, client: Any, resources: Resources, embeddings: int) -> None:
-        self._client, self._resources = client, resources
+        self._client = client
+        self._resources = resources
         self._blocks = -(-(sum(client.nthreads().values()) or _THREADS_TO_COME) // embeddings)
         self._sent: dict[str, Any] = {}
 
     def _send(self, targets: Sequence[Sendable]) -> Any:
         """As a task and not as scattered data, which would be lost with its worker."""
-        token = tokenize([own.identity for own in targets])
+        token = tokenize([target.identity for target in targets])
         if token not in self._sent:
             self._sent[token] = self._client.submit(_hold, _Parcel(targets), key=f"dimscan-labels-{uuid.uuid4().hex}")
         return self._sent[token]
@@ -69,14 +71,18 @@ class Cluster:
         budget: Budget,
     ) -> Callable[[], Found]:
         Budget().room(backend.result_bytes(matrix, targets, method), "the result")  # max_memory is for each task
-        dims, count, lazy = matrix.shape[1], self._blocks, matrix.dask_array
+        dims = matrix.shape[1]
+        count = self._blocks
+        lazy = matrix.dask_array
         count = min(count if lazy is None else max(count, -(-matrix.values * matrix.key_size // _DASK_BLOCK)), dims)
         spans = [range(*span) for span in pairwise(dims * i // count for i in range(count + 1))]
         if lazy is None:
             blocks = [_Parcel(matrix.take(span).portable()) for span in spans]
         else:
             blocks = list(lazy.rechunk((-1, tuple(map(len, spans)))).to_delayed().ravel())
-        labels, score, tasks = self._send(targets), dask.delayed(_score_block, pure=False), []
+        labels = self._send(targets)
+        score = dask.delayed(_score_block, pure=False)
+        tasks = []
         for block, span in zip(blocks, spans, strict=True):
             tasks.append(score(block, labels, _Parcel((backend.scan, method.for_columns(span), self._resources))))
         futures = self._client.compute(tasks)

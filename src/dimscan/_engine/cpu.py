@@ -12,7 +12,7 @@ from .._core.options import Method, Resources
 from .._inputs.target import Target
 from .._matrices.matrix import Block, Matrix, as_array, as_index
 from .._memory import Budget
-from .._results.leaders import Leaders, leaders_for
+from .._results.top_dims import TopDims, n_top_dims
 from .._threads import thread_count
 from .feeding import feed
 from .measured import Measured, columns_at_once, result_bytes
@@ -56,23 +56,23 @@ class _Collected:
         )
 
 
-class _Leading:
-    """A shuffle's results, of which only the leaders are kept."""
+class _CollectedTopDims:
+    """A shuffle's results, of which only the top_dims are kept."""
 
     def __init__(self, target: Target, metrics: Sequence[str]) -> None:
-        self._kept, self._metrics, self._parts = leaders_for(target.shuffled_classes), metrics, list[Leaders]()
+        self._kept, self._metrics, self._parts = n_top_dims(target.shuffled_classes), metrics, list[TopDims]()
 
     def add(self, block: Block, result: BlockResult) -> None:
         _, _, signs, classes = result.scores.shape
         scores = (own.reshape(-1, classes).T[:-1] for own in result.scores)
         strengths = np.array(list(map(strength, self._metrics, scores)))
         dims = (as_array(block.places)[:, None] * signs + np.arange(signs)).astype(np.int32).ravel()
-        self._parts.append(Leaders(strengths, np.broadcast_to(dims, strengths.shape)))
+        self._parts.append(TopDims(strengths, np.broadcast_to(dims, strengths.shape)))
         if sum(part.dims.shape[2] for part in self._parts) > 2 * self._kept:
-            self._parts = [Leaders.among(self._parts, self._kept)]
+            self._parts = [TopDims.among(self._parts, self._kept)]
 
     def measured(self) -> Measured:
-        return Measured({}, {}, None, None, None, Leaders.among(self._parts, self._kept))
+        return Measured({}, {}, None, None, None, TopDims.among(self._parts, self._kept))
 
 
 def workload(targets: Sequence[Target], method: Method) -> Workload:
@@ -99,7 +99,9 @@ def scan(
         matrix, route_for(matrix, work, extent, method), extent, threads, held, f"{classes:,} classes", budget
     )
     collected = [
-        _Leading(target, method.metrics) if target.shuffled_classes else _Collected(dims, target, method.metrics)
+        _CollectedTopDims(target, method.metrics)
+        if target.shuffled_classes
+        else _Collected(dims, target, method.metrics)
         for target in targets
     ]
 

@@ -1,6 +1,7 @@
 """A sweep's jobs and their outcomes, and what one job's outcome shows about another's."""
 
 from collections.abc import Hashable, Sequence
+from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from .._messages import InputError
@@ -20,9 +21,17 @@ class Result(NamedTuple):
     sequence: Sequence[str] | None  # if by position: digests of the set and of the order of the cells' names
 
 
+class Reach(IntEnum):
+    """What a failure concerns. The value is the number of a job's fields that all affected jobs share."""
+
+    DATA = 1
+    EMBEDDING = 2
+    LABELS = 3
+
+
 class Failure(NamedTuple):
     error: Exception
-    scope: int  # how many of the job's fields it concerns: 1 for all of the data, 3 for one label column
+    reach: Reach
 
 
 Outcome = tuple[Job, Result | Failure]
@@ -49,14 +58,14 @@ class Orders:
             and len(self._seen.get((job.labels, (result.sequence or [""])[0]), ())) < 2
         ):
             return {}
-        doubtful = {own: error for own in self._by_position if (error := self._doubt(own))}
-        for own in doubtful:
-            del self._by_position[own]
+        doubtful = {earlier: error for earlier in self._by_position if (error := self._doubt(earlier))}
+        for dropped in doubtful:
+            del self._by_position[dropped]
         return doubtful
 
     def _doubt(self, job: Job) -> InputError | None:
         names, order = self._by_position[job] or ("", "")
-        rivals = [own for other, own in self._seen.get((job.labels, names), {}).items() if other != order]
+        rivals = [rival for other, rival in self._seen.get((job.labels, names), {}).items() if other != order]
         if (witness := self._reordered.get(job.labels, next(iter(rivals), None))) is None:
             return None
         return InputError(

@@ -8,10 +8,10 @@ from dimscan_kernels.arrays import Array
 from .._core.options import Method
 from .._inputs.target import Target
 from .._matrices.matrix import MAX_DIMS, Matrix
-from .._results.leaders import Leaders, leaders_for
+from .._results.top_dims import TopDims, n_top_dims
 from .backend import along_dimensions
 
-_DRAWN_SCORES = 2**20  # that are held before all but the leaders are dropped
+_DRAWN_SCORES = 2**20  # that are held before all but the top_dims are dropped
 
 
 class Measured(NamedTuple):
@@ -22,7 +22,7 @@ class Measured(NamedTuple):
     auroc: Array | None  # x classes, if the method asks for directions
     thresholds: Array | None  # x classes
     crowded: Array | None  # whether one bin of equal width holds nearly all cells
-    leaders: Leaders | None = None  # all that a shuffle gives
+    top_dims: TopDims | None = None  # all that a shuffle gives
 
 
 def columns_at_once(targets: Sequence[Target], method: Method) -> int:
@@ -36,7 +36,7 @@ def result_bytes(matrix: Matrix, targets: Sequence[Target], method: Method) -> i
     values, dims, metrics = 0, matrix.shape[1] * method.signs, len(method.metrics)
     for target in targets:
         if target.shuffled_classes:
-            held = 2 * leaders_for(target.shuffled_classes) + columns_at_once(targets, method) * method.signs
+            held = 2 * n_top_dims(target.shuffled_classes) + columns_at_once(targets, method) * method.signs
             values += 2 * len(target.sizes) * metrics * min(dims, held)
         else:
             populations = 1 + (target.halves.n_cells.size if target.halves else 0)
@@ -47,9 +47,9 @@ def result_bytes(matrix: Matrix, targets: Sequence[Target], method: Method) -> i
 def _whole(target: Target, parts: Sequence[Measured], firsts: Sequence[int]) -> Measured:
     if not target.shuffled_classes:
         return Measured(*map(along_dimensions, zip(*parts, strict=True)))
-    found = zip((part.leaders for part in parts), firsts, strict=True)
-    leaders = [own._replace(dims=own.dims + first) for own, first in found if own]
-    return parts[0]._replace(leaders=Leaders.among(leaders, leaders_for(target.shuffled_classes)))
+    found = zip((part.top_dims for part in parts), firsts, strict=True)
+    top_dims = [own._replace(dims=own.dims + first) for own, first in found if own]
+    return parts[0]._replace(top_dims=TopDims.among(top_dims, n_top_dims(target.shuffled_classes)))
 
 
 def join(targets: Sequence[Target], blocks: Sequence[list[Measured]], firsts: Sequence[int]) -> list[Measured]:

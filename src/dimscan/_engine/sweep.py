@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._allocator import plain_allocator
-from .._core.options import Dimensions, Method, Resampling, Resources, Selection, embedding_keys
+from .._core.options import Dimensions, Method, Options, Resampling, Resources, Selection, embedding_keys
 from .._inputs.dimensions import all_embeddings
-from .._inputs.request import Lineup, Opened, Request, refuse_not_finite
+from .._inputs.needs import Work
+from .._inputs.not_finite import refuse_not_finite
+from .._inputs.prepare import OpenData, Prepared, prepare
+from .._inputs.request import Request
 from .._inputs.resampling import Draws
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix, NotFinite
@@ -18,32 +21,38 @@ from .._results.identity import Origin
 from .._results.scores import Scores
 from .._results.uncertainty import Chance, Splits
 from .._sources.opening import is_path
-from .._sources.source import Dataset, Source
+from .._sources.source import Source
 from . import cpu
-from .backend import Backend, Here, Runner, checked_client, client_for
-from .jobs import Failure, Job, Orders, Outcome, Result
+from .backend import Backend, checked_client
+from .jobs import Failure, Job, Orders, Outcome, Reach, Result
 from .measured import Measured, join, result_bytes
-from .plan import least_memory
+from .runners import Runners, scoring_work
 
 # The same keys for all data, each one's own by its name, or None for all that it has.
-Embeddings = Sequence[str | None] | Mapping[Hashable, Collection[str | None]] | None
+Embeddings = Sequence[str | None] | Mapping[Hashable, Collection[str | None] | None] | None
+_Resampled = Mapping[Job, tuple[Target, Draws | None]]
+
+
+class Hooks(NamedTuple):
+    finished: Callable[[Job], Result | None] = lambda job: None  # a result that need not be computed again
+    on_open: Callable[[Source], None] = lambda source: None
 
 
 class _Started(NamedTuple):
     """One embedding, being scored against each of its label columns."""
 
-    dataset: Dataset
-    lineup: Lineup
-    targets: dict[Job, tuple[Target, Draws | None]]
+    prepared: Prepared
+    targets: _Resampled
     wait: Callable[[], list[Measured]]
+    share: float  # of its data's embeddings
 
 
-def _all_targets(targets: Mapping[Job, tuple[Target, Draws | None]]) -> list[Target]:
+def _all_targets(targets: _Resampled) -> list[Target]:
     """Shuffles are label columns like any other, and so share the sort."""
-    return [own for target, draws in targets.values() for own in (target, *(draws.targets if draws else ()))]
+    return [column for target, draws in targets.values() for column in (target, *(draws.targets if draws else ()))]
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Sweep:
     request: Request
     method: Method
@@ -51,26 +60,24 @@ class Sweep:
     resources: Resources
     resampling: Resampling
     client: Any = None
-    finished: Callable[[Job], Result | None] = lambda _: None  # a result that need not be computed again
-    on_open: Callable[[Source], None] = lambda _: None
-    with_cell_sets: bool = False
-    _started: float = field(default_factory=time.time)
-    _embeddings: int = 1  # in all
-    _clusters: dict[Any, Runner] = field(default_factory=dict)
+    started: float = field(default_factory=time.time)
 
     @classmethod
     def of(cls, columns: Mapping[Hashable, Any], given: Mapping[str, Any]) -> "Sweep":
         """From a call's label columns, and its keywords by name."""
-        method, resources, client = Method.of(given), Resources.of(given), checked_client(given.get("client"))
+        method = Method.of(given)
+        resources = Resources.of(given)
         resampling = Resampling.of(given)
         request = Request(columns, Selection.of(given), resources, groups=resampling.groups)
-        return cls(request, method, Dimensions.of(given), resources, resampling, client)
+        return cls(request, method, Dimensions.of(given), resources, resampling, checked_client(given.get("client")))
+
+    @property
+    def _groups(self) -> tuple[Options, ...]:
+        return self.method, self.dimensions, self.request.selection, self.resampling
 
     def options(self) -> dict[str, Any]:
         """All that a result may depend on."""
-        return (
-            self.method.values() | self.resampling.values() | self.dimensions.values() | self.request.selection.values()
-        )
+        return {name: value for group in self._groups for name, value in group.values().items()}
 
     @property
     def has_values_in_memory(self) -> bool:
@@ -82,170 +89,170 @@ class Sweep:
     def origin_of(self, data: Any, embedding: str | None) -> Origin | None:
         if not is_path(data) or self.has_values_in_memory:
             return None
-        options = self.method.identity() | self.dimensions.identity() | self.request.selection.identity()
+        options = {name: value for group in self._groups for name, value in group.identity().items()}
         if "metadata" in options:
             options["metadata"] = Path(options["metadata"]).expanduser().resolve()
         name = embedding or self.dimensions.layer or "X"
-        return Origin(Path(data).expanduser().resolve(), name, options, self._started)
+        return Origin(Path(data).expanduser().resolve(), name, options, self.started)
 
     def score_one(self, data: Any, embedding: str | None) -> Scores:
-        ((_, outcome),) = self.run({None: data}, embedding_keys({"embedding": embedding}))
+        ((_, outcome),) = self.run({None: data}, embedding_keys({"embedding": embedding}), with_cell_sets=False)
         if isinstance(outcome, Failure):
             raise outcome.error
         return outcome.scores
 
-    def run(self, data: Mapping[Hashable, Any], embeddings: Embeddings) -> Iterator[Outcome]:
+    def run(
+        self, data: Mapping[Hashable, Any], embeddings: Embeddings, *, with_cell_sets: bool, hooks: Hooks = Hooks()
+    ) -> Iterator[Outcome]:
         """Each job with its result or failure.
 
         A job that was matched by position comes again, as a failure, if another shows that the order cannot be trusted.
         """
-        self.with_cell_sets |= len(data) > 1
+        keys = embeddings if isinstance(embeddings, Mapping) else dict.fromkeys(data, embeddings)
         orders = Orders()
         with compile_notice(wanted(self.resources.progress)), plain_allocator(self.resources.max_memory):
-            for job, outcome in self._outcomes(data, embeddings):
+            for job, outcome in self._outcomes(data, keys, with_cell_sets, hooks):
                 doubtful = orders.add(job, outcome) if isinstance(outcome, Result) else {}
                 if job not in doubtful:
                     yield job, outcome
-                yield from ((own, Failure(error, 3)) for own, error in doubtful.items())
+                yield from ((other, Failure(error, Reach.LABELS)) for other, error in doubtful.items())
         self.request.warn_of_likely_mistakes()
 
-    def _outcomes(self, data: Mapping[Hashable, Any], embeddings: Embeddings) -> Iterator[Outcome]:
+    def _outcomes(
+        self,
+        data: Mapping[Hashable, Any],
+        keys: Mapping[Hashable, Collection[str | None] | None],
+        with_cell_sets: bool,
+        hooks: Hooks,
+    ) -> Iterator[Outcome]:
         """On a cluster everything is started before anything is awaited; here, one embedding is held at a time."""
-        waiting, keys = [], embeddings if isinstance(embeddings, Mapping) else dict.fromkeys(data, embeddings)
-        shown = (
-            self.resources.progress
-            if len(data) > 1 or any(own is None or len(own) > 1 for own in keys.values())
-            else False
-        )
-        with bar("comparing", len(data), shown) as advance:
-            for name, item in data.items():
-                for step in self._steps(name, item, keys[name], len(data)):
+        are_several = len(data) > 1 or any(chosen is None or len(chosen) > 1 for chosen in keys.values())
+        runners = Runners(self.client, replace(self.resources, progress=False) if are_several else self.resources)
+        waiting = []
+        with bar("comparing", len(data), self.resources.progress if are_several else False) as advance:
+            for name in data:
+                for step in self._steps(data, name, keys[name], runners, hooks):
                     if not isinstance(step, _Started):
                         yield step
                     elif self.client is None:
-                        yield from self._finish(step)
-                        advance(len(data) / self._embeddings)
+                        yield from self._finish(step, with_cell_sets)
+                        advance(step.share)
                     else:
                         waiting.append(step)
-                    del step
+                    del step  # before the next embedding is read
             for step in waiting:
-                yield from self._finish(step)
-                advance(len(data) / self._embeddings)
+                yield from self._finish(step, with_cell_sets)
+                advance(step.share)
 
     def _steps(
-        self, name: Hashable, item: Any, embeddings: Collection[str | None] | None, n_data: int
+        self,
+        data: Mapping[Hashable, Any],
+        name: Hashable,
+        embeddings: Collection[str | None] | None,
+        runners: Runners,
+        hooks: Hooks,
     ) -> Iterator[Outcome | _Started]:
-        open_jobs: dict[str | None, list[Job]] = {}
+        """Of one container or file, which is opened only if some of its work is still to do."""
+        unfinished: dict[str | None, list[Job]] = {}
         try:
-            opened = item if isinstance(item, Opened) else None
+            opened = data[name] if isinstance(data[name], OpenData) else None
             if embeddings is None:
-                opened = opened or self.request.open(item)
+                opened = opened or OpenData(data[name], self.request)
                 embeddings = all_embeddings(opened.source, opened.budget)
-            self._embeddings = n_data * len(embeddings)
             for job in (Job(name, embedding, labels) for embedding in embeddings for labels in self.request.columns):
-                if result := self.finished(job):
+                if result := hooks.finished(job):
                     yield job, result
                 else:
-                    open_jobs.setdefault(job.embedding, []).append(job)
-            if not open_jobs:
+                    unfinished.setdefault(job.embedding, []).append(job)
+            if not unfinished:
                 return
-            opened = opened or self.request.open(item)
-            self.on_open(opened.source)
+            opened = opened or OpenData(data[name], self.request)
+            hooks.on_open(opened.source)
         except Exception as error:
-            yield Job(name, None, None), Failure(error, 1)
+            yield Job(name, None, None), Failure(error, Reach.DATA)
             return
-        for jobs in open_jobs.values():
+        for jobs in unfinished.values():
             try:
-                yield from self._start(opened, jobs)
+                yield from self._start(opened, jobs, runners, len(embeddings), len(data))
             except Exception as error:
-                yield jobs[0], Failure(error, 2)
+                yield jobs[0], Failure(error, Reach.EMBEDDING)
 
-    def _start(self, opened: Opened, jobs: list[Job]) -> Iterator[Outcome | _Started]:
-        budget = opened.budget.part()
-        dataset = opened.dataset(jobs[0].embedding, self.dimensions, budget)
-        matrix, lineup, targets = dataset.matrix, opened.lineup(dataset), {}
-        self.method.check_columns(matrix.shape[1])
-        columns = len(jobs) * (1 + 2 * self.resampling.chance)
-        least, margin = (0, 0) if self.client else least_memory(matrix, columns)  # a worker has its own budget
-        with budget.preparing(least, margin, "scoring {:,} cells x {:,} dimensions".format(*matrix.shape)):
+    def _start(
+        self, data: OpenData, jobs: list[Job], runners: Runners, n_embeddings: int, n_data: int
+    ) -> Iterator[Outcome | _Started]:
+        def work(matrix: Matrix) -> Work:
+            return scoring_work(matrix, len(jobs) * (1 + 2 * self.resampling.chance), self.client)
+
+        targets = {}
+        with prepare(data, jobs[0].embedding, self.dimensions, work) as prepared:
+            matrix = prepared.dataset.matrix
+            self.method.check_columns(matrix.shape[1])
             for job in jobs:
                 try:
-                    targets[job] = lineup.resampled(job.labels, self.resampling)
+                    targets[job] = prepared.labels.resampled(job.labels, self.resampling)
                 except Exception as error:
-                    yield job, Failure(error, 3)
+                    yield job, Failure(error, Reach.LABELS)
         if not targets:
             return
-        own = _all_targets(targets)
+        columns = _all_targets(targets)
+        runner = runners.for_matrix(matrix, n_embeddings * n_data)
         try:
-            wait = self._runner(matrix).submit(Backend(cpu.scan, result_bytes, join), matrix, own, self.method, budget)
+            wait = runner.submit(Backend(cpu.scan, result_bytes, join), matrix, columns, self.method, prepared.budget)
         except NotFinite:
-            refuse_not_finite(dataset, [target.scored for target in own])
+            refuse_not_finite(prepared.dataset, [target.scored for target in columns])
         if self.client is None:
-            self.request.budget.hold(
-                result_bytes(matrix, [lineup.target(job.labels) for job in targets], self.method) // 2,
-                "keeping the results",
-            )
-        yield _Started(dataset, lineup, targets, wait)
+            plain_targets = [prepared.labels.target(job.labels) for job in targets]
+            self.request.budget.hold(result_bytes(matrix, plain_targets, self.method) // 2, "keeping the results")
+        yield _Started(prepared, targets, wait, 1 / n_embeddings)
 
-    def _runner(self, matrix: Matrix) -> Runner:
-        resources = self.resources if self._embeddings == 1 else replace(self.resources, progress=False)
-        client = client_for(matrix, self.client)
-        if client is None:
-            return Here(resources)
-        from .cluster import Cluster
-
-        if client not in self._clusters:
-            self._clusters[client] = Cluster(client, resources, self._embeddings)
-        return self._clusters[client]
-
-    def _finish(self, started: _Started) -> Iterator[Outcome]:
-        dataset, lineup, targets, wait = started
+    def _finish(self, started: _Started, with_cell_sets: bool) -> Iterator[Outcome]:
+        prepared, targets, wait, _ = started
+        results = []
         try:
             try:
                 measured = iter(wait())
             except NotFinite:
-                refuse_not_finite(dataset, [target.scored for target in _all_targets(targets)])
-            results = [self._result(dataset, lineup, job, *own, measured) for job, own in targets.items()]
+                refuse_not_finite(prepared.dataset, [target.scored for target in _all_targets(targets)])
+            for job, (target, draws) in targets.items():
+                scores = self._scores(prepared, job, target, draws, measured)
+                results.append(_result(prepared, job, scores, with_cell_sets))
         except Exception as error:
-            yield next(iter(targets)), Failure(error, 2)
+            yield next(iter(targets)), Failure(error, Reach.EMBEDDING)
             return
         yield from zip(targets, results, strict=True)
 
-    def _parameters(self) -> dict[str, Any]:
-        parameters = self.method.parameters() | self.request.selection.parameters()
-        if self.resampling.chance or self.resampling.n_splits:
-            groups = self.resampling.groups
-            parameters |= self.resampling.parameters() | {
-                "groups": groups if isinstance(groups, str | None) else "given"
-            }
-        return parameters
-
-    def _result(
-        self, dataset: Dataset, lineup: Lineup, job: Job, target: Target, draws: Draws | None, found: Iterator[Measured]
-    ) -> Result:
+    def _scores(
+        self, prepared: Prepared, job: Job, target: Target, draws: Draws | None, found: Iterator[Measured]
+    ) -> Scores:
         """`found` gives the results of the target, and then of its shuffles."""
-        measured, pairing, chance = next(found), lineup.pairing(job.labels), None
+        measured = next(found)
+        chance = None
         if draws:
-            chance = Chance.of([own for _ in draws.targets if (own := next(found).leaders)], draws.owners)
-        halves, auroc = target.halves, measured.auroc
-        scores = Scores(
+            chance = Chance.of([top for _ in draws.targets if (top := next(found).top_dims)], draws.owners)
+        halves = target.halves
+        return Scores(
             matrices=measured.scores,
-            rising=None if auroc is None else ~(auroc < 0.5),
+            rising=None if measured.auroc is None else ~(measured.auroc < 0.5),
             cuts=measured.thresholds,
-            dims=dataset.signed_dims(self.method.split_signs),
+            dims=prepared.dataset.signed_dims(self.method.split_signs),
             classes=target.classes,
             sizes=target.sizes[:-1],
             n_cells=target.n_cells,
             n_unlabelled=target.n_unlabelled,
-            parameters=self._parameters(),
+            parameters={name: value for group in self._groups for name, value in group.parameters().items()},
             labels=job.labels,
-            auroc=auroc,
+            auroc=measured.auroc,
             n_collapsed=0 if measured.crowded is None else int(measured.crowded.sum()),
             chance=chance,
             splits=Splits.of(measured.halves, halves.freedom, halves.digest) if halves else None,
         )
-        cell_set = lineup.cell_set(job.labels) if self.with_cell_sets else ""
-        if pairing.by != "assumed position":
-            return Result(scores, cell_set, "reordered" if pairing.reorders else "kept", None)
-        several = self.with_cell_sets or dataset.cells.relatives
-        return Result(scores, cell_set, "position", lineup.sequence if several else None)
+
+
+def _result(prepared: Prepared, job: Job, scores: Scores, with_cell_sets: bool) -> Result:
+    labels = prepared.labels
+    pairing = labels.pairing(job.labels)
+    cell_set = labels.cell_set(job.labels) if with_cell_sets else ""
+    if pairing.by != "assumed position":
+        return Result(scores, cell_set, "reordered" if pairing.reorders else "kept", None)
+    has_rivals = with_cell_sets or prepared.dataset.cells.relatives
+    return Result(scores, cell_set, "position", labels.sequence if has_rivals else None)

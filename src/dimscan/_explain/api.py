@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,22 @@ from dimscan_kernels.arrays import Array
 from .._allocator import plain_allocator
 from .._atomic import PathLike
 from .._circuits.classifier import Classifier
-from .._core.options import Dimensions, Model, Resources, Selection, checked_key
+from .._core.options import Dimensions, Model, Resources, Selection
 from .._inputs.dimensions import find_dims
 from .._inputs.given import one_column
 from .._inputs.labels import is_among
+from .._inputs.prepare import OpenData, prepare
 from .._inputs.request import Request
 from .._inputs.target import Target
-from .._memory import MB
 from .._messages import InputError, choose, listing
 from .._pool import ThreadPool
 from .._progress import bar, compile_notice, wanted
 from .._threads import reading_with
 from ..evidence._snapshot import as_classifier
 from .explanation import Explanation
-from .judges import Question
-from .passes import BYTES_PER_CELL, Passes, plan
+from .fold_models import Question
+from .passes import Passes
+from .planning import explaining_work, plan
 from .values_file import ValuesFile
 
 
@@ -88,47 +90,44 @@ def explain(
     >>> dimscan.explain(X, labels).values.shape
     (10000, 16)
     """
-    given = locals()
-    options, classifier = Model.of(given), None if model is None else as_classifier(model)
+    given = dict(locals())
+    options = Model.of(given)
+    classifier = None if model is None else as_classifier(model)
     if classifier and options.n_components > 1:
         raise InputError("n_components is for the model that explain fits: leave it out, or leave out model")
     values_file = None if out is None else ValuesFile(out, [data, metadata])
-    embedding = None if embedding is None else checked_key("embedding", embedding)
     request = Request(one_column(labels), Selection.of(given), Resources.of(given))
+    (name,) = request.columns
+    work = partial(explaining_work, options=options, in_memory=values_file is None)
     with compile_notice(wanted(progress)), plain_allocator(request.budget.limit), ExitStack() as stack:
-        (name,), opened = request.columns, request.open(data)
-        dataset = opened.dataset(embedding, Dimensions.of(given), opened.budget)
-        matrix, lineup, (n_cells, n_dims) = dataset.matrix, opened.lineup(dataset), dataset.matrix.shape
-        columns = pd.Index(list(options.dim_groups), tupleize_cols=False) if options.dim_groups else dataset.dims
-        job = f"explaining {n_cells:,} cells x {n_dims:,} dimensions"
-        job += " in memory (`out` writes the values to a file)" * (out is None)
-        least = n_cells * (BYTES_PER_CELL + 8 * len(columns) * (out is None)) + matrix.row_room() + MB
-        with opened.budget.preparing(least, 2 * n_cells + MB, job):
-            labelled = lineup.target(name)
-            names = key.to_index() if (key := lineup.names(name)) else lineup.numbers()
+        with prepare(OpenData(data, request), embedding, Dimensions.of(given), work) as (dataset, aligned, budget):
+            labelled = aligned.target(name)
+            cell_names = aligned.cell_names(name)
         request.warn_of_likely_mistakes()
-        _check(labelled, n_dims, classifier)
-        question, classes = _question(options, labelled.classes, dataset.dims), labelled.classes.tolist()
-        shares = plan(matrix, labelled, options, classifier, request.threads, opened.budget, job, least)
-        passes = Passes(dataset, labelled, lineup.mask, shares, stack.enter_context(bar("explaining", 1, progress)))
+        _check(labelled, dataset.matrix.shape[1], classifier)
+        question = _question(options, labelled.classes, dataset.dims)
+        shares = plan(dataset.matrix, labelled, options, classifier, request.threads, budget, work(dataset.matrix))
+        mask = np.ones(len(labelled.codes), bool) if aligned.mask is None else aligned.mask
+        passes = Passes(dataset, labelled, mask, shares, stack.enter_context(bar("explaining", 1, progress)))
         stack.enter_context(reading_with(request.threads))
         stack.enter_context(threadpool_limits(1, "blas"))  # whose idle threads would slow the kernels'
         pool = stack.enter_context(ThreadPool(shares.workers))
-        panel = passes.given(classifier, question) if classifier else passes.fit(options, question, pool)
+        models = passes.given(classifier, question) if classifier else passes.fit(options, question, pool)
         file = stack.enter_context(values_file.writing()) if values_file else None
-        verdicts, totals = passes.weigh(panel, question, file)
+        evidence, totals = passes.weigh(models, question, file)
+    classes = labelled.classes.tolist()
     return Explanation(
-        values=values_file.mapped() if values_file else verdicts.values,
-        log_odds=verdicts.log_odds,
+        values=values_file.mapped() if values_file else evidence.values,
+        log_odds=evidence.log_odds,
         labels=_categorical(labelled.codes, labelled.classes),
-        suggested=_categorical(verdicts.suggested, labelled.classes),
-        rivals=_categorical(verdicts.rivals, labelled.classes),
-        stored_names=names,
-        dims=columns,
+        suggested=_categorical(evidence.suggested, labelled.classes),
+        rivals=_categorical(evidence.rivals, labelled.classes),
+        stored_names=cell_names,
+        dims=pd.Index(list(options.dim_groups), tupleize_cols=False) if options.dim_groups else dataset.dims,
         target=None if question.target is None else classes[question.target],
         against=() if question.against is None else tuple(classes[code] for code in question.against),
         class_means=totals / labelled.sizes[:-1, None],
-        model=panel.model,
+        model=models.model,
     )
 
 
@@ -154,7 +153,7 @@ def _question(options: Model, classes: pd.Index, dims: pd.Index) -> Question:
     against = sorted({_class_code(classes, name, "class") for name in options.against})
     if target in against:
         raise InputError(f"{options.target!r} cannot be weighed against itself")
-    groups = [np.array(find_dims(own, dims.tolist())) for own in (options.dim_groups or {}).values()]
+    groups = [np.array(find_dims(members, dims.tolist())) for members in (options.dim_groups or {}).values()]
     return Question(target, np.array(against) if against else None, groups or None)
 
 

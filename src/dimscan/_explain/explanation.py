@@ -129,7 +129,7 @@ class Explanation(Displayed):
         }
         if self.model is not None:
             entry["model"] = self.model.means.shape
-            arrays |= {f"model/{name}": np.asarray(getattr(self.model, name), own) for name, own in _MODEL.items()}
+            arrays |= {f"model/{name}": np.asarray(getattr(self.model, name), dtype) for name, dtype in _MODEL.items()}
         write_archive(path, "explanation", [entry], arrays)
 
     def write_to(self, adata: Any, key: str = "dimscan") -> None:
@@ -153,14 +153,19 @@ class Explanation(Displayed):
 
 
 def unpack_explanation(header: Mapping[str, Any], archive: zipfile.ZipFile) -> Explanation:
-    (entry,), model = header["results"], None
-    dims, classes, count = decode_index(entry["dims"]), decode_index(entry["classes"]), entry["n_cells"]
+    (entry,) = header["results"]
+    model = None
+    dims = decode_index(entry["dims"])
+    classes = decode_index(entry["classes"])
+    count = entry["n_cells"]
     names = pd.RangeIndex(count) if entry["cells"] is None else decode_index(entry["cells"])
     if "model" in entry:
         parts, columns = entry["model"]
         shapes = (parts,), (parts,), (parts, columns), (parts, columns), (columns,)
         fields = zip(_MODEL.items(), shapes, strict=True)
-        model = ClassModel(**{name: read_array(archive, f"model/{name}", shape, own) for (name, own), shape in fields})
+        model = ClassModel(
+            **{name: read_array(archive, f"model/{name}", shape, dtype) for (name, dtype), shape in fields}
+        )
     labels, suggested, rivals = (
         pd.Categorical.from_codes(read_array(archive, name, (len(names),), np.int32), classes) for name in _PER_CELL
     )

@@ -34,9 +34,12 @@ def _standardise(rows: Array) -> tuple[Array, _Units]:
         if len(rows) > 20 * _OUTLIERS:
             low, high = np.partition(column, [_OUTLIERS, -1 - _OUTLIERS])[[_OUTLIERS, -1 - _OUTLIERS]]
             column = column.clip(2 * low - high, 2 * high - low) if low < high else column
-        origin, column = column[0], column - column[0]  # so that a constant dimension becomes exactly zero
-        centre, unit = column.mean(), column.std()
-        units.centre[j], units.unit[j] = origin + centre, unit if unit > _LEAST_UNIT else 1
+        origin = column[0]
+        column = column - origin  # so that a constant dimension becomes exactly zero
+        centre = column.mean()
+        unit = column.std()
+        units.centre[j] = origin + centre
+        units.unit[j] = unit if unit > _LEAST_UNIT else 1
         standard[:, j] = (column - centre) / units.unit[j]
     return standard, units
 
@@ -55,8 +58,8 @@ def _components(rows: Array, codes: Array, classes: int, most: int, seed: int) -
     counts = np.clip(np.bincount(codes, minlength=classes)[:classes] // _CELLS_PER_COMPONENT, 1, most)
     clusters = np.zeros(len(codes), np.intp)
     for code in np.flatnonzero(counts > 1):
-        clusters[codes == code] = own = _clusters(rows[codes == code], counts[code], seed)
-        counts[code] = own.max() + 1
+        clusters[codes == code] = of_class = _clusters(rows[codes == code], counts[code], seed)
+        counts[code] = of_class.max() + 1
     return np.append(0, counts.cumsum())[codes] + clusters, np.arange(classes).repeat(counts)
 
 
@@ -75,7 +78,8 @@ def _as_gaussians(fitted: Logistic, shares: Array) -> tuple[Array, Array, Array]
         return fitted.bias + (means**2 / variances + np.log(variances)).sum(axis=1) / 2, means, variances
 
     def loss(shared: Array) -> tuple[float, Array]:
-        (log_weights, means, variances), precision = gaussians(shared), np.exp(shared.reshape(2, -1)[1])
+        log_weights, means, variances = gaussians(shared)
+        precision = np.exp(shared.reshape(2, -1)[1])
         total = np.logaddexp.reduce(log_weights)
         weights = np.exp(log_weights - total)
         slopes = weights @ means, precision * (1 - weights @ (means**2 + variances)) / 2
@@ -96,7 +100,8 @@ def fit(sample: Sample, n_components: int, seed: int, threads: int) -> list[Clas
     def without(fold: int) -> ClassModel:
         codes = np.where(sample.folds == fold, len(sample.cells_each), sample.codes)
         components, classes = _components(rows, codes, len(sample.cells_each), n_components, seed)
-        fitted, cells_each = fit_logistic(rows, components, classes), sample.cells_each[classes]
+        fitted = fit_logistic(rows, components, classes)
+        cells_each = sample.cells_each[classes]
         cells = np.bincount(components, minlength=len(classes))[: len(classes)] + 0.1
         log_weights, means, scales = _as_gaussians(fitted, cells / cells.sum())
         log_weights += np.log(cells_each)  # sampling a class changes its intercept alone

@@ -9,7 +9,8 @@ from scipy.optimize import minimize
 from dimscan_kernels.arrays import Array
 
 _WRONG_LABELS = 0.1  # the fit allows for this share of random labels
-_PENALTY, _BIAS_PENALTY = 4.0, 0.01
+_PENALTY = 4.0
+_BIAS_PENALTY = 0.01
 _LARGE_WEIGHT = 0.6  # the penalty is a square below this and a line above, so that clear markers are not shrunk
 _VALUES_AT_ONCE = 1 << 16
 _STEPS = 30
@@ -37,8 +38,10 @@ def sum_by_class(codes: Array, rows: Array, n_classes: int) -> Array:
 
 def _relevance(explained: Array, cells: int, classes: int) -> Array:
     """A scale for each dimension, from the share of its variance between classes. All are 0 if that may be luck."""
-    luck, dims = max(classes - 1, 1) / cells, len(explained)
-    excess, error = explained - luck, np.sqrt(2 * luck / cells)
+    luck = max(classes - 1, 1) / cells
+    dims = len(explained)
+    excess = explained - luck
+    error = np.sqrt(2 * luck / cells)
     if excess.max() <= 0:
         return np.zeros(dims)
     # What noise reaches one time in twenty: in its best dimension (a chi-squared tail bound), and in all together.
@@ -59,8 +62,10 @@ def _dims_of_spread(means: Array, deviations: Array, within: Array, counts: Arra
     large = counts >= _LEAST_FOR_SPREAD
     if large.sum() < 2:
         return np.zeros(0, np.intp)
-    centres, logs = means[large] / np.sqrt(within), np.log(deviations[large] + 0.01 * np.sqrt(within))
-    lengths, noise = (centres**2).sum(axis=1), 1 / counts[large]
+    centres = means[large] / np.sqrt(within)
+    logs = np.log(deviations[large] + 0.01 * np.sqrt(within))
+    lengths = (centres**2).sum(axis=1)
+    noise = 1 / counts[large]
     distances = lengths + lengths[:, None] - 2 * centres @ centres.T - len(within) * (noise + noise[:, None])
     np.fill_diagonal(distances, np.inf)
     nearest = distances.argmin(axis=1)
@@ -85,7 +90,8 @@ class _Problem(NamedTuple):
 def _minimise(problem: _Problem, cell_classes: Array, classes: Array) -> Array:
     """`classes` has that of each component. A class's probability is the sum of its components'."""
     features, scales, energy, usual, first = problem
-    own, cells = np.nonzero(classes[:, None] == cell_classes), cell_classes >= 0
+    members = np.nonzero(classes[:, None] == cell_classes)
+    cells = cell_classes >= 0
     penalty = np.append(np.full(len(scales) - 1, _PENALTY), _BIAS_PENALTY)
     # Random labels are no more frequent than the real ones, or they would explain a rare class away.
     shares = np.bincount(cell_classes[cells], minlength=classes[-1] + 1) / cells.sum()
@@ -100,10 +106,11 @@ def _minimise(problem: _Problem, cell_classes: Array, classes: Array) -> Array:
         odds += weights[1] @ features[1].T if features[1].shape[1] > 1 else weights[1]
         odds -= odds.max(axis=0)
         np.exp(np.maximum(odds, -50, out=odds), out=odds)  # subnormal numbers are slow
-        total, of_label = odds.sum(axis=0), np.bincount(own[1], odds[own], len(cells))
+        total = odds.sum(axis=0)
+        of_label = np.bincount(members[1], odds[members], len(cells))
         right = (1 - _WRONG_LABELS) * of_label / total
         seen = right + floor
-        odds[own] *= 1 - total[own[1]] / of_label[own[1]]
+        odds[members] *= 1 - total[members[1]] / of_label[members[1]]
         odds *= np.where(right > 1e-9, right / seen / total, 0).astype(np.float32)
         root = np.sqrt(1 + (change / _LARGE_WEIGHT) ** 2)
         slope = np.hstack([odds @ part for part in features]) * scales + penalty * change / root
@@ -115,13 +122,15 @@ def _minimise(problem: _Problem, cell_classes: Array, classes: Array) -> Array:
 
 def _moments(rows: Array, codes: Array, classes: int) -> Array:
     """Per class and dimension: the mean, the mean distance from it, and the variance."""
-    sizes, width = np.maximum(np.bincount(codes, minlength=classes), 1)[:, None], _VALUES_AT_ONCE // len(rows) + 1
+    sizes = np.maximum(np.bincount(codes, minlength=classes), 1)[:, None]
+    width = _VALUES_AT_ONCE // len(rows) + 1
     found = np.empty((3, classes, rows.shape[1]))
     for left in range(0, rows.shape[1], width):
-        part, own = rows[:, left : left + width].astype(float), found[..., left : left + width]
-        own[0] = sum_by_class(codes, part, classes) / sizes
-        part = abs(part - own[0, codes])
-        own[1:] = [sum_by_class(codes, values, classes) / sizes for values in (part, part**2)]
+        part = rows[:, left : left + width].astype(float)
+        target = found[..., left : left + width]
+        target[0] = sum_by_class(codes, part, classes) / sizes
+        part = abs(part - target[0, codes])
+        target[1:] = [sum_by_class(codes, values, classes) / sizes for values in (part, part**2)]
     return found
 
 
@@ -130,13 +139,17 @@ def fit_logistic(rows: Array, codes: Array, owners: Array) -> Logistic:
 
     Cells with the code `len(owners)` are passed over, which spares each fold a copy of the rows.
     """
-    classes, cell_classes = len(owners), np.append(owners, -1)[codes]
-    dims, counts = rows.shape[1], np.bincount(codes, minlength=classes)[:classes]
-    cells, square = int(counts.sum()), np.zeros((classes, dims))
+    classes = len(owners)
+    cell_classes = np.append(owners, -1)[codes]
+    dims = rows.shape[1]
+    counts = np.bincount(codes, minlength=classes)[:classes]
+    cells = int(counts.sum())
+    square = np.zeros((classes, dims))
     if not cells:
         return Logistic(np.zeros(classes), square, square)
     means, deviations, variances = _moments(rows, codes, classes + 1)[:, :-1]
-    between, within = counts @ (means - counts @ means / cells) ** 2 / cells, counts @ variances / cells
+    between = counts @ (means - counts @ means / cells) ** 2 / cells
+    within = counts @ variances / cells
     scales = _relevance(between / np.maximum(between + within, 1e-6), cells, int(np.count_nonzero(counts)))
     within = np.maximum(within, _LEAST_VARIANCE)
     squared = _dims_of_spread(means, deviations, within, counts)

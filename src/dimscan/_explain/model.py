@@ -30,14 +30,16 @@ class ClassModel:
         return np.ldexp(rows, self.octaves, dtype=float) if self.octaves.any() else rows
 
     def classifier(self) -> Classifier:
-        graph, dims = GraphBuilder(), self.means.shape[1]
+        graph = GraphBuilder()
+        dims = self.means.shape[1]
         features = graph.leaves(NORMAL, np.arange(dims), *normal_parameters(self.means, np.log(self.scales)))
         return Classifier.of(graph, features, self.classes, self.log_weights, dims)
 
     @cached_property
     def _polynomial(self) -> tuple[Array, Array, Array, Array]:
         """The log-densities about the first mean: (constant, slopes, dimensions whose scales differ, curvatures)."""
-        offsets, curved = (self.means - self.means[0]) / self.scales, np.ptp(self.scales, axis=0) > 0
+        offsets = (self.means - self.means[0]) / self.scales
+        curved = np.ptp(self.scales, axis=0) > 0
         constant = self.log_weights - (offsets**2 / 2 + np.log(self.scales)).sum(axis=1)
         return constant, (offsets / self.scales).T, curved, -0.5 / self.scales[:, curved].T ** 2
 
@@ -62,7 +64,8 @@ class ClassModel:
         from spflow.modules.products import Product
         from spflow.modules.sums import Sum
 
-        (count, dims), k = self.means.shape, int(self.classes.max()) + 1
+        count, dims = self.means.shape
+        k = int(self.classes.max()) + 1
         # SPFlow draws random starting values even for parameters that it is given.
         with torch.random.fork_rng(devices=[]):
             loc, scale = (

@@ -11,12 +11,14 @@ from dimscan_kernels.arrays import Array
 from .._messages import InputError
 
 FOLDS = 5
-_SAMPLE_VALUES, _LEAST_SAMPLE, _MOST_SAMPLE, _LEAST_PER_CLASS = 640_000, 10_000, 40_000, 300
-_TINY, _HUGE = 1e-100, 1e150  # the squares of values beyond these underflow or overflow
+_SAMPLE_VALUES = 640_000
+_LEAST_SAMPLE = 10_000
+_MOST_SAMPLE = 40_000
+_LEAST_PER_CLASS = 300
+_TINY = 1e-100  # the square of a smaller value may underflow
+_HUGE = 1e150  # and that of a larger one overflow
 _LEAST_SPAN = 1e-306  # one over it is finite
 _GOLDEN = np.uint32(0x9E3779B9)  # 2^32 over the golden ratio, whose multiples spread evenly
-
-Batches = Callable[[], Iterable[Array]]
 
 
 class Sample(NamedTuple):
@@ -32,15 +34,17 @@ class Sample(NamedTuple):
 
 def sampled_sizes(sizes: Array, dims: int) -> Array:
     """Small classes are taken whole, and the large ones share what is left."""
-    ascending, total = np.sort(sizes), np.clip(_SAMPLE_VALUES // dims, _LEAST_SAMPLE, _MOST_SAMPLE)
+    ascending = np.sort(sizes)
+    total = np.clip(_SAMPLE_VALUES // dims, _LEAST_SAMPLE, _MOST_SAMPLE)
     shares = (total - (ascending.cumsum() - ascending)) // np.arange(len(sizes), 0, -1)
     return np.asarray(np.minimum(sizes, max(shares.max(), _LEAST_PER_CLASS)))
 
 
-def _spans(batches: Batches) -> Array:
+def _spans(batches: Iterable[Array]) -> Array:
     """How far each dimension's highest value lies above its lowest."""
-    low, high = np.array(np.inf), np.array(-np.inf)
-    for rows in batches():
+    low = np.array(np.inf)
+    high = np.array(-np.inf)
+    for rows in batches:
         # NumPy is quicker at long rows, so several are first laid side by side.
         wide = rows.reshape(-1, math.gcd(len(rows), 16), rows.shape[1])
         low = np.minimum(low, wide.min(axis=0).min(axis=0), dtype=float)
@@ -50,11 +54,12 @@ def _spans(batches: Batches) -> Array:
     return np.asarray(high - low)
 
 
-def _in_order(batches: Batches, codes: Array, spans: Array, seed: int) -> Array:
+def _in_order(batches: Iterable[Array], codes: Array, spans: Array, seed: int) -> Array:
     """The cells along a random direction, which is the same in any units. Equal cells go by their class."""
     weights = np.random.default_rng(seed).normal(size=len(spans)) / np.where(spans > _LEAST_SPAN, spans, np.inf)
-    keys, start = np.empty(len(codes)), 0
-    for rows in batches():
+    keys = np.empty(len(codes))
+    start = 0
+    for rows in batches:
         # Unlike a product of matrices, this rounds every row alike.
         keys[start : start + len(rows)] = np.einsum("ij,j->i", np.ascontiguousarray(rows, float), weights)
         start += len(rows)
@@ -62,21 +67,28 @@ def _in_order(batches: Batches, codes: Array, spans: Array, seed: int) -> Array:
     return order if np.diff(keys[order]).all() else np.lexsort((codes, keys))
 
 
-def draw_sample(batches: Batches, codes: Array, sizes: Array, seed: int) -> Sample:
-    """`batches` gives the rows of the labelled cells, whose classes are `codes`. It is called three times."""
-    spans = _spans(batches)
+def draw_sample(batches: Callable[[bool], Iterable[Array]], codes: Array, sizes: Array, seed: int) -> Sample:
+    """`batches` gives the rows of the labelled cells, whose classes are `codes`. It is called three times.
+
+    Its argument says whether to check that the values are finite, which one pass does for all.
+    """
+    spans = _spans(batches(True))
     shares = sampled_sizes(sizes, len(spans)) / sizes
-    order, octaves = _in_order(batches, codes, spans, seed), np.where(spans < _TINY, -np.frexp(spans)[1], 0)
+    order = _in_order(batches(False), codes, spans, seed)
+    octaves = np.where(spans < _TINY, -np.frexp(spans)[1], 0)
     lots = np.arange(len(order), dtype=np.uint32) * _GOLDEN
     ranks = np.flatnonzero(lots <= (shares * (2**32 - 1)).astype(np.uint32)[codes[order]])
-    places, start = order[ranks], 0
+    places = order[ranks]
+    start = 0
     del order, lots
     by_place = np.argsort(places)
-    rows, ascending = np.empty(0), places[by_place]
-    for batch in batches():
+    rows = np.empty(0)
+    ascending = places[by_place]
+    for batch in batches(False):
         if not start:
             rows = np.empty((len(places), len(spans)), np.result_type(batch.dtype, np.float32))
-        own = slice(*np.searchsorted(ascending, [start, start + len(batch)]))
-        rows[by_place[own]], start = batch[ascending[own] - start], start + len(batch)
+        in_batch = slice(*np.searchsorted(ascending, [start, start + len(batch)]))
+        rows[by_place[in_batch]] = batch[ascending[in_batch] - start]
+        start = start + len(batch)
     folds = (ranks % FOLDS).astype(np.int8)
     return Sample(places, np.ldexp(rows, octaves, out=rows), codes[places].astype(np.intp), folds, octaves, 1 / shares)

@@ -14,7 +14,7 @@ from .._matrices.precision import NotNumeric
 from .._memory import Budget
 from .._messages import InputError, OverBudget, choose, listing, named, warn
 from .._sources.source import Dataset, Element, Kind, Source
-from .roles import Roles
+from .key_columns import KeyColumns
 from .table_columns import CHOOSE, NUMBERED, refuse_covariates, with_prefix, without_annotations
 
 _BYTES_PER_NAME = 100
@@ -23,7 +23,8 @@ _BYTES_PER_NAME = 100
 def all_embeddings(source: Source, budget: Budget) -> list[str | None]:
     """What `compare` scores where none is named: each numeric table of `obsm`, or else the source itself."""
     shared = {key: element for key, element in source.embeddings.items() if element.cells is None}
-    usable, skipped = list[str | None](), []
+    usable = list[str | None]()
+    skipped = []
     for key, element in (shared or source.embeddings).items():
         try:
             element.open(budget.part())
@@ -41,31 +42,35 @@ def choose_dimensions(
     source: Source,
     embedding: str | None,
     chosen: Dimensions,
-    roles: Roles,
+    key_columns: KeyColumns,
     shared: Collection[Hashable],
     budget: Budget,
 ) -> Dataset:
-    """`roles` has a table's columns less those that the call names, and `shared` the names of the metadata's."""
+    """`key_columns` has a table's columns less those that the call names, and `shared` the names of the metadata's."""
     if embedding is not None and chosen.layer is not None and (embedding != "X" or embedding in source.embeddings):
         raise InputError("give an embedding or a layer, not both")
-    element = _element(source, embedding, chosen.layer, roles, chosen.dims is not None)
+    element = _element(source, embedding, chosen.layer, key_columns, chosen.dims is not None)
     if element is None:
-        matrix, names = _from_table(source, embedding, chosen.dims, roles, shared, budget)
+        matrix, names = _from_table(source, embedding, chosen.dims, key_columns, shared, budget)
         return Dataset(matrix, _renamed(names, chosen.dim_names), source.cells, has_dim_names=True)
-    (matrix, own), cells, given = element.open(budget), element.cells or source.cells, chosen.dim_names
+    matrix, stored_names = element.open(budget)
+    cells = element.cells or source.cells
+    given = chosen.dim_names
     if matrix.shape[0] != cells.count:
         raise InputError(
             f"{cells.title} is damaged: it has {cells.count:,} cells, but the matrix {matrix.shape[0]:,} rows"
         )
-    if own is None:
+    if stored_names is None:
         budget.hold(_BYTES_PER_NAME * matrix.shape[1], f"naming {matrix.shape[1]:,} dimensions")
-    names = _default_names(matrix.shape[1]).view() if own is None else own
+    names = _default_names(matrix.shape[1]).view() if stored_names is None else stored_names
     if chosen.dims is not None:
         if given is not None and len(given) == len(names) != len(chosen.dims):
-            names, given = _renamed(names, given), None
+            names = _renamed(names, given)
+            given = None
         places = np.array(find_dims(chosen.dims, names.tolist()))
-        matrix, names = matrix.take(pick(range(len(names)), places)), names[places]
-    return Dataset(matrix, _renamed(names, given), cells, has_dim_names=own is not None)
+        matrix = matrix.take(pick(range(len(names)), places))
+        names = names[places]
+    return Dataset(matrix, _renamed(names, given), cells, has_dim_names=stored_names is not None)
 
 
 def _default_names(count: int) -> pd.Index:
@@ -83,7 +88,9 @@ def _renamed(names: pd.Index, given: Sequence[Hashable] | None) -> pd.Index:
     return names if given is None else pd.Index(list(given), tupleize_cols=False)
 
 
-def _element(source: Source, embedding: str | None, layer: str | None, roles: Roles, has_dims: bool) -> Element | None:
+def _element(
+    source: Source, embedding: str | None, layer: str | None, key_columns: KeyColumns, has_dims: bool
+) -> Element | None:
     """None if the dimensions are columns of a table."""
     title = source.cells.title
     if layer is not None:
@@ -91,7 +98,7 @@ def _element(source: Source, embedding: str | None, layer: str | None, roles: Ro
             raise InputError(f"{title} has no layer {layer!r}: leave that option out")
         return source.layers[choose("layer", layer, source.layers)]
     if source.gather is not None:
-        return _column_of_lists(source, embedding, roles, has_dims) if source.embeddings else None
+        return _column_of_lists(source, embedding, key_columns, has_dims) if source.embeddings else None
     if embedding in (None, "", "X") and embedding not in source.embeddings:
         if source.main is None:
             raise InputError(
@@ -104,11 +111,11 @@ def _element(source: Source, embedding: str | None, layer: str | None, roles: Ro
     return source.embeddings[choose("embedding", embedding, source.embeddings)]
 
 
-def _column_of_lists(source: Source, embedding: str | None, roles: Roles, has_dims: bool) -> Element | None:
+def _column_of_lists(source: Source, embedding: str | None, key_columns: KeyColumns, has_dims: bool) -> Element | None:
     if embedding is not None:
         found = named(source.embeddings, embedding)
         return source.embeddings[choose("embedding", embedding, found)] if found else None
-    beside = [column.name for column in roles.columns if column.kind is Kind.DECIMAL]
+    beside = [column.name for column in key_columns.columns if column.kind is Kind.DECIMAL]
     if not beside and len(source.embeddings) == 1:
         return next(iter(source.embeddings.values()))
     if has_dims:
@@ -123,7 +130,8 @@ def find_dims(dims: Sequence[Hashable], names: Sequence[Hashable]) -> list[int]:
     """The position of each. A name comes before a position, which a command line gives as text."""
     if not dims:
         raise InputError("dims is empty: name at least one dimension")
-    exact, loose = defaultdict(list), defaultdict(list)
+    exact = defaultdict(list)
+    loose = defaultdict(list)
     for place, name in enumerate(names):
         exact[name].append(place)
         loose[str(name).lower()].append(place)
@@ -151,12 +159,12 @@ def _from_table(
     source: Source,
     embedding: str | None,
     dims: Sequence[Hashable] | None,
-    roles: Roles,
+    key_columns: KeyColumns,
     shared: Collection[Hashable],
     budget: Budget,
 ) -> tuple[Matrix, pd.Index]:
     assert source.gather is not None
-    columns = [column for column in roles.columns if not column.is_index]
+    columns = [column for column in key_columns.columns if not column.is_index]
     if embedding:
         columns = with_prefix(columns, embedding)
     all_numbered = bool(embedding) and all(NUMBERED.fullmatch(str(column.name)) for column in columns)
@@ -165,16 +173,16 @@ def _from_table(
         columns = [
             column
             for column in columns
-            if column.kind is Kind.DECIMAL or not roles.identifies(column, shared=shared, **about)
+            if column.kind is Kind.DECIMAL or not key_columns.identifies(column, shared=shared, **about)
         ]
     if dims is not None:
         columns = [columns[place] for place in find_dims(dims, [column.name for column in columns])]
     elif not all_numbered:
-        columns = without_annotations(columns, roles)
+        columns = without_annotations(columns, key_columns)
     if dims is None and embedding is None:
         numeric = [column for column in columns if column.kind.is_numeric]
         has_others = len(numeric) < sum(not column.is_index for column in source.cells.columns)
-        refuse_covariates(numeric, roles, describes_cells=source.is_file or has_others or bool(shared))
+        refuse_covariates(numeric, key_columns, describes_cells=source.is_file or has_others or bool(shared))
     if not columns:
         raise InputError(f"{source.cells.title} has no dimensions: besides its labels, no column is numeric")
     place_of = {column: place for place, column in enumerate(source.cells.columns)}

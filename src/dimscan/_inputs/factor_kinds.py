@@ -13,6 +13,7 @@ from .._memory import Budget
 from .._messages import InputError, listing, spelt
 from .._sources.source import Column, Kind
 from .._sources.text_layout import NUMBER
+from . import needs
 from .labels import FEW_CELLS, MOST_LEVELS, Labels, is_among
 from .notations import are_dates, are_percentages, dates, percentages, refuse_grouped_digits
 from .numbers import NotNumbers, holds_numbers, read_numbers
@@ -40,7 +41,8 @@ def _are_measurements(values: Array) -> bool:
 
 def _are_numbered(values: Array) -> bool:
     """From 0 or 1 on, with no gap and several cells each, as donors are and counts seldom."""
-    low, high = np.nanmin(values), np.nanmax(values)
+    low = np.nanmin(values)
+    high = np.nanmax(values)
     if low not in (0, 1) or not MOST_LEVELS <= high < len(values) / 4 or (values[:_ENOUGH_TO_TELL] % 1 > 0).any():
         return False
     return bool(np.bincount(values[~np.isnan(values)].astype(np.int32))[1:].all())
@@ -53,18 +55,18 @@ def _numbers_in(names: Sequence[Hashable]) -> dict[str, Decimal]:
 
 
 def _has_fractions(numbers: dict[str, Decimal]) -> bool:
-    return any(own.is_finite() and own != own.to_integral_value() for own in numbers.values())
+    return any(number.is_finite() and number != number.to_integral_value() for number in numbers.values())
 
 
 def _refuse_subclusters(classes: pd.Index) -> None:
     """Whatever writes measurements spells them in one way. Subclusters go 1.1 to 1.10, or "1,0" beside "2"."""
-    numbers = {text: own for text, own in _numbers_in(classes.tolist()).items() if own.is_finite()}
+    numbers = {text: number for text, number in _numbers_in(classes.tolist()).items() if number.is_finite()}
     firsts: dict[Decimal, str] = {}
-    twins = [(first, text) for text, own in numbers.items() if (first := firsts.setdefault(own, text)) != text]
+    twins = [(first, text) for text, number in numbers.items() if (first := firsts.setdefault(number, text)) != text]
     wholes = {
         "." in text or "," in text: text
-        for text, own in numbers.items()
-        if own == own.to_integral_value() and "e" not in text.lower()
+        for text, number in numbers.items()
+        if number == number.to_integral_value() and "e" not in text.lower()
     }
     if _has_fractions(numbers) and (twins or len(wholes) > 1):
         pair = twins[0] if twins else wholes.values()
@@ -73,7 +75,9 @@ def _refuse_subclusters(classes: pd.Index) -> None:
 
 def _as_numbers(labels: Labels) -> Labels:
     """Classes that spell one number become one, and those that spell no finite one go."""
-    numbers, names, firsts = _numbers_in(labels.classes.tolist()), labels.classes.tolist(), dict[Hashable, int]()
+    numbers = _numbers_in(labels.classes.tolist())
+    names = labels.classes.tolist()
+    firsts = dict[Hashable, int]()
     if labels.codes is None or not numbers:
         return labels
     kept = [name not in numbers or numbers[name].is_finite() for name in names]
@@ -81,8 +85,8 @@ def _as_numbers(labels: Labels) -> Labels:
     return replace(labels, codes=np.array([*same, -1], np.int32)[labels.codes])
 
 
-def _spelt_out(labels: Labels, continuous: bool | None, ignored: Sequence[Hashable], budget: Budget) -> Array | None:
-    """Each cell's value, if the classes are dates or percentages that would be measurements as numbers."""
+def _spelt_out(labels: Labels, continuous: bool | None, ignored: Sequence[Hashable]) -> Array | None:
+    """Each class's value, if the classes are dates or percentages that would be measurements as numbers."""
     assert labels.codes is not None
     known = ~labels.missing & ~is_among(labels.classes, ignored)
     texts = labels.classes[known].astype(str)
@@ -97,10 +101,9 @@ def _spelt_out(labels: Labels, continuous: bool | None, ignored: Sequence[Hashab
             return None
     else:
         return None
-    budget.hold(8 * len(labels.codes), "reading dates or percentages", meanwhile=8 * len(labels.codes))
-    by_class = np.full(len(known) + 1, np.nan)
-    by_class[:-1][known] = numbers
-    return np.asarray(by_class[labels.codes])
+    values = np.full(len(known), np.nan)
+    values[known] = numbers
+    return values
 
 
 def _note_numbers_as_text(name: Hashable, column: Column, labels: Labels, request: Request) -> None:
@@ -124,12 +127,14 @@ def classes_or_numbers(
     try:
         if not holds_numbers(column, ignored):
             labels = request.read_labels(column, budget)
-            if (spelt_out := _spelt_out(labels, continuous, ignored, budget)) is not None:
-                return spelt_out
+            if (spelt_out := _spelt_out(labels, continuous, ignored)) is not None:
+                budget.hold(*needs.to_read_numbers(column.length, name))
+                return np.append(spelt_out, np.nan)[labels.codes]
             if not continuous:
                 _note_numbers_as_text(name, column, labels, request)
                 return labels
-        values = read_numbers(column, ignored, budget)
+        budget.hold(*needs.to_read_numbers(column.length, name))
+        values = read_numbers(column, ignored)
     except NotNumbers as error:
         # Such as clusters 1, 2 and 3a. Fractions or many numbers beside a word are measurements with a gap.
         if not continuous:

@@ -16,10 +16,12 @@ from .._memory import Budget
 from .._messages import InputError, OverBudget, choose, listing
 from .._sources.arrays import is_array, to_numpy
 from .._sources.vectors import shape_of
+from . import needs
+from .aligned import AlignedLabels
 from .factor_kinds import SAY_WHICH, classes_or_numbers, is_mostly_distinct
 from .given import several_columns
 from .labels import FEW_CELLS, Labels
-from .request import Lineup, Request
+from .request import Request
 from .target import NoCellsLeft, NothingToSeparate, Scope, make_target
 
 FACTOR_BINS = 20
@@ -40,7 +42,7 @@ class Measurements(NamedTuple):
         values -= values.mean()
         values -= values.mean()
         ranks = (ranks - np.uint32(len(ranks))).view(np.int32)
-        return cls(values, ranks, np.sqrt([np.square(own, dtype=np.float64).sum() for own in (values, ranks)]))
+        return cls(values, ranks, np.sqrt([np.square(vector, dtype=np.float64).sum() for vector in (values, ranks)]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +103,7 @@ def chosen_kinds(columns: Mapping[Hashable, Any], method: FactorMethod) -> dict[
 
 def _continuous(name: Hashable, values: Array, scope: Scope, threads: int, budget: Budget) -> Factor:
     cells = len(values if scope.rows is None else scope.rows)
-    budget.hold(14 * cells, f"ranking {name!r}", meanwhile=48 * cells)
+    budget.hold(*needs.to_rank(cells, name))
     values = values if scope.rows is None else np.append(values, values.dtype.type(np.nan))[scope.rows]
     known = ~np.isnan(values) if scope.mask is None else ~np.isnan(values) & scope.mask
     values = values if known.all() else values[known]
@@ -111,7 +113,8 @@ def _continuous(name: Hashable, values: Array, scope: Scope, threads: int, budge
         narrow = values.astype(np.float32)  # quicker to sort, and spares compiling the sort of 64-bit values
     ranks = doubled_ranks(narrow if (narrow == values).all() else values, threads)
     # A tie group goes whole into the bin that holds its middle.
-    bins, codes = ranks * np.int64(FACTOR_BINS) // (2 * len(values)), np.full(cells, 2**16 - 1, np.uint16)
+    bins = ranks * np.int64(FACTOR_BINS) // (2 * len(values))
+    codes = np.full(cells, 2**16 - 1, np.uint16)
     codes[known] = bins
     chosen = cells if scope.mask is None else int(scope.mask.sum())
     return Factor(name, codes, np.bincount(bins), chosen - len(values), measured=Measurements.of(values, ranks))
@@ -121,8 +124,9 @@ def _discrete(name: Hashable, labels: Labels, scope: Scope, request: Request, bu
     if labels.classes.dtype.kind == "f":
         ignored = (*scope.selection.ignore_labels, np.inf, -np.inf)
         scope = replace(scope, selection=replace(scope.selection, ignore_labels=ignored))
+    budget.hold(*needs.to_encode(labels, scope))
     try:
-        target = make_target(labels, scope, request.threads, budget)
+        target = make_target(labels, scope, request.threads)
     except NothingToSeparate as error:
         if isinstance(error, NoCellsLeft) or scope.selection.min_cells > 1:
             raise
@@ -133,19 +137,24 @@ def _discrete(name: Hashable, labels: Labels, scope: Scope, request: Request, bu
     return Factor(name, target.codes, target.sizes, target.n_unlabelled, target.classes)
 
 
-def _read_factor(name: Hashable, continuous: bool | None, request: Request, lineup: Lineup, budget: Budget) -> Factor:
+def _read_factor(
+    name: Hashable, continuous: bool | None, request: Request, aligned: AlignedLabels, budget: Budget
+) -> Factor:
     """`continuous` is None where the values are to decide."""
-    content, scope, passing = lineup.located(name).content, lineup.scope(name), budget.part()
+    content = aligned.located(name).content
+    scope = aligned.scope(name)
+    temporary = budget.part()
     try:
         if isinstance(content, Labels):
             if continuous:
                 raise InputError("a 0/1 matrix cannot be continuous")
             return _discrete(name, content, scope, request, budget)
-        found = classes_or_numbers(name, content, continuous, request, passing)
+        found = classes_or_numbers(name, content, continuous, request, temporary)
         if not isinstance(found, Labels):
             return _continuous(name, found, scope, request.threads, budget)
         factor = _discrete(name, found, scope, request, budget)
-        levels, cells = int(np.count_nonzero(factor.sizes)), int(factor.sizes.sum())
+        levels = int(np.count_nonzero(factor.sizes))
+        cells = int(factor.sizes.sum())
         if continuous is None and is_mostly_distinct(levels, cells):
             raise InputError(
                 f"it has {levels:,} classes among {cells:,} cells, as names or measurements do. {SAY_WHICH}"
@@ -157,13 +166,15 @@ def _read_factor(name: Hashable, continuous: bool | None, request: Request, line
         raise type(error)(f"factor {name!r}: {error}") from error.__cause__
 
 
-def read_factors(kinds: Mapping[Hashable, bool], request: Request, lineup: Lineup, budget: Budget) -> list[Factor]:
+def read_factors(
+    kinds: Mapping[Hashable, bool], request: Request, aligned: AlignedLabels, budget: Budget
+) -> list[Factor]:
     """All that vary among the scored cells. `kinds` says which are continuous, where the call has said so."""
     factors = []
     constant = []
     for name in request.columns:
         try:
-            factors.append(_read_factor(name, kinds.get(name), request, lineup, budget))
+            factors.append(_read_factor(name, kinds.get(name), request, aligned, budget))
         except NothingToSeparate as error:
             constant.append(str(error))
     if not factors:

@@ -67,7 +67,9 @@ def given_labels(given: Any, name: Hashable, one_hot: bool | None, budget: Budge
         else:
             assert source.gather is not None
             matrix = source.gather(range(len(columns)), budget)
-            classes = given.columns if isinstance(given, pd.DataFrame) else pd.Index([own.name for own in columns])
+            classes = (
+                given.columns if isinstance(given, pd.DataFrame) else pd.Index([column.name for column in columns])
+            )
     except OverBudget:
         raise
     except InputError as error:

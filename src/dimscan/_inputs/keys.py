@@ -58,7 +58,8 @@ class Key:
     """Whatever it reads whole is entered in `budget`, and kept for as long as the key is."""
 
     def __init__(self, column: Column, budget: Budget) -> None:
-        self.column, self._budget = column, budget
+        self.column = column
+        self._budget = budget
 
     def __str__(self) -> str:
         return "the index" if self.is_index else f"column {self.column.name!r}"

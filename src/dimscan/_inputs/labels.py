@@ -12,8 +12,8 @@ from dimscan_kernels.arrays import Array
 from dimscan_kernels.codes import count_codes
 
 from .._foreign import type_name
-from .._matrices.door import check_codes
 from .._matrices.matrix import Matrix
+from .._matrices.validate import check_codes
 from .._memory import Budget
 from .._messages import InputError, listing
 from .._sources.source import MISSING_TEXTS, R_MISSING, Column, Kind, decoded_text
@@ -91,29 +91,33 @@ def _factorized(piece: Any, name: Hashable) -> tuple[Array, list[Any]]:
 def _from_pieces(column: Column, budget: Budget) -> Labels:
     job = f"reading the labels of {column.length:,} cells"
     budget.hold(4 * column.length, job)
-    codes, start, numbers = np.empty(column.length, np.int32), 0, dict[Any, int]()
-    levels, table = None, np.zeros(0, np.int32)
+    codes = np.empty(column.length, np.int32)
+    start = 0
+    numbers = dict[Any, int]()
+    levels = None
+    table = np.zeros(0, np.int32)
 
     def numbered(found: list[Any]) -> Array:
         budget.room(_BYTES_PER_CLASS * (len(numbers) + len(found)), job)
-        own = np.array([*(numbers.setdefault(value, len(numbers)) for value in found), -1], np.int32)
+        renumbering = np.array([*(numbers.setdefault(value, len(numbers)) for value in found), -1], np.int32)
         if len(numbers) > MAX_CLASSES:
             raise InputError(
                 f"the labels in {column.name!r} have over {MAX_CLASSES:,} distinct values, which is the limit: "
                 "they look continuous, or like names"
             )
-        return own
+        return renumbering
 
     for piece in column.pieces():
         if not isinstance(piece, pd.Categorical):
-            own, found = _factorized(piece, column.name)
+            piece_codes, found = _factorized(piece, column.name)
             table = numbered(found)
         else:
-            own = piece.codes
+            piece_codes = piece.codes
             if piece.categories is not levels:
-                levels, table = piece.categories, numbered(piece.categories.tolist())
-        np.take(table, own, out=codes[start : start + len(own)], mode="wrap")
-        start += len(own)
+                levels = piece.categories
+                table = numbered(piece.categories.tolist())
+        np.take(table, piece_codes, out=codes[start : start + len(piece_codes)], mode="wrap")
+        start += len(piece_codes)
     values = np.fromiter(numbers, object, len(numbers))
     if levels is None:
         ranks, values = pd.factorize(values, sort=True)
@@ -150,7 +154,8 @@ def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable
         values = pd.to_numeric(texts.str.replace(",", ".").str.rstrip("% "), errors="coerce")
     if not len(values) or values.hasnans:
         return
-    levels, cells = len(values), int(sizes[present].sum())
+    levels = len(values)
+    cells = int(sizes[present].sum())
     fractional = bool((values != np.floor(values)).any())
     numbered = -1 <= values.min() <= 1 and values.max() < 2 * levels
     mostly_distinct = 2 * levels > cells and (cells > FEW_CELLS or (fractional and not is_text))
@@ -185,7 +190,9 @@ def from_matrix(matrix: Matrix, classes: pd.Index, budget: Budget) -> Labels:
 
     from .._matrices.sparse import SparseMatrix
 
-    job, counts, columns = "reading the target matrix", [np.zeros(1, np.int64)], []
+    job = "reading the target matrix"
+    counts = [np.zeros(1, np.int64)]
+    columns = []
     budget.hold(24 * matrix.shape[0], job)
     values = min(1 << 20, budget.room(matrix.row_room(), job) // 32)
     stored = isinstance(matrix, SparseMatrix)

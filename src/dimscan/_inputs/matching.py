@@ -12,8 +12,8 @@ from dimscan_kernels.arrays import Array
 from .._messages import InputError, listing, spelt
 from .._sources.source import index_column
 from .join import Join, are_one_index, duplicates
+from .key_columns import KeyColumns, columns_named, shared_columns
 from .keys import Key
-from .roles import Roles, columns_named, shared_columns
 from .row_order import shuffled_row_numbers, signs_of_another_order
 
 POSITION = "position"
@@ -42,7 +42,9 @@ class Pairing:
         return bool((found[1:] < found[:-1]).any())
 
 
-def pair(data: Roles, table: Roles, match_on: str | None = None, allow_missing: bool | None = False) -> Pairing:
+def pair(
+    data: KeyColumns, table: KeyColumns, match_on: str | None = None, allow_missing: bool | None = False
+) -> Pairing:
     """`allow_missing` is None where the caller has no such option."""
     if match_on == POSITION:
         _refuse_column_named_position(data, table)
@@ -74,7 +76,7 @@ def pair(data: Roles, table: Roles, match_on: str | None = None, allow_missing: 
     return Pairing("assumed position")
 
 
-def _candidates(data: Roles, table: Roles) -> list[Join]:
+def _candidates(data: KeyColumns, table: KeyColumns) -> list[Join]:
     """The data's names against each column of mostly distinct values, and each such column that both sides have."""
     distinct = [key for key in table.keys if key.could_name_cells]
     pairs = [(names, key) for names in data.names for key in distinct]
@@ -82,7 +84,7 @@ def _candidates(data: Roles, table: Roles) -> list[Join]:
     return [Join(*keys, data.budget) for keys in dict.fromkeys(pairs)]
 
 
-def _repetitive_keys(data: Roles, table: Roles) -> list[Join]:
+def _repetitive_keys(data: KeyColumns, table: KeyColumns) -> list[Join]:
     """Text with many repeats, or that looks like decimals, is a key all the same if it holds cell names."""
     others = [key for key in table.keys if key.is_text and not key.could_name_cells]
     return [
@@ -139,16 +141,16 @@ def _should_have_matched(join: Join) -> bool:
     return (is_padded and join.in_table.distinct_share == 1) or (join.in_data.is_numbers and join.finds_most)
 
 
-def _chosen(data: Roles, table: Roles, match_on: str) -> list[Join]:
+def _chosen(data: KeyColumns, table: KeyColumns, match_on: str) -> list[Join]:
     """A side that lacks the column offers its names, or else its row numbers."""
 
-    def named_in(side: Roles) -> list[Key]:
+    def named_in(side: KeyColumns) -> list[Key]:
         columns = columns_named(side.cells, match_on)
         if not columns and match_on == INDEX:
             columns = [column for column in side.cells.columns if column.is_index or column.name == ""]
         return list(map(side.key, columns))
 
-    def row_numbers(side: Roles) -> list[Key]:
+    def row_numbers(side: KeyColumns) -> list[Key]:
         return side.counters[:1] or [side.key(index_column(pd.RangeIndex(side.cells.count)))]
 
     in_data = named_in(data)
@@ -163,7 +165,7 @@ def _chosen(data: Roles, table: Roles, match_on: str) -> list[Join]:
     return [Join(first, second, data.budget) for first in in_data for second in in_table]
 
 
-def _by_key(keys: list[Join], data: Roles, table: Roles, allow_missing: bool | None) -> Pairing:
+def _by_key(keys: list[Join], data: KeyColumns, table: KeyColumns, allow_missing: bool | None) -> Pairing:
     """The key that finds the most cells decides, unless another that works pairs them differently."""
     best = max(keys, key=lambda join: (join.n_found, not join.with_duplicates))
     if best.with_duplicates or not best.n_found or (best.n_found < best.n_cells and not allow_missing):
@@ -185,7 +187,7 @@ def _examples(values: Any, count: int) -> str:
     return listing(values.slice(0, count).to_pylist())
 
 
-def _refuse(join: Join, data: Roles, table: Roles, *, may_allow: bool) -> NoReturn:
+def _refuse(join: Join, data: KeyColumns, table: KeyColumns, *, may_allow: bool) -> NoReturn:
     """Say why these two columns do not match. Only advice that the values do not speak against is given."""
     if key := join.with_duplicates:
         title = (data if key is join.in_data else table).cells.title
@@ -218,12 +220,12 @@ def _advice_on_missing(join: Join, *, may_allow: bool) -> str:
     return f"Spell them alike, or {_NAME_A_KEY}"
 
 
-def _could_be_in_order(data: Roles, table: Roles) -> bool:
+def _could_be_in_order(data: KeyColumns, table: KeyColumns) -> bool:
     alike = data.cells.count == table.cells.count and data.cells.ordered and table.cells.ordered
     return alike and not any(signs_of_another_order(data, table))
 
 
-def _refuse_row_numbers(key: Key, data: Roles, table: Roles) -> NoReturn:
+def _refuse_row_numbers(key: Key, data: KeyColumns, table: KeyColumns) -> NoReturn:
     in_order = f". {_IF_IN_ORDER}" if _could_be_in_order(data, table) else ""
     raise OtherRowNumbers(
         f"the order of the cells is ambiguous: the matrix and {table.cells.title} number their rows differently, and "
@@ -232,14 +234,14 @@ def _refuse_row_numbers(key: Key, data: Roles, table: Roles) -> NoReturn:
     )
 
 
-def _transposed(data: Roles, table: Roles) -> str:
+def _transposed(data: KeyColumns, table: KeyColumns) -> str:
     n_rows = table.cells.count
     if data.cells.count != n_rows and data.cells.width - n_rows in (0, 1) and data.cells.width > 2:
         return f"The matrix looks transposed: its {n_rows:,} columns should be rows, one for each cell"
     return ""
 
 
-def _advice_on_lengths(data: Roles, table: Roles) -> str:
+def _advice_on_lengths(data: KeyColumns, table: KeyColumns) -> str:
     title = table.cells.title
     if title == "the labels" and table.cells.count < _FEW_LABELS < data.cells.count:
         return "For several label columns, use compare"
@@ -249,7 +251,7 @@ def _advice_on_lengths(data: Roles, table: Roles) -> str:
     return "To match them by name, give both sides a column of cell names" if data.columns and table.columns else ""
 
 
-def _check_lengths_and_partitions(data: Roles, table: Roles) -> None:
+def _check_lengths_and_partitions(data: KeyColumns, table: KeyColumns) -> None:
     """What pairing rows in order always needs."""
     if data.cells.count != table.cells.count:
         title = table.cells.title
@@ -264,7 +266,7 @@ def _check_lengths_and_partitions(data: Roles, table: Roles) -> None:
             raise InputError(f"{cells.title} is partitioned, so its rows are not in their first order: {_NAME_A_KEY}")
 
 
-def _refuse_column_named_position(data: Roles, table: Roles) -> None:
+def _refuse_column_named_position(data: KeyColumns, table: KeyColumns) -> None:
     for side in (data, table):
         if any(side.key(column).distinct_share == 1 for column in columns_named(side.cells, POSITION)):
             raise InputError(

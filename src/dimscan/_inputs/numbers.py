@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 
 from dimscan_kernels.arrays import Array
 
-from .._memory import Budget
 from .._messages import InputError
 from .._sources.arrow_tables import masked_numbers
 from .._sources.source import MISSING_TEXTS, R_MISSING, Column, Kind
 from .._sources.text_layout import MAYBE_THOUSANDS, NUMBER, ambiguous_mark
 from .keys import to_arrow
 
-_THOUSANDS, _UNMARKED = f"^{MAYBE_THOUSANDS}$", r"^[+-]?[1-9]\d*$"
+_THOUSANDS = f"^{MAYBE_THOUSANDS}$"
+_UNMARKED = r"^[+-]?[1-9]\d*$"
 
 
 class NotNumbers(InputError):
@@ -75,10 +75,10 @@ def holds_numbers(column: Column, ignored: Sequence[Hashable]) -> bool:
     return bool(2 * pc.sum(_is_number(known), min_count=0).as_py() >= len(known))
 
 
-def read_numbers(column: Column, ignored: Sequence[Hashable], budget: Budget) -> Array:
+def read_numbers(column: Column, ignored: Sequence[Hashable]) -> Array:
     """As floats, with NaN for all that is missing or not finite. Words among the `ignored` are missing."""
-    budget.hold(8 * column.length, f"reading {column.name!r}", meanwhile=20 * column.length)
-    parser, held = NumberParser(ignored), column.held
+    parser = NumberParser(ignored)
+    held = column.held
 
     def numbers(piece: Any) -> Array:
         if isinstance(piece, np.ndarray) and piece.dtype.kind in "fiub":
@@ -94,7 +94,8 @@ def read_numbers(column: Column, ignored: Sequence[Hashable], budget: Budget) ->
     is_plain = type(held) is np.ndarray and held.dtype.kind in "fiu"
     whole = held if is_plain else np.ma.concatenate(list(map(numbers, column.pieces())))  # type: ignore[no-untyped-call]
     parser.finish()
-    values, missing = np.ma.getdata(whole), np.ma.getmaskarray(whole)
+    values = np.ma.getdata(whole)
+    missing = np.ma.getmaskarray(whole)
     if values.dtype.kind == "i":
         missing = missing | (values == R_MISSING)
     if values.dtype.kind in "iu" and values.itemsize == 8 and not missing.all():

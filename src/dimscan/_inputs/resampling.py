@@ -11,7 +11,6 @@ from dimscan_kernels.arrays import Array
 from dimscan_kernels.order.halves import SPLITS_PER_WORD
 from dimscan_kernels.splitting import count_second_halves, deal_halves
 
-from .._memory import Budget
 from .._messages import InputError, listing, spelt, warn
 from .keys import Key
 from .labels import Labels
@@ -25,7 +24,7 @@ _SHUFFLES, _SPLITS = range(2)  # independent streams from one seed
 
 
 @dataclass(frozen=True, eq=False)
-class Canon:
+class CellOrder:
     """The scored cells in an order that does not depend on that of the rows, where they have names."""
 
     rows: Array | slice
@@ -37,36 +36,39 @@ class Canon:
         return places if isinstance(self.rows, slice) else self.rows[places]
 
 
-def canon_of(target: Target, names: Key | None, budget: Budget) -> Canon:
-    cells, everything = len(target.codes), target.n_cells == len(target.codes)
+def cell_order(target: Target, names: Key | None) -> CellOrder:
+    cells = len(target.codes)
+    everything = target.n_cells == len(target.codes)
     if names is None and everything:
-        return Canon(slice(None), cells, str(cells).encode())
-    budget.hold(4 * cells, "putting the cells in order", meanwhile=(9 if names is None else 36) * cells)
+        return CellOrder(slice(None), cells, str(cells).encode())
     rows = np.flatnonzero(target.scored).astype(np.int32)
     if names is None:
-        return Canon(rows, len(rows), hashlib.sha256(rows.data).digest())
+        return CellOrder(rows, len(rows), hashlib.sha256(rows.data).digest())
     hashes = np.concatenate(list(names.hashes()))[rows]
-    order = np.argsort(hashes)
-    ordered = hashes[order]
+    by_hash = np.argsort(hashes)
+    ordered = hashes[by_hash]
     if (ordered[1:] == ordered[:-1]).any():  # only repeated names need the stable sort, which is far slower
-        order = np.argsort(hashes, kind="stable")
-    return Canon(rows[order], len(rows), hashlib.sha256(ordered.data).digest(), hashes.sum(keepdims=True))
+        by_hash = np.argsort(hashes, kind="stable")
+    return CellOrder(rows[by_hash], len(rows), hashlib.sha256(ordered.data).digest(), hashes.sum(keepdims=True))
 
 
 def draws_per_class(sizes: Array, cells: int) -> Array:
     """Powers of two that keep the error of a mean over classes within its bound, at about the least cost."""
     spread = _SPREAD / np.sqrt(np.maximum(np.minimum(sizes, cells - sizes), 1))
-    root_cost, draws = np.sqrt(sizes + _COST_OF_A_DRAW), np.ones(len(sizes))
+    root_cost = np.sqrt(sizes + _COST_OF_A_DRAW)
+    draws = np.ones(len(sizes))
     for counted in (sizes > 0, sizes > 1):  # SPN has no score for a class of one cell
         alike = 2 if counted.sum() == 2 else 1  # each of two classes may be the other's rest, and err as it does
-        allowed, open_ = (_MONTE_CARLO_ERROR * counted.sum()) ** 2 / alike, counted.copy()
+        allowed = (_MONTE_CARLO_ERROR * counted.sum()) ** 2 / alike
+        open_ = counted.copy()
         # Classes for which one draw is more than their share are settled, which leaves more error for the others.
         while open_.any():
-            own = spread / root_cost * (spread * root_cost)[open_].sum() / allowed
-            if not (settled := open_ & (own <= 1)).any():
-                draws[open_] = np.maximum(draws, own)[open_]
+            wanted = spread / root_cost * (spread * root_cost)[open_].sum() / allowed
+            if not (settled := open_ & (wanted <= 1)).any():
+                draws[open_] = np.maximum(draws, wanted)[open_]
                 break
-            allowed, open_ = allowed - (spread[settled] ** 2).sum(), open_ & ~settled
+            allowed = allowed - (spread[settled] ** 2).sum()
+            open_ = open_ & ~settled
     return np.asarray(2 ** np.ceil(np.log2(draws)), np.int64)
 
 
@@ -88,22 +90,35 @@ def _members(target: Target, codes: Array, classes: Array) -> tuple[Array, Array
     return cells, places, len(distinct)
 
 
-def shuffle(target: Target, canon: Canon, seed: int, budget: Budget) -> Draws:
-    rng, sizes = np.random.default_rng([seed, _SHUFFLES]), target.sizes[:-1]
-    draws, cells = draws_per_class(sizes, target.n_cells), len(target.codes)
-    entries = int(((draws - 1) * sizes).sum())
-    budget.hold(
-        2 * target.codes.nbytes + 16 * entries, "shuffling the labels", 10 * cells * bool(entries) + 56 * entries
-    )
-    codes, shuffled = target.codes[canon.rows], target.codes.copy()
-    shuffled[canon.rows] = rng.permutation(codes)
+def _in_order_of_appearance(target: Target, codes: Array) -> Array:
+    """The classes, in an order that depends neither on their names nor on that of the categories."""
+    seen = pd.unique(codes).astype(np.intp)
+    if target.membership is not None:
+        by_class = target.membership[seen].tocsc()
+        members = [rows.tobytes() for rows in np.split(by_class.indices, by_class.indptr[1:-1])]
+        return np.array(sorted(range(len(members)), key=members.__getitem__))
+    seen = seen[seen < len(target.classes)]
+    return np.append(seen, np.setdiff1d(np.arange(len(target.classes)), seen))
+
+
+def shuffle(target: Target, order: CellOrder, seed: int) -> Draws:
+    rng = np.random.default_rng([seed, _SHUFFLES])
+    sizes = target.sizes[:-1]
+    draws = draws_per_class(sizes, target.n_cells)
+    codes = target.codes[order.rows]
+    shuffled = target.codes.copy()
+    shuffled[order.rows] = rng.permutation(codes)
     first = replace(target, codes=shuffled, halves=None, shuffled_classes=len(sizes))
-    owners, rows, columns, made = [np.arange(len(sizes))], [], [], 0
+    owners = [np.arange(len(sizes))]
+    rows = []
+    columns = []
+    made = 0
+    class_order = _in_order_of_appearance(target, codes) if draws.max() > 1 else owners[0]
     for level in 2 ** np.arange(1, int(draws.max()).bit_length()):
-        classes = np.flatnonzero(draws >= level)
+        classes = class_order[draws[class_order] >= level]
         members, places, count = _members(target, codes, classes)
         for _ in range(level // 2):
-            rows.append(canon.take(rng.choice(canon.count, count, replace=False)[members]))
+            rows.append(order.take(rng.choice(order.count, count, replace=False)[members]))
             columns.append(made + places)
             owners.append(classes)
             made += len(classes)
@@ -127,11 +142,11 @@ def _overlapping(first: Target, rows: Array, columns: Array, count: int) -> Targ
     return replace(first, classes=pd.RangeIndex(count), sizes=sizes, codes=codes, membership=membership)
 
 
-def _group_numbers(groups: Labels, rows: Array | None, canon: Canon) -> tuple[Array, int]:
+def _group_numbers(groups: Labels, rows: Array | None, order: CellOrder) -> tuple[Array, int]:
     """Each scored cell's group, numbered by first appearance; and how many groups those are."""
     assert groups.codes is not None
     codes = groups.codes.astype(np.int32) - groups.first if abs(groups.first) < 2**30 else groups.codes - groups.first
-    codes = (codes if rows is None else np.append(codes, -1)[rows])[canon.rows]
+    codes = (codes if rows is None else np.append(codes, -1)[rows])[order.rows]
     if (without := np.append(groups.missing, True)[codes]).any():
         raise InputError(f"{without.sum():,} of the scored cells have no group: give each one, or leave them out")
     numbers, found = pd.factorize(codes)
@@ -141,25 +156,28 @@ def _group_numbers(groups: Labels, rows: Array | None, canon: Canon) -> tuple[Ar
 
 
 def split(
-    target: Target, canon: Canon, n_splits: int, seed: int, groups: tuple[Labels, Array | None] | None, budget: Budget
+    target: Target, order: CellOrder, n_splits: int, seed: int, groups: tuple[Labels, Array | None] | None
 ) -> Halves:
     """`groups` are labels that are not to be divided, with each cell's row among them."""
-    rng, n_words, cells = np.random.default_rng([seed, _SPLITS]), -(-n_splits // SPLITS_PER_WORD), len(target.codes)
+    rng = np.random.default_rng([seed, _SPLITS])
+    n_words = -(-n_splits // SPLITS_PER_WORD)
+    cells = len(target.codes)
     strata = len(target.sizes) if target.membership is None else target.membership.shape[0]
-    budget.hold(4 * cells * n_words, "splitting the cells", meanwhile=24 * cells + 16 * SPLITS_PER_WORD * strata)
-    codes = target.codes[canon.rows]
-    numbers, n_groups = (None, 0) if groups is None else _group_numbers(*groups, canon)
-    words, seconds, digest = np.zeros((n_words, cells), np.uint32), [], hashlib.sha256(canon.digest)
+    codes = target.codes[order.rows]
+    numbers, n_groups = (None, 0) if groups is None else _group_numbers(*groups, order)
+    words = np.zeros((n_words, cells), np.uint32)
+    seconds = []
+    digest = hashlib.sha256(order.digest)
     for row in words:
         seeds = rng.integers(2**32, size=SPLITS_PER_WORD, dtype=np.uint32)
-        own = (
+        word = (
             deal_halves(codes, strata, seeds)
             if numbers is None
             else deal_halves(np.zeros(n_groups, np.uint16), 1, seeds)[numbers]
         )
-        row[canon.rows] = own
-        digest.update(own.data)
-        seconds.append(_per_class(target, count_second_halves(codes, strata, own)))
+        row[order.rows] = word
+        digest.update(word.data)
+        seconds.append(_per_class(target, count_second_halves(codes, strata, word)))
     second = np.hstack(seconds)[:, :n_splits].T
     whole = np.append(target.sizes, target.n_cells)
     digest.update(np.sort(second).tobytes())  # whatever the order of the classes

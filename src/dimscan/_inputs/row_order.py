@@ -7,14 +7,14 @@ import pyarrow.compute as pc
 
 from .._memory import Budget
 from .join import duplicates
+from .key_columns import KeyColumns, shared_columns
 from .keys import Key
-from .roles import Roles, shared_columns
 
 _EXAMPLES = 20
 _WORD = re.compile(r"[^\W_]{6,}")  # long enough not to turn up in a name by chance
 
 
-def shuffled_row_numbers(data: Roles, table: Roles) -> Key | None:
+def shuffled_row_numbers(data: KeyColumns, table: KeyColumns) -> Key | None:
     """Where one side counts its rows: a column of the other that holds such numbers in another order."""
     suspects = (table.keys if data.is_numbered else []) + (data.names if table.is_numbered else [])
     for key in suspects:
@@ -25,7 +25,7 @@ def shuffled_row_numbers(data: Roles, table: Roles) -> Key | None:
     return None
 
 
-def signs_of_another_order(data: Roles, table: Roles) -> Iterator[str]:
+def signs_of_another_order(data: KeyColumns, table: KeyColumns) -> Iterator[str]:
     """Each as a phrase for a message."""
     for in_data, in_table in shared_columns(data, table):
         if in_table.distinct_share and not in_table.is_unheaded and _is_reordering(in_data, in_table, data.budget):

@@ -58,7 +58,8 @@ def _cells(column: Column, name: str) -> list[Any]:
 
 
 def _columns(table: Any, reserved: Container[str]) -> dict[str, list[Any]]:
-    budget, found = Budget(), dict[str, list[Any]]()
+    budget = Budget()
+    found = dict[str, list[Any]]()
     cells = open_source(table, ["file"], budget, metadata=True).cells
     if not 0 < cells.count <= MAX_RUNS:
         raise InputError(f"a table of runs must have from 1 to {MAX_RUNS:,} rows, not {cells.count:,}")

@@ -13,7 +13,7 @@ from pandas.api.types import infer_dtype
 from .._matrices.matrix import runs
 from .._messages import InputError, listing, spelt
 from .._sources.source import Column, Kind
-from .roles import Roles
+from .key_columns import KeyColumns
 
 NUMBERED = re.compile(r"(.*?)(\d{1,9})", re.DOTALL)
 CHOOSE = f"Choose the dimensions by prefix with {spelt('embedding')}, or one by one with {spelt('dims')}"
@@ -69,7 +69,7 @@ def _prefix(column: Column) -> str | None:
     return found[1] if found else None
 
 
-def without_annotations(columns: list[Column], roles: Roles) -> list[Column]:
+def without_annotations(columns: list[Column], key_columns: KeyColumns) -> list[Column]:
     """Less the text and the dates. Text that seems meant as a dimension stays, and is refused when it is read."""
     if all(column.kind.is_numeric for column in columns):
         return columns
@@ -80,12 +80,12 @@ def without_annotations(columns: list[Column], roles: Roles) -> list[Column]:
             return True
         if column.kind is Kind.CATEGORY or column.head().dtype.kind in "mM":
             return False
-        return infer_dtype(column.head()) not in _ANNOTATIONS or roles.key(column).spells_fractions
+        return infer_dtype(column.head()) not in _ANNOTATIONS or key_columns.key(column).spells_fractions
 
     return [column for column in columns if column.kind.is_numeric or seems_a_dimension(column)]
 
 
-def refuse_covariates(numeric: list[Column], roles: Roles, *, describes_cells: bool) -> None:
+def refuse_covariates(numeric: list[Column], key_columns: KeyColumns, *, describes_cells: bool) -> None:
     """Numbers that may be about the cells, such as percent_mt or cluster_id, beside those that are dimensions.
 
     `describes_cells` is False for a data frame that is plainly a matrix, whose columns may then be of any types.
@@ -109,7 +109,7 @@ def refuse_covariates(numeric: list[Column], roles: Roles, *, describes_cells: b
     # R and spreadsheets write a gene that is never expressed as whole zeros.
     whole = [column for column in numeric if column.kind is not Kind.DECIMAL and not _is_all_zero(column)]
     if whole:
-        is_first = whole[0] is roles.cells.columns[0] and roles.key(whole[0]).distinct_share == 1
+        is_first = whole[0] is key_columns.cells.columns[0] and key_columns.key(whole[0]).distinct_share == 1
         raise InputError(
             f"it is not clear which columns are dimensions: {listing((column.name for column in whole), 5)} of whole "
             f"numbers beside decimal ones{'. The first may be cell numbers or a dimension' * is_first}. "

@@ -10,7 +10,6 @@ from dimscan_kernels.arrays import Array
 from dimscan_kernels.codes import count_codes, renumber
 
 from .._core.options import Selection
-from .._memory import Budget
 from .._messages import InputError
 from .labels import Labels, is_among
 
@@ -78,23 +77,17 @@ class Scope:
     keep_unused: bool  # report declared classes that have no cells
 
 
-def make_target(labels: Labels, scope: Scope, threads: int, budget: Budget) -> Target:
+def make_target(labels: Labels, scope: Scope, threads: int) -> Target:
     ignored = labels.missing | is_among(labels.classes, scope.selection.ignore_labels)
-    rows, job = scope.rows, "encoding the labels"
+    rows = scope.rows
     if labels.codes is not None:
-        n_cells, copies = len(labels.codes if rows is None else rows), (rows is not None) + (scope.mask is not None)
-        budget.hold(
-            code_type(len(labels.classes) + 1).itemsize * n_cells, job, copies * (labels.codes.itemsize + 1) * n_cells
-        )
         codes = labels.codes
     else:
-        membership, n_cells = labels.membership, labels.membership.shape[0] if rows is None else len(rows)
-        budget.hold(4 * n_cells, job, meanwhile=40 * n_cells + 16 * membership.nnz)
-        counts = np.diff(membership.indptr)
+        counts = np.diff(labels.membership.indptr)
         if counts.max(initial=0) > 1:
             return _overlapping(labels, ignored, scope)
         codes = np.full(len(counts), len(labels.classes), np.int32)
-        codes[counts == 1] = membership.indices
+        codes[counts == 1] = labels.membership.indices
     if rows is not None:
         codes = codes.astype(np.int64 if labels.first - 1 < np.iinfo(codes.dtype).min else codes.dtype, copy=False)[
             rows
@@ -129,7 +122,9 @@ def _exclusive(labels: Labels, codes: Array, ignored: Array, scope: Scope, threa
     dtype = code_type(rest + 1)
     left_out = (1 << 8 * dtype.itemsize) - 1
     table = np.full(len(counts), rest, dtype)
-    table[0], table[1:-1][ignored], table[1:-1][reported] = left_out, left_out, np.arange(rest)
+    table[0] = left_out
+    table[1:-1][ignored] = left_out
+    table[1:-1][reported] = np.arange(rest)
     codes = renumber(codes, labels.first - 1, table, threads)
     if mask is not None:
         codes[~mask] = left_out

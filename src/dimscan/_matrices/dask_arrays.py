@@ -11,10 +11,10 @@ from .._foreign import is_sparse, type_name
 from .._memory import Budget
 from .._messages import InputError
 from .dense import DenseMatrix
-from .door import check_block
 from .matrix import Matrix, as_index, check_shape
 from .precision import precision_of
 from .stores import SlicedStore
+from .validate import check_block
 
 _COPIES = 8  # a piece can straddle chunks, and each of Dask's threads holds one with what it was made from
 
@@ -59,7 +59,9 @@ class _SparseRows:
 def from_dask(array: Any, budget: Budget) -> Matrix:
     if np.isnan(array.shape).any():
         array = array.copy().compute_chunk_sizes()
-    (cells, dims), precision, dense = check_shape(array.shape), precision_of(array.dtype), not is_sparse(array._meta)
+    cells, dims = check_shape(array.shape)
+    precision = precision_of(array.dtype)
+    dense = not is_sparse(array._meta)
     if dense:
         meta = np.empty((0,) * array.ndim, array.dtype)
     else:

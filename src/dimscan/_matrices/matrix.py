@@ -87,7 +87,8 @@ def check_shape(shape: tuple[int, ...]) -> tuple[int, int]:
     """(cells, dimensions), where a vector is one dimension."""
     if len(shape) not in (1, 2):
         raise InputError(f"the matrix must be cells x dimensions, but its shape is {tuple(shape)}")
-    cells, dims = int(shape[0]), int((*shape, 1)[1])
+    cells = int(shape[0])
+    dims = int((*shape, 1)[1])
     for count, what, limit in ((cells, "cells", MAX_CELLS), (dims, "dimensions", MAX_DIMS)):
         if count < 1:
             raise InputError(f"the matrix has no {what}: its shape is {(cells, dims)}")

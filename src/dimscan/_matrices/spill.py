@@ -12,7 +12,7 @@ from dimscan_kernels.arrays import Array
 from .._messages import ScratchError
 
 
-class Scratch:
+class ScratchFile:
     """The file has no name, so it goes away even if the process is killed. Up to `in_memory` bytes, there is none."""
 
     def __init__(self, in_memory: int = 0) -> None:
@@ -38,7 +38,7 @@ class Scratch:
 
 @dataclass(frozen=True, slots=True)
 class Spilled:
-    scratch: Scratch
+    scratch: ScratchFile
     offset: int
     shape: tuple[int, ...]
     dtype: np.dtype

@@ -1,4 +1,4 @@
-"""Where a dense matrix's values lie. A store is immutable, and what it yields is checked by the door."""
+"""Where a dense matrix's values lie. A store is immutable, and what it yields is checked by `validate`."""
 
 import mmap
 from abc import ABC, abstractmethod
@@ -43,8 +43,8 @@ class Store(ABC):
         everything = range(len(self.picks))
         if isinstance(self.precisions, str):
             return {self.precisions: everything}
-        own = self.precisions[as_index(self.picks)]
-        return {name: pick(everything, np.flatnonzero(own == name)) for name in dict.fromkeys(own.tolist())}
+        picked = self.precisions[as_index(self.picks)]
+        return {name: pick(everything, np.flatnonzero(picked == name)) for name in dict.fromkeys(picked.tolist())}
 
     @abstractmethod
     def stretches(self, height: int, precision: str) -> Iterator[tuple[int, Any]]:
@@ -60,8 +60,8 @@ class SlicedStore(Store):
     def portable(self) -> Store:
         if not isinstance(self.array, np.ndarray) or self.array.ndim == 1:
             return self
-        own = self.array[:, as_index(self.picks)]
-        return SlicedStore(array=own, cells=self.cells, picks=range(own.shape[1]), precisions=self.precisions)
+        picked = self.array[:, as_index(self.picks)]
+        return SlicedStore(array=picked, cells=self.cells, picks=range(picked.shape[1]), precisions=self.precisions)
 
     def stretches(self, height: int, precision: str) -> Iterator[tuple[int, Any]]:
         for top in range(0, self.cells, height):
@@ -85,7 +85,7 @@ class SlicedStore(Store):
         order = np.argsort(self.picks)
         ascending = self.picks[order]
         groups = np.split(ascending, np.flatnonzero(np.diff(ascending // self.chunks[1])) + 1)
-        parts = [self._slice((rows, slice(int(own[0]), int(own[-1]) + 1)))[:, own - own[0]] for own in groups]
+        parts = [self._slice((rows, slice(int(group[0]), int(group[-1]) + 1)))[:, group - group[0]] for group in groups]
         return np.hstack(parts)[:, np.argsort(order)]
 
 
@@ -107,14 +107,15 @@ class ColumnStore(Store):
     vectors: Sequence[Any]
 
     def portable(self) -> Store:
-        own = [self.vectors[j] for j in self.picks]
+        picked = [self.vectors[j] for j in self.picks]
         precisions = np.asarray(self.precisions)[as_array(self.picks)]
-        return replace(self, vectors=own, picks=range(len(own)), precisions=precisions)
+        return replace(self, vectors=picked, picks=range(len(picked)), precisions=precisions)
 
     def stretches(self, height: int, precision: str) -> Iterator[tuple[int, Any]]:
-        own, height = [self.vectors[j] for j in self.picks], min(height, _ROWS_IN_CACHE)
+        picked = [self.vectors[j] for j in self.picks]
+        height = min(height, _ROWS_IN_CACHE)
         for top in range(0, self.cells, height):
-            yield top, side_by_side([_numbers(vector[top : top + height]) for vector in own], precision)
+            yield top, side_by_side([_numbers(vector[top : top + height]) for vector in picked], precision)
 
 
 def _numbers(values: Any) -> Array:
@@ -122,7 +123,8 @@ def _numbers(values: Any) -> Array:
         return values
     if isinstance(values.dtype, pd.SparseDtype):
         return np.asarray(values)
-    precision, missing = precision_of(values.dtype), values.isna()
+    precision = precision_of(values.dtype)
+    missing = values.isna()
     if "float" in precision:
         return np.asarray(values.to_numpy(precision, na_value=np.nan))
     filled = values.to_numpy(precision, na_value=np.dtype(precision).type(0).item())

@@ -30,16 +30,18 @@ def _field(values: Any) -> Any:
         return pc.replace_substring_regex(pa.array(values, pa.large_string(), from_pandas=True), _FORMULA, r"'\1")
     # Numbers among other things, or too large for 64 bits. A sign before a number makes no formula.
     known = pd.Series(values, dtype=object).where(pd.notna(values), None).tolist()
-    texts = pa.array([None if own is None else str(own) for own in known], pa.large_string())
-    is_number = pa.array([isinstance(own, Real) for own in known], pa.bool_())
+    texts = pa.array([None if value is None else str(value) for value in known], pa.large_string())
+    is_number = pa.array([isinstance(value, Real) for value in known], pa.bool_())
     return pc.if_else(is_number, texts, pc.replace_substring_regex(texts, _FORMULA, r"'\1"))
 
 
 def write_table(table: pd.DataFrame, path: Path, index_label: str | None = None) -> None:
     """The index is written only if it is given a label. Text is quoted, so that no name can end its field or row."""
-    names, columns = table.columns.tolist(), [own.values for _, own in table.items()]
+    names = table.columns.tolist()
+    columns = [column.values for _, column in table.items()]
     if index_label is not None:
-        names, columns = [index_label, *names], [table.index.to_flat_index().values, *columns]
+        names = [index_label, *names]
+        columns = [table.index.to_flat_index().values, *columns]
     header = _field(pd.Index(names, dtype=object, tupleize_cols=False)).fill_null("").to_pylist()
     with atomic_write(path) as file:
         csv.write_csv(pa.table(list(map(_field, columns)), header), file)

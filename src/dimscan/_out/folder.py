@@ -16,11 +16,11 @@ from .._engine.jobs import Result
 from .._messages import InputError
 from .._ownership import foreign, refuse_in_the_way, remove_written, writing_to
 from .._results.archive import encode
-from .._results.boards import RowKey, warn_of_unlike
 from .._results.identity import Entry, relative_to, superseded
 from .._results.joining import comparison_of
+from .._results.leaderboards import RowKey, warn_of_unlike
 from .finished import DONE, Finished, digest, finished_at, finished_in, with_names
-from .leaderboard import EVERY_OUTPUT, Layout, refuse_leaderboard_in_the_way, write_leaderboard
+from .leaderboard import EVERY_OUTPUT, ReportOptions, refuse_leaderboard_in_the_way, write_leaderboard
 from .outdated import Stored, after_moves, of_edited_rows, of_failed_runs, of_repeated_work, settings_of
 from .stamps import Stamps, mark_of
 from .subfolder import EVERY_FILE_NAME, file_names, write_scores
@@ -72,11 +72,11 @@ class OutFolder:
                     return Result(self._entry(finished).scores, done["cell_set"], done["order"], done["sequence"])
         return None
 
-    def refuse_in_the_way(self, tasks: Sequence[Task], layout: Layout) -> None:
+    def refuse_in_the_way(self, tasks: Sequence[Task], report: ReportOptions) -> None:
         """Before any work: whatever the tasks and their leaderboard would overwrite."""
         results, _ = self._read(finished_in(self.path))
         descriptions = [*(task.run.description for task in tasks), *(entry.description for _, entry in results)]
-        refuse_leaderboard_in_the_way(self.path, layout, descriptions, self._inputs)
+        refuse_leaderboard_in_the_way(self.path, report, descriptions, self._inputs)
         for task in tasks:
             names = file_names(task.sweep.method, with_errors=bool(task.sweep.resampling.n_splits))
             try:
@@ -134,7 +134,7 @@ class OutFolder:
         return {result.finished.folder for result in outdated}
 
     def finish(
-        self, tasks: Sequence[Task], failed: Sequence[Task], layout: Layout, failures: Mapping[RowKey, str]
+        self, tasks: Sequence[Task], failed: Sequence[Task], report: ReportOptions, failures: Mapping[RowKey, str]
     ) -> Tally:
         """Withdraw the results that no longer hold, and write the leaderboard of those with this job's settings.
 
@@ -153,7 +153,7 @@ class OutFolder:
             ranked = with_names([entry for place, entry in enumerate(alike) if place not in repeats])
             comparison = comparison_of(ranked, failures)
             if ranked:
-                write_leaderboard(comparison, self.path, layout, [entry.source for entry in ranked], self._inputs)
+                write_leaderboard(comparison, self.path, report, [entry.source for entry in ranked], self._inputs)
             elif withdrawn:
                 remove_written(self.path, EVERY_OUTPUT, self._inputs)
             if finished_in(self.path) == found:

@@ -15,9 +15,14 @@ from .._results.scores import Scores
 from ..pl._canvas import MARK, shortened
 from ..pl._scores import MOST_DIMS, heatmap_view
 
-_CELL, _WIDEST, _MARGIN = 24, 3000, 8  # pixels
-_FONT_SIZE, _LINE = 14, 17
-_BAR_WIDTH, _BAR_HEIGHT = 14, 160
+# Sizes in pixels
+_CELL = 24
+_WIDEST = 3000
+_MARGIN = 8
+_FONT_SIZE = 14
+_LINE = 17
+_BAR_WIDTH = 14
+_BAR_HEIGHT = 160
 
 
 @lru_cache(maxsize=1)
@@ -36,10 +41,12 @@ def _lettering(text: str) -> Image.Image:
 def write_heatmap(scores: Scores, path: Path) -> None:
     view = heatmap_view(scores, scores.metrics[0], MOST_DIMS)
     cell = int(np.clip(_WIDEST // max(view.table.shape), 1, _CELL))
-    step, (width, height) = -(-_LINE // cell), (cell * count for count in view.table.shape)
+    step = -(-_LINE // cell)
+    width, height = (cell * count for count in view.table.shape)
     dims, classes = (list(map(_lettering, shortened(names[::step]))) for names in view.table.axes)
     left, below = (max(mask.width for mask in masks) + 2 * _MARGIN for masks in (classes, dims))
-    note, right = _lettering(view.note), left + width + 2 * _MARGIN
+    note = _lettering(view.note)
+    right = left + width + 2 * _MARGIN
     size = (
         max(right + 90, left + note.width),
         _MARGIN + max(height + below + _LINE * bool(view.note), _BAR_HEIGHT + _LINE),

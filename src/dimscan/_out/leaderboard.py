@@ -12,7 +12,9 @@ from .._core.metrics import METRICS
 from .._messages import named
 from .._ownership import add_receipt, refuse_in_the_way, writing_to
 from .._results.aggregation import summary_names
-from .._results.boards import (
+from .._results.comparison import Comparison
+from .._results.identity import Description
+from .._results.leaderboards import (
     COUNTS,
     MARKS,
     Row,
@@ -23,9 +25,7 @@ from .._results.boards import (
     ranking_column,
     shared_summaries,
 )
-from .._results.comparison import Comparison
-from .._results.identity import Description
-from .._results.standing import ABOVE_CHANCE, MEAN_LMS
+from .._results.ranking_score import ABOVE_CHANCE, MEAN_LMS
 from .exports import write_figure, write_table
 from .finished import COMPARISON, leaderboard_header
 
@@ -42,27 +42,28 @@ RESULT_COLUMNS |= {"mean", "sd", "n_runs", "n_datasets", "mean_rank"}
 _USUAL_BASELINE = "PCA"
 
 
-class Layout(NamedTuple):
+class ReportOptions(NamedTuple):
     """How a comparison is summed up. None is the default."""
 
     rank_by: str | None = None
     by: str | None = None
     relative_to: Hashable | None = None
 
-    def settled(self, comparison: Comparison) -> "Layout":
+    def settled(self, comparison: Comparison) -> "ReportOptions":
         """`by` stays None where the runs are not to be averaged."""
         rank_by = ranking_column(comparison, self.rank_by)
         has_methods = any("method" in description for description in comparison.descriptions.values())
         if not (self.by or self.relative_to is not None or has_methods):
-            return Layout(rank_by)
+            return ReportOptions(rank_by)
         by = method_column(comparison, self.by)
         methods = places_of(comparison, by).unique("method").tolist()
         baseline = named(methods, _USUAL_BASELINE if self.relative_to is None else self.relative_to)
-        return Layout(rank_by, by, baseline[0] if baseline and len(methods) > 1 else None)
+        return ReportOptions(rank_by, by, baseline[0] if baseline and len(methods) > 1 else None)
 
 
 def _ranked_row(comparison: Comparison, row: Row, rank_by: str) -> dict[str, Any]:
-    about, (summaries, value, chance, margin, leads) = comparison.descriptions[row.key], row.standing
+    about = comparison.descriptions[row.key]
+    summaries, value, chance, margin, leads = row.ranking_score
     origin = {"file": about.get("file"), "embedding": about.get("embedding", row.key[0]), "labels": row.key[1]}
     mean = {} if summaries == (rank_by,) or not (margin >= 0 or rank_by == MEAN_LMS) else {MEAN_LMS: value}
     interval = {"chance": chance, "low": value - margin, "high": value + margin, "ties_with_best": leads}
@@ -84,26 +85,26 @@ def _claim_files_of_release_0_2_0(path: Path) -> None:
 
 
 def refuse_leaderboard_in_the_way(
-    path: Path, layout: Layout, descriptions: Sequence[Description], inputs: Collection[Path]
+    path: Path, report: ReportOptions, descriptions: Sequence[Description], inputs: Collection[Path]
 ) -> None:
     """Before the work, so by the runs' descriptions alone."""
     _claim_files_of_release_0_2_0(path)
     names = list(_ALWAYS)
-    if layout.by or layout.relative_to is not None or any("method" in description for description in descriptions):
+    if report.by or report.relative_to is not None or any("method" in description for description in descriptions):
         names += _WITH_MEANS
-        by = layout.by or "method"
+        by = report.by or "method"
         methods = {description[column] for description in descriptions for column in named(description, by)}
-        if layout.relative_to is not None or (len(methods) > 1 and named(methods, _USUAL_BASELINE)):
+        if report.relative_to is not None or (len(methods) > 1 and named(methods, _USUAL_BASELINE)):
             names += _WITH_BASELINE
     refuse_in_the_way(path, names, inputs)
 
 
 def write_leaderboard(
-    comparison: Comparison, path: Path, layout: Layout, subfolders: Sequence[Hashable], inputs: Collection[Path]
+    comparison: Comparison, path: Path, report: ReportOptions, subfolders: Sequence[Hashable], inputs: Collection[Path]
 ) -> None:
     """`subfolders` has one for each result, or is empty."""
     folders = dict(zip(comparison, subfolders, strict=False))
-    rank_by, by, relative_to = layout.settled(comparison)
+    rank_by, by, relative_to = report.settled(comparison)
     assert rank_by is not None
     rows = [
         _ranked_row(comparison, row, rank_by) | ({"folder": folders[row.key]} if folders else {})

@@ -94,7 +94,8 @@ def summary_names(metrics: Iterable[str]) -> list[str]:
 
 def read_choices(chooser: Array, matching: tuple[Array, Array], matrices: Array) -> Array:
     """Each of `matrices`' LMS, MSAS and MSGS, with the dimensions that `chooser` and its `matching` pick."""
-    classes, best = np.arange(chooser.shape[1]), chooser.argmax(axis=0)
+    classes = np.arange(chooser.shape[1])
+    best = chooser.argmax(axis=0)
     others = chooser.copy()
     others[best, classes] = -np.inf
     first = matrices[:, best, classes]

@@ -21,17 +21,20 @@ class Averages(NamedTuple):
     @classmethod
     def of(cls, runs: pd.DataFrame, relative_to: Hashable | None) -> "Averages":
         """With `relative_to`, each run less that method's mean for the same data set and label column."""
-        gaps, methods, units = [], runs.index.unique("method").tolist(), runs.index.droplevel(["method", "run"])
+        gaps = []
+        methods = runs.index.unique("method").tolist()
+        units = runs.index.droplevel(["method", "run"])
         if relative_to is not None:
             relative_to = choose("method", relative_to, methods)
-            own = runs.index.get_level_values("method").isin([relative_to])
-            baseline = _mean_by(runs[own], "dataset", "labels")
+            of_method = runs.index.get_level_values("method").isin([relative_to])
+            baseline = _mean_by(runs[of_method], "dataset", "labels")
             if not (covered := units.isin(baseline.index)).all():
                 gaps.append(f"{relative_to!r} lacks {_named(units[~covered], units)}, so no gain there is counted")
-            runs, units = runs[covered] - baseline.reindex(units[covered]).to_numpy(), units[covered]
+            runs = runs[covered] - baseline.reindex(units[covered]).to_numpy()
+            units = units[covered]
         for method in methods:
-            own = units[runs.index.get_level_values("method").isin([method])]
-            if len(lacking := units[~units.isin(own)]):
+            of_method = units[runs.index.get_level_values("method").isin([method])]
+            if len(lacking := units[~units.isin(of_method)]):
                 gaps.append(f"{method!r} lacks {_named(lacking, units)}, so its mean is over other data than the rest")
         return cls(runs, gaps)
 
@@ -41,10 +44,12 @@ class Averages(NamedTuple):
         return _mean_by(_mean_by(self.runs, "method", "dataset", "labels"), "method", "dataset")
 
     def table(self, by: str) -> pd.DataFrame:
-        means, runs = self.by_dataset, _mean_by(self.runs, "method", "dataset", "run")
+        means = self.by_dataset
+        runs = _mean_by(self.runs, "method", "dataset", "run")
         by_labels = _mean_by(self.runs, "method", "dataset", "labels").round(12)  # so that rounding breaks no tie
         ranks = by_labels.groupby(["dataset", "labels"], sort=False).rank(ascending=False)
-        over_datasets, over_runs = means.groupby("method", sort=False), runs.groupby("method", sort=False)
+        over_datasets = means.groupby("method", sort=False)
+        over_runs = runs.groupby("method", sort=False)
         columns = {
             "mean": over_datasets.mean(),
             "sd": over_datasets.std().where(over_datasets.count() > 1, over_runs.std()),
@@ -53,7 +58,7 @@ class Averages(NamedTuple):
             "mean_rank": _mean_by(_mean_by(ranks, "method", "dataset"), "method"),
         }
         index = pd.MultiIndex.from_product([columns["mean"].index, means.columns], names=[by, "summary"])
-        return pd.DataFrame({name: own.to_numpy().ravel() for name, own in columns.items()}, index)
+        return pd.DataFrame({name: column.to_numpy().ravel() for name, column in columns.items()}, index)
 
 
 def _named(lacking: pd.Index, units: pd.Index) -> str:

@@ -11,7 +11,9 @@ from .._atomic import PathLike
 from .._messages import InputError, choose, listing, warn
 from . import scverse
 from .archive import encode, write_archive
-from .boards import (
+from .display import Displayed
+from .identity import Description, Entry, Origin
+from .leaderboards import (
     MARKS,
     RowKey,
     about_run,
@@ -22,10 +24,8 @@ from .boards import (
     records_of,
     shared_summaries,
 )
-from .display import Displayed
-from .identity import Description, Entry, Origin
+from .ranking_score import ABOVE_CHANCE, paired_differences
 from .scores import Scores, pack
-from .standing import ABOVE_CHANCE, paired_differences
 from .uncertainty import margin, standard_error
 
 
@@ -57,8 +57,11 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         failures: Mapping[RowKey, str] | None = None,
         origins: Mapping[RowKey, Origin | None] | None = None,
     ) -> None:
-        self._scores, self.failures = dict(scores), dict(failures or {})
-        if not all(isinstance(key, tuple) and len(key) == 2 and isinstance(own, Scores) for key, own in self.items()):
+        self._scores = dict(scores)
+        self.failures = dict(failures or {})
+        if not all(
+            isinstance(key, tuple) and len(key) == 2 and isinstance(result, Scores) for key, result in self.items()
+        ):
             raise InputError("a comparison takes a mapping from (embedding, label column) to Scores")
         self.cell_sets = {key: (cell_sets or {}).get(key, "") for key in self}
         self.descriptions = {key: dict((descriptions or {}).get(key, {})) for key in self}
@@ -139,7 +142,9 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         for column, wanted in columns.items():
             column = choose("column", column, describing_columns(self))
             found = dict.fromkeys(about_run(self, key).get(column) for key in keys)
-            chosen = {choose(column, own, found) for own in (wanted if isinstance(wanted, list | set) else [wanted])}
+            chosen = {
+                choose(column, value, found) for value in (wanted if isinstance(wanted, list | set) else [wanted])
+            }
             keys = [key for key in keys if about_run(self, key).get(column) in chosen]
         if not keys:
             raise InputError("no result is left: give at least one value for each column")
@@ -196,24 +201,26 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         first, second = (choose("embedding", name, embeddings) for name in (first, second))
         rows = {}
         for labels in [labels for embedding, labels in self if embedding == first and (second, labels) in self]:
-            own, other = self[first, labels], self[second, labels]
+            one = self[first, labels]
+            other = self[second, labels]
             cell_sets = {self.cell_sets[first, labels], self.cell_sets[second, labels]} - {""}
-            if len(cell_sets) > 1 or own.n_cells != other.n_cells:
+            if len(cell_sets) > 1 or one.n_cells != other.n_cells:
                 raise InputError(
                     f"{first!r} and {second!r} were not scored on the same cells, or only one of them has cell names, "
                     "so they cannot be paired"
                 )
-            paired = paired_differences(own, other)
-            if paired is None and (own.splits or other.splits):
+            paired = paired_differences(one, other)
+            if paired is None and (one.splits or other.splits):
                 raise InputError(
                     f"the splits of {first!r} and {second!r} differ, so they cannot be paired: score both with the "
                     "same labels, cell names, n_splits, groups and random_state"
                 )
-            values, others = own.summary(), other.summary()
+            values = one.summary()
+            others = other.summary()
             for name in values.index.intersection(others.index, sort=False):
                 gap = values[name] - others[name]
                 error = np.nan if paired is None else float(standard_error(paired[name]))
-                reach = margin(error, own.splits.freedom) if own.splits else np.nan
+                reach = margin(error, one.splits.freedom) if one.splits else np.nan
                 rows[labels, name] = gap, error, gap - reach, gap + reach
         if not rows:
             raise InputError(f"{first!r} and {second!r} have no label column and metric in common")

@@ -60,7 +60,8 @@ class Described(NamedTuple):
         """The share that it explains in one of 10,000 dimensions of noise. R² then has a beta distribution."""
         from scipy.special import betaincinv
 
-        levels, cells = np.count_nonzero(self.sizes), self.sizes.sum()
+        levels = np.count_nonzero(self.sizes)
+        cells = self.sizes.sum()
         if cells == levels:
             return 1.0
         return float(1 - betaincinv((cells - levels) / 2, (levels - 1) / 2, _LUCK) * (cells - 1) / (cells - levels))
@@ -115,7 +116,8 @@ class FactorScores(Displayed):
         pandas.Series
             "MIG" and "SAP", which are NaN with one dimension, and "modularity", which is NaN with one factor.
         """
-        squares, others = self.arrays["information"] ** 2, len(self.described) - 1
+        squares = self.arrays["information"] ** 2
+        others = len(self.described) - 1
         best = squares.max(axis=1)
         stray = np.divide(squares.sum(axis=1) - best, best * max(others, 1), np.ones(len(best)), where=best > 0)
         mig, sap = (most_similar_gap_score(self[name]) if len(self.dims) > 1 else np.nan for name in ("MI", "R2"))
@@ -127,16 +129,19 @@ class FactorScores(Displayed):
         explained = self.arrays["explained"]
         claims = np.where(np.isnan(explained), -np.inf, explained)
         for place, factor in enumerate(self.described):
-            own, top, lead = claims[:, place], self.arrays["top"][:, place], self.arrays["lead"][:, place]
-            own[(own >= LEAST_EXPLAINED) & (own < factor.by_luck)] = _LAST_RESORT
+            claim = claims[:, place]
+            top = self.arrays["top"][:, place]
+            lead = self.arrays["lead"][:, place]
+            claim[(claim >= LEAST_EXPLAINED) & (claim < factor.by_luck)] = _LAST_RESORT
             is_marker = (top >= 0) & (abs(lead) >= _MARKER_LEAD) & (factor.sizes[top] >= LEAST_NAMED)
-            own[is_marker] = np.maximum(own[is_marker], LEAST_EXPLAINED)
+            claim[is_marker] = np.maximum(claim[is_marker], LEAST_EXPLAINED)
         return claims
 
     @cached_property
     def _directions(self) -> Array:
         """None where a dimension follows a continuous factor mostly by rising and falling in turn."""
-        lead, explained = self.arrays["lead"], self.arrays["explained"]
+        lead = self.arrays["lead"]
+        explained = self.arrays["explained"]
         turns = (self.arrays["top"] < 0) & (explained >= LEAST_EXPLAINED) & (4 * lead**2 < explained)
         return np.array(["-", "+", None])[np.where(turns, 2, lead >= 0)]
 
@@ -151,17 +156,20 @@ class FactorScores(Displayed):
             most, if the factor is discrete, and `direction` says to which side, if one prevails. `sd` and `max_abs`
             show unused dimensions. A constant dimension has no factor.
         """
-        explained, dims = self.arrays["explained"], np.arange(len(self.dims))
+        explained = self.arrays["explained"]
+        dims = np.arange(len(self.dims))
         best = self._claims.argmax(axis=1)
         found = (self.arrays["sd"] > 0) & ~np.isnan(explained[dims, best])
-        classes = [None if own.classes is None else own.classes.tolist() for own in self.described]
+        classes = [None if factor.classes is None else factor.classes.tolist() for factor in self.described]
         top = zip((classes[place] for place in best), self.arrays["top"][dims, best], strict=True)
         texts = {
             "factor": self._names[best].tolist(),
             "class": [names and names[code] for names, code in top],
             "direction": self._directions[dims, best],
         }
-        table = pd.DataFrame({name: pd.Series(own, dtype=object).where(found, None) for name, own in texts.items()})
+        table = pd.DataFrame(
+            {name: pd.Series(column, dtype=object).where(found, None) for name, column in texts.items()}
+        )
         table.insert(1, "explained", explained[dims, best])
         return table.assign(**{name: self.arrays[name] for name in PER_DIMENSION}).set_axis(self.dims.copy())
 
@@ -175,7 +183,8 @@ class FactorScores(Displayed):
 
     def _rivals(self, dim: int) -> list[str]:
         """The other factors that explain at least half as much of a dimension as its own, with any direction."""
-        shares, directions = self._claims[dim], np.where(self.arrays["top"][dim] < 0, self._directions[dim], "")
+        shares = self._claims[dim]
+        directions = np.where(self.arrays["top"][dim] < 0, self._directions[dim], "")
         return [
             f"{self.described[place].name} {directions[place] or ''}".rstrip()
             for place in np.argsort(-shares, kind="stable")[1:]
@@ -226,15 +235,15 @@ def unpack_factors(header: Mapping[str, Any], archive: zipfile.ZipFile) -> Facto
     dims = decode_index(entry["dims"])
     described = [
         Described(
-            decode(own["name"]),
-            own["classes"] and decode_index(own["classes"]),
-            np.array(own["sizes"], np.int64),
-            int(own["n_missing"]),
+            decode(factor["name"]),
+            factor["classes"] and decode_index(factor["classes"]),
+            np.array(factor["sizes"], np.int64),
+            int(factor["n_missing"]),
         )
-        for own in entry["factors"]
+        for factor in entry["factors"]
     ]
-    arrays = {name: read_array(archive, name, (len(dims), len(described)), own) for name, own in PER_PAIR.items()}
+    arrays = {name: read_array(archive, name, (len(dims), len(described)), dtype) for name, dtype in PER_PAIR.items()}
     arrays |= {name: read_array(archive, name, (len(dims),), np.float64) for name in PER_DIMENSION}
-    if (arrays["top"] >= [0 if own.classes is None else len(own.classes) for own in described]).any():
+    if (arrays["top"] >= [0 if factor.classes is None else len(factor.classes) for factor in described]).any():
         raise InputError("its classes do not fit its factors")
-    return FactorScores(arrays, dims, described, {name: decode(own) for name, own in entry["parameters"].items()})
+    return FactorScores(arrays, dims, described, {name: decode(value) for name, value in entry["parameters"].items()})

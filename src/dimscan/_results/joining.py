@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from .._messages import InputError, listing, warn
-from .boards import RowKey
 from .comparison import Comparison
 from .identity import Entry, described, have_same_scores, superseded
+from .leaderboards import RowKey
 from .runs import told_apart
 from .scores import Scores
 

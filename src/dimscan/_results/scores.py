@@ -133,12 +133,12 @@ class Scores(Displayed):
         if (classes < 0).all():
             raise InputError(f"matched_on has none of the classes {listing(self.classes, 3)}")
         found: dict[str, float] = {}
-        for metric, own in self.matrices.items():
+        for metric, reader in self.matrices.items():
             chooser = other.matrices[choose("metric in matched_on", metric, other.metrics)][dims][:, classes]
-            both = (classes >= 0) & ~np.isnan(chooser).all(axis=0) & ~np.isnan(own).all(axis=0)
-            chooser, own = (np.nan_to_num(strength(metric, values[:, both])) for values in (chooser, own))
+            both = (classes >= 0) & ~np.isnan(chooser).all(axis=0) & ~np.isnan(reader).all(axis=0)
+            chooser, reader = (np.nan_to_num(strength(metric, values[:, both])) for values in (chooser, reader))
             chooser = without_noise(chooser)
-            read = read_choices(chooser, best_matching(chooser), own[None])[0] if both.any() else [np.nan] * 3
+            read = read_choices(chooser, best_matching(chooser), reader[None])[0] if both.any() else [np.nan] * 3
             found |= zip(summary_names([metric]), read, strict=True)
         return found
 
@@ -152,7 +152,8 @@ class Scores(Displayed):
         -------
         pandas.DataFrame
         """
-        value, splits = np.array(list(self.summaries.values())), self.splits
+        value = np.array(list(self.summaries.values()))
+        splits = self.splits
         unknown = np.full(len(value), np.nan)
         chance = unknown if self.chance is None else self.chance.summaries.ravel()
         errors = unknown if splits is None else standard_error(splits.differences.reshape(len(value), -1).T)
@@ -186,11 +187,13 @@ class Scores(Displayed):
             A row per class.
         """
         metric = self.metrics[0] if metric is None else choose("metric", metric, self.metrics)
-        values, number = self.matrices[metric], self.metrics.index(metric)
+        values = self.matrices[metric]
+        number = self.metrics.index(metric)
         classes = np.flatnonzero(~np.isnan(values).all(axis=0))
         strengths = without_noise(np.nan_to_num(strength(metric, values)[:, classes]))
         dims, matched = best_matching(strengths) if one_to_one else (strengths.argmax(axis=0), np.arange(len(classes)))
-        classes, auroc = classes[matched], self.matrices.get("AUROC", self.auroc)
+        classes = classes[matched]
+        auroc = self.matrices.get("AUROC", self.auroc)
         rising = ~(values[dims, classes] < 0.5) if self.rising is None else self.rising[dims, classes]
         signs = np.where(rising, "+", "-") if self.rising is not None or METRICS[metric].two_sided else np.nan
         found = {
@@ -285,10 +288,11 @@ def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
     else:
         arrays[f"{prefix}/rising"] = scores.rising
     if scores.auroc is not None:
-        arrays[f"{prefix}/directions"], entry["n_collapsed"] = scores.auroc, scores.n_collapsed
-    for name, own in (("chance", scores.chance), ("splits", scores.splits)):
-        if own is not None:
-            entry[name] = own.pack(prefix, arrays)
+        arrays[f"{prefix}/directions"] = scores.auroc
+        entry["n_collapsed"] = scores.n_collapsed
+    for name, extra in (("chance", scores.chance), ("splits", scores.splits)):
+        if extra is not None:
+            entry[name] = extra.pack(prefix, arrays)
     if scores.cuts is not None and scores.cuts.dtype == object:
         entry["thresholds"] = encode(scores.cuts.tolist())
     elif scores.cuts is not None:
@@ -297,15 +301,19 @@ def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
 
 
 def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile) -> Scores:
-    dims, classes, metrics = decode_index(entry["dims"]), decode_index(entry["classes"]), entry["metrics"]
-    shape, counts = (len(dims), len(classes)), [*entry["class_sizes"], entry["n_cells"], entry["n_unlabelled"]]
+    dims = decode_index(entry["dims"])
+    classes = decode_index(entry["classes"])
+    metrics = entry["metrics"]
+    shape = (len(dims), len(classes))
+    counts = [*entry["class_sizes"], entry["n_cells"], entry["n_unlabelled"]]
     if len(counts) != len(classes) + 2 or any(type(count) is not int or count < 0 for count in counts):
         raise InputError("its counts of cells do not fit its classes")
     if not (metrics and all(shape)):
         raise InputError("it has a result without scores")
     if unknown := [metric for metric in metrics if metric not in METRICS]:
         raise InputError(f"it has the metric {unknown[0]!r}, which this dimscan does not know. Upgrade dimscan")
-    cuts, directed = None, entry.get("directions", True)
+    cuts = None
+    directed = entry.get("directions", True)
     if "thresholds" in entry:
         cuts = np.array(decode(entry["thresholds"]), object)
         if cuts.shape != shape:

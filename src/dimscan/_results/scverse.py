@@ -30,15 +30,15 @@ def texts(names: Iterable[Any]) -> Array:
 
 def categorical(values: Any) -> pd.Categorical:
     """Of text, which is what every version of anndata writes."""
-    own = pd.Categorical(values)
-    levels, names = pd.factorize(texts(own.categories))
-    return pd.Categorical.from_codes(np.append(levels, -1)[own.codes], pd.Index(names, dtype=object))
+    as_given = pd.Categorical(values)
+    levels, names = pd.factorize(texts(as_given.categories))
+    return pd.Categorical.from_codes(np.append(levels, -1)[as_given.codes], pd.Index(names, dtype=object))
 
 
 def writable(table: pd.DataFrame) -> pd.DataFrame:
     columns = {
-        str(name).replace("/", "_"): own.to_numpy() if own.dtype.kind in "fiub" else categorical(own)
-        for name, own in table.items()
+        str(name).replace("/", "_"): column.to_numpy() if column.dtype.kind in "fiub" else categorical(column)
+        for name, column in table.items()
     }
     return pd.DataFrame(columns, pd.Index(texts(range(len(table))), dtype=object))
 
@@ -52,25 +52,26 @@ def long_form(tables: Mapping[str, Array], dims: pd.Index, title: str, columns: 
 
 def store(adata: Any, key: str, kind: str, tables: Mapping[str, pd.DataFrame]) -> None:
     """Results of other kinds under the same key stay."""
-    adata.uns[key] = {**adata.uns.get(key, {}), kind: {name: writable(own) for name, own in tables.items()}}
+    adata.uns[key] = {**adata.uns.get(key, {}), kind: {name: writable(table) for name, table in tables.items()}}
 
 
 def rows_for(adata: Any, names: pd.Index) -> Array:
     """Each of the AnnData's cells' place among `names`, or -1. Cells without names are taken in order."""
     if names.equals(adata.obs_names):
         return np.arange(len(names))
-    own, cells = pd.Index(texts(names)), pd.Index(texts(adata.obs_names))
+    explained = pd.Index(texts(names))
+    cells = pd.Index(texts(adata.obs_names))
     numbered = any(
         side[:1].equals(pd.Index(["0"], dtype=object)) and side.equals(pd.Index(texts(range(len(side)))))
-        for side in (own, cells)
+        for side in (explained, cells)
     )
-    if own.equals(cells) or (numbered and len(own) == len(cells) and not cells.isin(own).any()):
+    if explained.equals(cells) or (numbered and len(explained) == len(cells) and not cells.isin(explained).any()):
         return np.arange(len(cells))
-    if not own.is_unique:
+    if not explained.is_unique:
         raise InputError("the cells have duplicate names, so the AnnData must have them in the same order")
-    if (rows := own.get_indexer(cells)).max(initial=-1) < 0:
+    if (rows := explained.get_indexer(cells)).max(initial=-1) < 0:
         raise InputError(
-            f"none of the AnnData's {len(cells):,} cells, such as {cells[0]!r}, is among the {len(own):,} that were "
-            f"explained, such as {own[0]!r}"
+            f"none of the AnnData's {len(cells):,} cells, such as {cells[0]!r}, is among the {len(explained):,} that "
+            f"were explained, such as {explained[0]!r}"
         )
     return np.asarray(rows)

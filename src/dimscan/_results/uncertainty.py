@@ -12,7 +12,7 @@ from dimscan_kernels.arrays import Array
 from .._core.metrics import strength
 from .aggregation import AGGREGATIONS, best_matching, read_choices, without_noise
 from .archive import read_array
-from .leaders import Leaders
+from .top_dims import TopDims
 
 _CONFIDENCE = 0.95
 BEST, ONE_TO_ONE = range(2)
@@ -44,17 +44,19 @@ class Chance:
     best: Array  # a column per class: the strength of its best dimension
 
     @classmethod
-    def of(cls, parts: Sequence[Leaders], owners: Array) -> "Chance":
+    def of(cls, parts: Sequence[TopDims], owners: Array) -> "Chance":
         """`owners` has the class of each draw of the parts in turn."""
-        leaders = Leaders(*(np.concatenate(own, axis=1) for own in zip(*parts, strict=True)))
-        counts, by_class = np.bincount(owners), np.argsort(owners, kind="stable")
+        top_dims = TopDims(*(np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True)))
+        counts = np.bincount(owners)
+        by_class = np.argsort(owners, kind="stable")
         # A class that has fewer draws than another goes through its own again.
         shuffles = by_class[counts.cumsum() - counts + np.arange(counts.max())[:, None] % counts]
-        summaries, best = [], []
-        for metric, own in enumerate(leaders.strengths):
-            second, top = np.partition(own, -2)[:, -2:].T if own.shape[1] > 1 else (np.nan, own[:, 0])
+        summaries = []
+        best = []
+        for metric, strengths in enumerate(top_dims.strengths):
+            second, top = np.partition(strengths, -2)[:, -2:].T if strengths.shape[1] > 1 else (np.nan, strengths[:, 0])
             tops, gaps = (np.bincount(owners, values) / counts for values in (top, top - second))
-            matched = leaders.matched(metric, shuffles[:, ~np.isnan(tops)])
+            matched = top_dims.matched(metric, shuffles[:, ~np.isnan(tops)])
             found = {"LMS": matched, "MSAS": mean_of_known(tops), "MSGS": mean_of_known(gaps)}
             summaries.append([found[method] for method in AGGREGATIONS])
             best.append(tops)
@@ -68,7 +70,10 @@ class Chance:
     def unpack(cls, prefix: str, archive: zipfile.ZipFile, metrics: int, classes: int) -> "Chance":
         shapes = {"summaries": (metrics, len(AGGREGATIONS)), "best": (metrics, classes)}
         return cls(
-            **{name: read_array(archive, f"{prefix}/chance/{name}", own, np.float64) for name, own in shapes.items()}
+            **{
+                name: read_array(archive, f"{prefix}/chance/{name}", shape, np.float64)
+                for name, shape in shapes.items()
+            }
         )
 
 
@@ -107,10 +112,11 @@ class Splits:
     def unpack(
         cls, entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile, metrics: int, shape: Sequence[int]
     ) -> "Splits":
-        def read(name: str, *own: int, dtype: type = np.float64) -> Array:
-            return read_array(archive, f"{prefix}/splits/{name}", (metrics, *own), dtype)
+        def read(name: str, *lengths: int, dtype: type = np.float64) -> Array:
+            return read_array(archive, f"{prefix}/splits/{name}", (metrics, *lengths), dtype)
 
-        count, methods = entry["n_splits"], len(AGGREGATIONS)
+        count = entry["n_splits"]
+        methods = len(AGGREGATIONS)
         arrays = read("errors", *shape), read("differences", methods, count), read("held_out", methods)
         choices = read("choices", 2, 2 * count, shape[1], dtype=np.int32)
         return cls(*arrays, choices, float(entry["freedom"]), str(entry["digest"]))
@@ -124,11 +130,13 @@ def _of_metric(metric: str, halves: Array) -> tuple[Array, Array, Array, Array]:
     for number, pair in enumerate(halves):
         classes = np.flatnonzero(~np.isnan(pair[:, 0]).any(axis=0))  # those that both halves have
         strengths = strength(metric, pair[:, :, classes])
-        for half, own in enumerate(without_noise(strengths) if len(classes) else ()):
-            matching = best_matching(own)
-            read[number, half] = read_choices(own, matching, strengths)
-            choices[BEST, number, half, classes], choices[ONE_TO_ONE, number, half, classes] = own.argmax(axis=0), -1
+        for half, chooser in enumerate(without_noise(strengths) if len(classes) else ()):
+            matching = best_matching(chooser)
+            read[number, half] = read_choices(chooser, matching, strengths)
+            choices[BEST, number, half, classes] = chooser.argmax(axis=0)
+            choices[ONE_TO_ONE, number, half, classes] = -1
             choices[ONE_TO_ONE, number, half, classes[matching[1]]] = matching[0]
-    differences, held_out = read[:, 0, 0] - read[:, 1, 1], mean_of_known((read[:, 0, 1] + read[:, 1, 0]) / 2)
+    differences = read[:, 0, 0] - read[:, 1, 1]
+    held_out = mean_of_known((read[:, 0, 1] + read[:, 1, 0]) / 2)
     errors = standard_error(halves[:, 0] - halves[:, 1])
     return errors, differences.T, held_out, choices.reshape(2, -1, n_classes)

@@ -71,10 +71,11 @@ class _StoredAnnData:
         if is_array(node):
             length = node.shape[0]
             found = [{"name": key, "place": place, "field": key} for key in node.dtype.names]
-            found = [own | {"categories": f"{self.prefix}uns/{own['name']}_categories"} for own in found]
+            found = [column | {"categories": f"{self.prefix}uns/{column['name']}_categories"} for column in found]
             found[0] |= {"name": None, "is_index": True}
         elif "df:shape" in node.attrs:
-            length, index = node.attrs["df:shape"][0], node.attrs.get("df:index")
+            length = node.attrs["df:shape"][0]
+            index = node.attrs.get("df:index")
             names = self._listed(node, "df", "columns")
             found = [{"name": key, "place": f"{place}/column_{j}"} for j, key in enumerate(names)]
             if index is not None:
@@ -92,7 +93,7 @@ class _StoredAnnData:
         if length > MAX_CELLS:
             raise InputError(f"it has {length:,} rows in {group}; the limit is {MAX_CELLS:,}")
         shared: dict[str, Any] = {"length": int(length), "root": self.root, "path": self.path, "budget": self.budget}
-        return [StoredColumn(**own, **shared) for own in found]
+        return [StoredColumn(**column, **shared) for column in found]
 
     def _values(self, place: str, field: str | None, budget: Budget) -> MatrixAndDims:
         with reading(self.path, _FORM), self.root() as root:

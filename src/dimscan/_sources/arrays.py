@@ -128,7 +128,8 @@ def _from_batches(batches: Sequence[Any], budget: Budget) -> Matrix:
                 f"batch {number} has the shape {tuple(batch.shape)}, but the first {tuple(batches[0].shape)}"
             )
     matrices = [as_matrix(batch, budget.part()) for batch in batches if batch.shape[0]]
-    job, values = f"joining {len(batches):,} batches", sum(matrix.values for matrix in matrices)
+    job = f"joining {len(batches):,} batches"
+    values = sum(matrix.values for matrix in matrices)
     if any(map(is_sparse, batches)):
         from scipy import sparse
 

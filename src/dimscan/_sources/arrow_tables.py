@@ -153,18 +153,21 @@ class _VectorStore(Store):
         top = 0
         for (lists,) in self.batches.read([self.place], height):
             if (lengths := set(pc.unique(pc.list_value_length(lists)).drop_null().to_pylist())) - {self.width}:
-                name, other = self.batches.schema.names[self.place], max(lengths - {self.width})
+                name = self.batches.schema.names[self.place]
+                other = max(lengths - {self.width})
                 raise InputError(f"the lists in column {name!r} differ in length: some have {self.width}, some {other}")
             block = masked_numbers(lists.flatten()).reshape(-1, self.width)
             if lists.null_count:
-                present, block = block, np.ma.masked_array(np.zeros((len(lists), self.width), block.dtype), True)
+                present = block
+                block = np.ma.masked_array(np.zeros((len(lists), self.width), block.dtype), True)
                 block[lists.is_valid().to_numpy(zero_copy_only=False)] = present
             yield top, block[:, as_index(self.picks)]
             top += len(lists)
 
 
 def _vectors(batches: Batches, place: int, _: Budget) -> MatrixAndDims:
-    field, layout = batches.schema.field(place), batches.layout
+    field = batches.schema.field(place)
+    layout = batches.layout
     with reading(layout.get("path")), closing(batches.read([place], 16)) as stretches:  # type: ignore[type-var]
         lengths = (length for (lists,) in stretches for length in pc.list_value_length(lists).drop_null())
         width = next((length.as_py() for length in lengths), 0)
@@ -183,10 +186,14 @@ def _gather(batches: Batches, places: Sequence[int], _: Budget) -> Matrix:
 
 def arrow_source(batches: Batches, title: str) -> Source:
     """Column j of its cells is column j of the table."""
-    schema, length, path = batches.schema, batches.length, batches.layout.get("path")
+    schema = batches.schema
+    length = batches.length
+    path = batches.layout.get("path")
     by_pandas = schema.pandas_metadata or {}
     index = [name for name in by_pandas.get("index_columns", ()) if isinstance(name, str)]
-    categorical = {own.get("field_name") for own in by_pandas.get("columns", ()) if own["pandas_type"] == "categorical"}
+    categorical = {
+        column.get("field_name") for column in by_pandas.get("columns", ()) if column["pandas_type"] == "categorical"
+    }
     columns = tuple(
         _ArrowColumn(
             name=None if field.name in index and field.name.startswith("__") else field.name,

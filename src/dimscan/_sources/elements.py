@@ -72,7 +72,7 @@ def multimodal(shared: Source, modalities: Mapping[str, Source]) -> Source:
     layers: dict[str, Element] = {}
     for name, source in modalities.items():
         cells = replace(source.cells, relatives={"": shared.cells, **relatives})
-        own = {**source.embeddings, **({"X": source.main} if source.main else {})}
-        embeddings |= {f"{name}:{key}": element._replace(cells=cells) for key, element in own.items()}
+        matrices = {**source.embeddings, **({"X": source.main} if source.main else {})}
+        embeddings |= {f"{name}:{key}": element._replace(cells=cells) for key, element in matrices.items()}
         layers |= {f"{name}:{key}": element._replace(cells=cells) for key, element in source.layers.items()}
     return replace(shared, cells=replace(shared.cells, relatives=relatives), embeddings=embeddings, layers=layers)

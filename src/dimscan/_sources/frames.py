@@ -75,9 +75,11 @@ class LazyColumn(Column):
 def coordinate_columns(array: Any) -> list[Column]:
     """What an xarray says about the rows."""
     axis = array.dims[0]
-    others = [(name, own) for name, own in array.coords.items() if own.dims == (axis,) and name != axis]
+    others = [
+        (name, coordinate) for name, coordinate in array.coords.items() if coordinate.dims == (axis,) and name != axis
+    ]
     index = [index_column(array.indexes[axis])] if axis in array.indexes else []
-    return [*(LazyColumn(name=name, length=len(own), vector=own) for name, own in others), *index]
+    return [*(LazyColumn(name=name, length=len(coordinate), vector=coordinate) for name, coordinate in others), *index]
 
 
 def joined_frames(batches: Sequence[Any]) -> Any:
@@ -91,7 +93,8 @@ def frame_cells(frame: Any, title: str) -> Cells:
     if not isinstance(frame, pd.DataFrame):
         lazy = [LazyColumn(name=name, length=count, vector=frame[name]) for name in frame.columns]
         return Cells(title, count, (*lazy, index_column(frame.true_index)))
-    owner, names = _Frame(frame), frame.columns.tolist()
+    owner = _Frame(frame)
+    names = frame.columns.tolist()
     columns = [_FrameColumn(name=name, length=count, owner=owner, place=place) for place, name in enumerate(names)]
     return Cells(title, count, (*columns, index_column(frame.index)), width=len(columns))
 

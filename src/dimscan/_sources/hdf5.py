@@ -65,7 +65,8 @@ def check_readable(dataset: Any) -> None:
 
 def linked_files(path: Path) -> set[Path]:
     """The file, and all others that its links and datasets lead to."""
-    found, pending = set(), [path.resolve()]
+    found = set()
+    pending = [path.resolve()]
     while pending:
         if (path := pending.pop()) in found:
             continue

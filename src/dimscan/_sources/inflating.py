@@ -32,7 +32,8 @@ def is_only_gzip(dataset: Any) -> bool:
 
 def _inflated(content: bytes, dtype: np.dtype, shape: tuple[int, ...], shuffled: bool) -> Array:
     # With a limit, a damaged chunk cannot take more memory than a sound one.
-    stream, limit = zlib_ng.decompressobj(), math.prod(shape) * dtype.itemsize + 1
+    stream = zlib_ng.decompressobj()
+    limit = math.prod(shape) * dtype.itemsize + 1
     raw = np.frombuffer(stream.decompress(content, limit), np.uint8)
     if not stream.eof:
         raise OSError("a chunk is cut short or too long")

@@ -57,11 +57,11 @@ class _Parts:
     def read(self, places: Sequence[int], rows: int) -> Iterator[list[Any]]:
         fields = list(map(self.schema.field, places))
         for path, constants in zip(self.files, self.constants, strict=True):
-            stored = [own.name for own in fields if own.name not in constants]
+            stored = [stored_field.name for stored_field in fields if stored_field.name not in constants]
             for batch in self.open(path).iter_batches(rows, columns=stored, use_threads=False):
                 columns = dict(zip(batch.schema.names, batch.columns, strict=True))
                 columns |= {name: pa.repeat(value, batch.num_rows) for name, value in constants.items()}
-                yield [_as_type(columns[own.name], own.type) for own in fields]
+                yield [_as_type(columns[wanted.name], wanted.type) for wanted in fields]
                 release_freed(batch.nbytes)
 
 
@@ -111,7 +111,8 @@ def open_parquet(path: Path, budget: Budget) -> Source:
         footers = sum(map(_footer_size, parts.files[: _MOST_OPEN + 1]))
         budget.hold(_FOOTER_GROWTH * footers, f"reading {path}", meanwhile=min(4 * size, _READER_BYTES))
         parts = _described(parts)
-        schema, length = parts.schema, parts.length
+        schema = parts.schema
+        length = parts.length
         for partition in partitions:
             schema = schema if partition.name in schema.names else schema.append(partition)
         source = arrow_source(replace(parts, schema=schema), str(path))
@@ -125,17 +126,22 @@ def open_parquet(path: Path, budget: Budget) -> Source:
 
 
 def _described(parts: _Parts) -> _Parts:
-    schema, groups = None, []
+    schema = None
+    groups = []
     for path in parts.files:
         file = parts.open(path)
-        own = file.schema_arrow
+        part_schema = file.schema_arrow
         groups += [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
-        if len(set(own.names)) < len(own):
-            names = pd.Index(own.names)
+        if len(set(part_schema.names)) < len(part_schema):
+            names = pd.Index(part_schema.names)
             raise InputError(f"it has several columns named {listing(names[names.duplicated()], 5)}")
-        if schema is not None and set(own.names) != set(schema.names):
-            raise InputError(f"only some of its parts have {listing(sorted(set(own.names) ^ set(schema.names)), 5)}")
-        schema = own if schema is None else pa.unify_schemas([schema, own], promote_options="permissive")
+        if schema is not None and set(part_schema.names) != set(schema.names):
+            raise InputError(
+                f"only some of its parts have {listing(sorted(set(part_schema.names) ^ set(schema.names)), 5)}"
+            )
+        schema = (
+            part_schema if schema is None else pa.unify_schemas([schema, part_schema], promote_options="permissive")
+        )
     if not sum(groups):
         raise InputError("it has no cells")
     return replace(parts, schema=schema, length=sum(groups), longest_group=max(groups))

@@ -18,7 +18,8 @@ from .._messages import InputError, reading
 MISSING_TEXTS = ("", "nan", "NaN", "<NA>", "#N/A", "N/A")
 R_MISSING = -(2**31)  # R's NA among integers
 _HEAD_ROWS = 1024
-TEXT_ROWS, _NUMBER_ROWS = 1 << 13, 1 << 16  # in a piece
+TEXT_ROWS = 1 << 13  # in a piece
+_NUMBER_ROWS = 1 << 16  # in a piece
 _ROW_HEADER = re.compile(
     r"|none|x|x1|v1|1|unnamed0|(level|indexlevel)0|index|rows?|rn|row(id|ids|name|names|index|number)"
 )

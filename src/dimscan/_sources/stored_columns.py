@@ -18,7 +18,7 @@ import pyarrow as pa
 from dimscan_kernels.arrays import Array
 
 from .._foreign import is_a
-from .._matrices.door import check_codes
+from .._matrices.validate import check_codes
 from .._memory import Budget
 from .._messages import InputError, reading
 from .arrays import attribute
@@ -119,11 +119,11 @@ class StoredColumn(Column):
                 chunk = values[top : top + stride]
                 chunk = chunk[self.field] if self.field else chunk
                 missing = None if mask is None else mask[top : top + stride].astype(bool)
-                for own in (slice(start, start + rows) for start in range(0, len(chunk), rows)):
+                for span in (slice(start, start + rows) for start in range(0, len(chunk), rows)):
                     if levels is None:
-                        yield _decoded(chunk[own], None if missing is None else missing[own])
+                        yield _decoded(chunk[span], None if missing is None else missing[span])
                     else:
-                        yield levels.decode(chunk[own])
+                        yield levels.decode(chunk[span])
                 del chunk
 
 
@@ -132,7 +132,8 @@ class _Levels:
 
     def __init__(self, levels: list[Any]) -> None:
         codes, distinct = pd.factorize(pd.Index(levels))
-        self._dtype, self._codes = pd.CategoricalDtype(distinct), np.append(codes, -1)
+        self._dtype = pd.CategoricalDtype(distinct)
+        self._codes = np.append(codes, -1)
 
     def decode(self, codes: Array) -> pd.Categorical:
         if codes.dtype.kind == "i" and codes.itemsize >= 4:

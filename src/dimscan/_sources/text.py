@@ -13,13 +13,17 @@ from .._allocator import release_freed
 from .._memory import MB, Budget
 from .._messages import InputError, reading
 from .source import Source
-from .text_layout import Form, Layout, find_layout
+from .text_layout import Form, TextLayout, find_layout
 from .text_table import TextTable
 
-_HEAD_LINES, _FEW_LINES, _HEAD_CHARACTERS = 60, 8, 1 << 17
+_HEAD_LINES = 60
+_FEW_LINES = 8
+_HEAD_CHARACTERS = 1 << 17
 _BYTES_PER_HEAD_CHARACTER = 40  # split into fields in more than one way
-_LEAST_BLOCK, _LARGEST_BLOCK = 1 << 16, 4 << 20
-_LEAST_LINES, _BEST_LINES = 4, 256  # in a block
+_LEAST_BLOCK = 1 << 16
+_LARGEST_BLOCK = 4 << 20
+_LEAST_LINES = 4  # in a block
+_BEST_LINES = 256  # in a block
 _BLOCKS_IN_FLIGHT = 96  # Arrow reads 32 ahead, and a parsed block of short fields is many times its text
 _BYTES_PER_CHARACTER = 16  # a field of one digit takes eight as parsed, and as many again as kept
 _THREAD_HEAPS = 6 * MB  # that Arrow's threads keep
@@ -47,7 +51,8 @@ def _open(path: Path) -> Any:
 
 
 def _head(path: Path, budget: Budget) -> list[str]:
-    lines, size = [""], 0
+    lines = [""]
+    size = 0
     with io.TextIOWrapper(_open(path), "utf-8-sig", newline="") as file:
         while len(lines) <= (_HEAD_LINES if size < _HEAD_CHARACTERS else _FEW_LINES):
             if not (text := file.readline(_HEAD_CHARACTERS)):
@@ -60,7 +65,7 @@ def _head(path: Path, budget: Budget) -> list[str]:
     return [line for line in lines if line]
 
 
-def _parse(path: Path, layout: Layout, line_length: int, budget: Budget, *, typed: bool) -> TextTable:
+def _parse(path: Path, layout: TextLayout, line_length: int, budget: Budget, *, typed: bool) -> TextTable:
     least = max(_LEAST_BLOCK, _LEAST_LINES * line_length)
     most = max(_LARGEST_BLOCK, _BEST_LINES * line_length)
     if path.suffix.lower() != ".gz":  # no more can be in flight than the file holds
@@ -84,7 +89,7 @@ def _fits_whole(path: Path, budget: Budget) -> bool:
     return budget.room(0, f"reading {path}", size) >= size
 
 
-def _batches(path: Path, layout: Layout, block: int, typed: bool, *, threads: bool, whole: bool) -> Iterator[Any]:
+def _batches(path: Path, layout: TextLayout, block: int, typed: bool, *, threads: bool, whole: bool) -> Iterator[Any]:
     ragged: list[str] = []
 
     def on_ragged_row(row: Any) -> str:

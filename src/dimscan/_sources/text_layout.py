@@ -30,7 +30,7 @@ class Form(Enum):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     separator: str
     skip: int  # lines before the first row of data
     headers: list[str]
@@ -66,7 +66,9 @@ def _form(fields: Sequence[str], numeric: bool) -> Form:
 
 def _split(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
     """(lines before it, fields) for each row that holds anything."""
-    reader, rows, before = csv.reader(lines, delimiter=separator), [], 0
+    reader = csv.reader(lines, delimiter=separator)
+    rows = []
+    before = 0
     for fields in reader:
         if any(field.strip() for field in fields):
             rows.append((before, [field.strip() for field in fields]))
@@ -101,9 +103,9 @@ def _best_split(lines: Sequence[str], keys: Sequence[Hashable]) -> tuple[str, in
     splits = _splits(lines)
     first = next(splits)
     with_key = (
-        own
-        for own in chain([first], splits)
-        if any(_has_key(fields, keys) for _, fields in own[2][: len(own[2]) // 2 + 1])
+        split
+        for split in chain([first], splits)
+        if any(_has_key(fields, keys) for _, fields in split[2][: len(split[2]) // 2 + 1])
     )
     return next(with_key, first) if keys else first
 
@@ -167,7 +169,7 @@ def _numeric_columns(rows: list[list[str]], width: int) -> list[bool]:
     ] or [False] * width
 
 
-def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: bool) -> Layout:
+def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: bool) -> TextLayout:
     separator, width, placed = _best_split(lines, keys)
     placed = [row for i, row in enumerate(placed) if not (i and width > 1 and _is_type_row(row[1]))]
     if not placed:
@@ -183,7 +185,7 @@ def find_layout(lines: Sequence[str], keys: Sequence[Hashable], *, metadata: boo
         if metadata or name in as_text or ((place == 0 or forms[place] is Form.WHOLE) and is_name_header(name)):
             forms[place] = Form.TEXT
     numbers = [field for form, fields in zip(forms, columns, strict=True) if form is Form.DECIMAL for field in fields]
-    return Layout(separator, placed[start][0], headers, forms, _decimal_mark(numbers))
+    return TextLayout(separator, placed[start][0], headers, forms, _decimal_mark(numbers))
 
 
 def ambiguous_mark(number: str) -> InputError:

@@ -17,13 +17,13 @@ from dimscan_kernels.arrays import Array
 from .._matrices.dense import DenseMatrix
 from .._matrices.matrix import Matrix, Picks, as_index, runs
 from .._matrices.precision import NotNumeric
-from .._matrices.spill import Scratch, Spilled
+from .._matrices.spill import ScratchFile, Spilled
 from .._matrices.stores import ColumnStore, Store
 from .._memory import Budget
 from .._messages import InputError
 from .arrow_tables import from_arrow
 from .source import MISSING_TEXTS, Cells, Column, Kind, Source
-from .text_layout import NUMBER, Form, Layout
+from .text_layout import NUMBER, Form, TextLayout
 
 _NO_INTEGER = np.iinfo(np.int64).min  # stands for an empty field
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -85,8 +85,11 @@ def _without_totals(columns: list[Any]) -> list[Any]:
 
 
 class TextTable:
-    def __init__(self, path: Path, layout: Layout, in_memory: int) -> None:
-        self._path, self._layout, self._scratch, self._memory_limit = path, layout, Scratch(in_memory), in_memory
+    def __init__(self, path: Path, layout: TextLayout, in_memory: int) -> None:
+        self._path = path
+        self._layout = layout
+        self._scratch = ScratchFile(in_memory)
+        self._memory_limit = in_memory
         self._numeric = [j for j, form in enumerate(layout.forms) if form is not Form.TEXT]
         self._texts = [j for j, form in enumerate(layout.forms) if form is Form.TEXT]
         self._blocks: list[_Block] = []
@@ -107,7 +110,8 @@ class TextTable:
         if not (rows := len(columns[0])):
             return
         self._filled |= [column.null_count < rows for column in columns]
-        words, whole = np.empty((len(self._numeric), rows), np.int64), np.zeros(len(self._numeric), bool)
+        words = np.empty((len(self._numeric), rows), np.int64)
+        whole = np.zeros(len(self._numeric), bool)
         for slot, place in enumerate(self._numeric):
             column = self._as_numbers(columns[place], slot) if columns[place].type == pa.string() else columns[place]
             whole[slot] = column.type == pa.int64()
@@ -141,7 +145,8 @@ class TextTable:
     def source(self) -> Source:
         if not self._length:
             raise InputError(f"cannot read {self._path}: it has no rows of data under a header")
-        headers, blocks = self._layout.headers, tuple(self._blocks)
+        headers = self._layout.headers
+        blocks = tuple(self._blocks)
         shared: dict[str, Any] = {"length": self._length, "path": self._path, "blocks": blocks}
         found = {
             place: _ParsedColumn(name=headers[place], slot=slot, parsed_as=Kind.TEXT, untyped=True, **shared)
@@ -191,13 +196,15 @@ class _ParsedColumn(Column):
 
     def _read(self, rows: int) -> Iterator[Any]:
         # The blocks of a wide table have few rows, and a column's role is judged by its first piece.
-        held, count = [], 0
+        held = []
+        count = 0
         for block in self.blocks:
             held.append(self._in_block(block))
             count += len(held[-1])
             if count >= rows or block is self.blocks[-1]:
                 yield from_arrow(pa.concat_arrays(held))
-                held, count = [], 0
+                held = []
+                count = 0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -210,9 +217,11 @@ class _NumberStore(Store):
         for precision, places in self.by_precision().items():
             values = np.concatenate([np.ma.getdata(block) for _, block in self.take(places).stretches(0, precision)])
             vectors |= zip(places, (_masked(values) if precision == "int64" else values).T, strict=True)
-        own = range(len(self.picks))
+        in_order = range(len(self.picks))
         precisions = np.asarray(self.precisions)[as_index(self.picks)]
-        return ColumnStore(vectors=[vectors[j] for j in own], cells=self.cells, picks=own, precisions=precisions)
+        return ColumnStore(
+            vectors=[vectors[j] for j in in_order], cells=self.cells, picks=in_order, precisions=precisions
+        )
 
     def stretches(self, height: int, precision: str) -> Iterator[tuple[int, Any]]:
         top = 0

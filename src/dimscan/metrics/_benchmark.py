@@ -58,7 +58,8 @@ class DiscreteDisentanglementBenchmark:
     ) -> None:
         self.embed = _snapshot(embed)
         self._problem = Problem(self.embed, discrete_target, one_hot_target, "discrete_target and one_hot_target")
-        self._matrix, self._target = self._problem.dataset.matrix, self._problem.target
+        self._matrix = self._problem.dataset.matrix
+        self._target = self._problem.target
         self._classes = self._target.classes
         if one_hot_target is not None and not isinstance(one_hot_target, pd.DataFrame):
             self._classes = pd.Index([f"process_{i}" for i in range(len(self._classes))])
@@ -209,7 +210,8 @@ class DiscreteDisentanglementBenchmark:
         if same_data or (unnamed and len(data["dim_titles"]) == len(benchmark.dim_titles)):
             benchmark.dim_titles = data["dim_titles"]
         if same_data:
-            benchmark.results, benchmark.aggregated_results = data["results"], data["aggregated_results"]
+            benchmark.results = data["results"]
+            benchmark.aggregated_results = data["aggregated_results"]
         else:
             benchmark._stale_file = path
         return benchmark

@@ -8,6 +8,7 @@ from dimscan_kernels.arrays import Array
 
 from .._core.options import Dimensions, Method, Resampling, Resources, Selection
 from .._engine.sweep import Sweep
+from .._inputs.prepare import OpenData, prepare
 from .._inputs.request import DrviLabels, Request
 from .._messages import InputError
 from .._progress import compile_notice, wanted
@@ -25,19 +26,17 @@ class Problem:
         given = one_hot if labels is None else labels
         if isinstance(given, str):
             raise InputError(f"{names} take the labels themselves, not the name of a column")
-        self._opened = Request({"labels": given}, Selection(), Resources(), DrviLabels(one_hot=labels is None)).open(
-            data
-        )
-        self.dataset = self._opened.dataset(_ALL_COLUMNS, Dimensions(), self._opened.budget)
-        with compile_notice(wanted(None)):
-            self.target = self._opened.lineup(self.dataset).target("labels")
+        request = Request({"labels": given}, Selection(), Resources(), DrviLabels(one_hot=labels is None))
+        self._data = OpenData(data, request)
+        with compile_notice(wanted(None)), prepare(self._data, _ALL_COLUMNS, Dimensions()) as prepared:
+            self.dataset = prepared.dataset
+            self.target = prepared.labels.target("labels")
 
     def score(self, metrics: Sequence[str], dim_names: Any = None, **options: Any) -> dict[str, Array]:
         method = replace(Method.of(options | {"metrics": metrics}), directions=False)
-        sweep = Sweep(
-            self._opened.request, method, Dimensions.of({"dim_names": dim_names}), Resources(), _NO_RESAMPLING
-        )
-        return sweep.score_one(self._opened, _ALL_COLUMNS).matrices
+        dimensions = Dimensions.of({"dim_names": dim_names})
+        sweep = Sweep(self._data.request, method, dimensions, Resources(), _NO_RESAMPLING)
+        return sweep.score_one(self._data, _ALL_COLUMNS).matrices
 
 
 def nn_alignment_score(all_vars_continues: Any, gt_cat_series: Any = None, gt_one_hot: Any = None) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._messages import InputError, printable
-from .._results.boards import cells_of
+from .._results.leaderboards import cells_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,11 +19,18 @@ if TYPE_CHECKING:
     from .._results.comparison import Comparison
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-FOR, AGAINST, NEUTRAL, MARK = "#b2182b", "#2166ac", "#8c8c8c", "#d94801"
-_MOST_TICKS, _EDGE_INCHES = 200, 0.05
-_LONGEST_NAME, _LINE_LETTERS = 60, 28
+FOR = "#b2182b"
+AGAINST = "#2166ac"
+NEUTRAL = "#8c8c8c"
+MARK = "#d94801"
+_MOST_TICKS = 200
+_EDGE_INCHES = 0.05
+_LONGEST_NAME = 60
+_LINE_LETTERS = 28
 _is_off_screen = ContextVar("off_screen", default=False)
-_CELL_INCHES, _GRID_INCHES, _LEAST_CELL_INCHES = 0.26, 9.0, 0.11
+_CELL_INCHES = 0.26
+_GRID_INCHES = 9.0
+_LEAST_CELL_INCHES = 0.11
 
 
 def expect(result: Any, kind: type) -> None:
@@ -60,7 +67,8 @@ def new_axes(ax: "Axes | None", width: float, height: float, *, filling: bool = 
         return ax
     if not filling:
         return _new_figure(width, height).add_subplot()
-    x, y = _EDGE_INCHES / width, _EDGE_INCHES / height
+    x = _EDGE_INCHES / width
+    y = _EDGE_INCHES / height
     return _new_figure(width, height, layout=None).add_axes((x, y, 1 - 2 * x, 1 - 2 * y))
 
 
@@ -75,12 +83,12 @@ def new_panels(axes: "Sequence[Axes] | None", count: int, across: int, width: fl
     return [figure.add_subplot(grid[place]) for place in range(count)]
 
 
-def panel_title(ax: "Axes", comparison: "Comparison", board: tuple[Any, Any], **style: Any) -> None:
+def panel_title(ax: "Axes", comparison: "Comparison", group: tuple[Any, Any], **style: Any) -> None:
     """The data set, unless there is only one and it has no name, and the label column."""
     unnamed = len(set(cells_of(comparison).values())) == 1 and not any(
-        "dataset" in own for own in comparison.descriptions.values()
+        "dataset" in description for description in comparison.descriptions.values()
     )
-    lines = [textwrap.fill(name, _LINE_LETTERS) for name in shortened(board[unnamed:])]
+    lines = [textwrap.fill(name, _LINE_LETTERS) for name in shortened(group[unnamed:])]
     ax.set_title("\n".join(lines), fontsize=8, **style, **PLAIN)
 
 
@@ -94,7 +102,8 @@ def plain_legend(owner: Any, handles: Mapping[str, Any], **style: Any) -> None:
 def legend_below(ax: "Axes", handles: Mapping[str, Any]) -> None:
     """The figure grows to make room for it."""
     figure: Any = ax.figure
-    (width, height), names = figure.get_size_inches(), shortened(handles)
+    width, height = figure.get_size_inches()
+    names = shortened(handles)
     across = min(max(int(width / (text_inches(names, 7) + 0.45)), 1), len(names))
     figure.set_size_inches(width, height + 0.16 * -(-len(names) // across))
     named = dict(zip(names, handles.values(), strict=True))
@@ -112,7 +121,10 @@ def shortened(names: Iterable[Any], most: int = _LONGEST_NAME) -> list[str]:
 def wrapped(names: Iterable[Any]) -> list[str]:
     """On two lines where they are long. The end is kept, since that is where long names tend to differ."""
     lines = (textwrap.wrap(name, _LINE_LETTERS) or [""] for name in shortened(names))
-    return ["\n".join([own[0], "…" + " ".join(own[1:])[-_LINE_LETTERS:]] if len(own) > 2 else own) for own in lines]
+    return [
+        "\n".join([parts[0], "…" + " ".join(parts[1:])[-_LINE_LETTERS:]] if len(parts) > 2 else parts)
+        for parts in lines
+    ]
 
 
 def text_inches(names: Iterable[str], points: float) -> float:
@@ -121,11 +133,14 @@ def text_inches(names: Iterable[str], points: float) -> float:
 
 def draw_grid(table: pd.DataFrame, ax: "Axes | None", legend: str | None, **style: Any) -> "Axes":
     """A dimensions x classes table, drawn with a row for each class so that their long names read across."""
-    rows, columns = shortened(table.columns), shortened(table.index)
+    rows = shortened(table.columns)
+    columns = shortened(table.index)
     longest = max(len(rows), len(columns))
     cell = min(_CELL_INCHES, max(_GRID_INCHES / longest, _LEAST_CELL_INCHES * min(_MOST_TICKS / longest, 1)))
-    points, step = float(np.clip(cell * 50, 5.5, 9)), -(-longest // _MOST_TICKS)
-    width, height = max(cell * len(columns), 1.5), max(cell * len(rows), 1.5)
+    points = float(np.clip(cell * 50, 5.5, 9))
+    step = -(-longest // _MOST_TICKS)
+    width = max(cell * len(columns), 1.5)
+    height = max(cell * len(rows), 1.5)
     if ax is not None:
         box = ax.get_window_extent()
         points = float(np.clip(min(box.width / len(columns), box.height / len(rows)) * step * 45 / ax.figure.dpi, 4, 9))

@@ -9,8 +9,8 @@ import pandas as pd
 from .._core.metrics import METRICS, strength
 from .._core.options import whole_number
 from .._messages import InputError, choose
-from .._results.boards import method_column, places_of, ranking_column, shared_summaries
 from .._results.comparison import Comparison
+from .._results.leaderboards import method_column, places_of, ranking_column, shared_summaries
 from .._results.scores import Scores
 from ._canvas import PLAIN, expect, new_panels, panel_title, shortened, text_inches, wrapped
 from ._methods import best_first
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POINTS = 8
-_COLUMN_INCHES, _ROW_INCHES, _PAGE_INCHES = 0.36, 0.18, 11
+_COLUMN_INCHES = 0.36
+_ROW_INCHES = 0.18
+_PAGE_INCHES = 11
 _MOST_HEATMAPS = 24
 
 
@@ -40,13 +42,14 @@ def _best(scores: Scores, metric: str) -> pd.Series:
 def _tables(comparison: Comparison, metric: str, by: str) -> tuple[dict[Any, pd.DataFrame], list[Hashable]]:
     """Classes x methods for each data set and label column, and the methods from best to worst."""
     alike = len({frozenset(scores.metrics) for scores in comparison.values()}) == 1
-    order, tables = best_first(comparison, by, ranking_column(comparison, None if alike else f"LMS-{metric}")), {}
+    order = best_first(comparison, by, ranking_column(comparison, None if alike else f"LMS-{metric}"))
+    tables = {}
     best = [_best(scores, metric) for scores in comparison.values()]
-    for board, runs in pd.Series(range(len(best)), places_of(comparison, by)).groupby(
+    for group, runs in pd.Series(range(len(best)), places_of(comparison, by)).groupby(
         ["dataset", "labels"], sort=False
     ):
         means = pd.DataFrame([best[place] for place in runs], runs.index).groupby("method", sort=False).mean()
-        tables[board] = means.reindex([method for method in order if method in means.index]).T
+        tables[group] = means.reindex([method for method in order if method in means.index]).T
     return tables, order
 
 
@@ -101,22 +104,24 @@ def classes(
     metric = _metric(comparison, metric)
     most = whole_number("max_classes", max_classes)
     tables, order = _tables(comparison, metric, by)
-    shown = {board: _most_telling(table, most) for board, table in tables.items()}
-    names, tallest = dict(zip(order, wrapped(order), strict=True)), max(map(len, shown.values()))
+    shown = {group: _most_telling(table, most) for group, table in tables.items()}
+    names = dict(zip(order, wrapped(order), strict=True))
+    tallest = max(map(len, shown.values()))
     heading = text_inches(names.values(), _POINTS)
     width = max(text_inches(shortened(table.index), _POINTS) for table in shown.values()) + _COLUMN_INCHES * len(order)
     across = min(len(tables), max(int(_PAGE_INCHES / (width + 0.2)), 1))
-    across, height = -(-len(tables) // -(-len(tables) // across)), _ROW_INCHES * tallest + heading + 0.6
+    across = -(-len(tables) // -(-len(tables) // across))
+    height = _ROW_INCHES * tallest + heading + 0.6
     drawn = new_panels(axes, len(tables), across, max(across * (width + 0.2), 2.2) + 0.7, height)
     top = max(np.ceil(10 * max(np.nan_to_num(table.to_numpy()).max() for table in shown.values())) / 10, 0.1)
-    for ax, (board, table) in zip(drawn, shown.items(), strict=True):
+    for ax, (group, table) in zip(drawn, shown.items(), strict=True):
         mesh = _draw_table(ax, table, top)
         turn = 90 * (heading > _COLUMN_INCHES)
-        ax.set_xticks(np.arange(table.shape[1]) + 0.5, [names[own] for own in table], rotation=turn, **PLAIN)
+        ax.set_xticks(np.arange(table.shape[1]) + 0.5, [names[method] for method in table], rotation=turn, **PLAIN)
         ax.set(xlim=(0, len(order)), ylim=(tallest, 0))
-        if len(table) < len(tables[board]):
-            ax.set_xlabel(f"{len(table)} of {len(tables[board]):,} classes", fontsize=_POINTS)
-        panel_title(ax, comparison, board, loc="left")
+        if len(table) < len(tables[group]):
+            ax.set_xlabel(f"{len(table)} of {len(tables[group]):,} classes", fontsize=_POINTS)
+        panel_title(ax, comparison, group, loc="left")
     _add_colour_bar(mesh, drawn, f"best {'|2 AUROC - 1|' if METRICS[metric].two_sided else metric}")
     return drawn
 
@@ -140,12 +145,16 @@ def heatmaps(
     expect(comparison, Comparison)
     if len(comparison) > _MOST_HEATMAPS:
         raise InputError(f"{len(comparison):,} heatmaps do not fit a page: pick up to {_MOST_HEATMAPS} with select()")
-    metric, every = _metric(comparison, metric), comparison.values()
+    metric = _metric(comparison, metric)
+    every = comparison.values()
     top = max(np.nanmax(scores.matrices[metric], initial=0.01) for scores in every)
-    rows = max(own.n_classes for own in every)
-    columns = max(min(own.n_dims, max(max_dims, own.n_classes)) for own in every)
-    left, below = (max(text_inches(shortened(getattr(own, side)), 7) for own in every) for side in ("classes", "dims"))
-    width, height = min(0.13 * columns, 9) + left + 0.4, min(0.13 * rows, 9) + below + 0.8
+    rows = max(result.n_classes for result in every)
+    columns = max(min(result.n_dims, max(max_dims, result.n_classes)) for result in every)
+    left, below = (
+        max(text_inches(shortened(getattr(result, side)), 7) for result in every) for side in ("classes", "dims")
+    )
+    width = min(0.13 * columns, 9) + left + 0.4
+    height = min(0.13 * rows, 9) + below + 0.8
     across = min(len(comparison), max(int(_PAGE_INCHES / width), 1))
     drawn = new_panels(axes, len(comparison), across, across * width + 0.8, height)
     best_scores = pd.concat([_best(scores, metric) for scores in every]).groupby(level=0, sort=False).mean()

@@ -38,7 +38,7 @@ def evidence_by_class(explanation: "Explanation", *, max_dims: int = 64, ax: "Ax
     scale = AsinhNorm(usual, -reach, reach)
     ax = draw_grid(table.iloc[dims, classes], ax, "mean evidence (nats)", cmap="RdBu_r", norm=scale)
     bar: Any = ax.images[-1].colorbar
-    round_values = sorted({float(f"{value:.1g}") for value in scale.inverse([0.65, 0.8, 0.95])})
+    round_values = sorted({float(f"{value:.1g}") for value in np.asarray(scale.inverse([0.65, 0.8, 0.95]))})
     ticks = [tick for tick in (*np.negative(round_values), 0, *round_values) if abs(tick) <= reach]
     bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
     bar.minorticks_off()
@@ -64,7 +64,8 @@ def evidence_for_cell(
         rows = np.array([cell])
     if len(rows) != 1:
         raise ValueError(f"{len(rows)} cells are named {cell!r}; names look like {listing(explanation.cell_names, 3)}")
-    values, log_odds = explanation.values[rows[0]], explanation.log_odds[rows[0]]
+    values = explanation.values[rows[0]]
+    log_odds = explanation.log_odds[rows[0]]
     if np.isnan(log_odds):
         raise ValueError(f"cell {cell!r} was not explained: it is unlabelled or left out. Name a target to include it")
     dims = np.argsort(-np.abs(values), kind="stable")[:max_dims]

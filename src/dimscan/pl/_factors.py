@@ -14,14 +14,17 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POINTS = 8
-_COLUMN_INCHES, _ROW_INCHES = 0.42, 0.17
-_BAR_WIDTH, _GAP = 1.8, 0.25
+_COLUMN_INCHES = 0.42
+_ROW_INCHES = 0.17
+_BAR_WIDTH = 1.8
+_GAP = 0.25
 _TRENDS = {"+": "rises", "-": "falls", None: "rises and falls"}
 _LEGENDS = {"explained": "share of rank variance explained", "R2": "R²", "MI": "MI / H(factor)", "Spearman": "Spearman"}
 
 
 def _note(scores: FactorScores, about: pd.DataFrame, dim: int) -> str:
-    name, direction = about["class"].iloc[dim], about["direction"].iloc[dim]
+    name = about["class"].iloc[dim]
+    direction = about["direction"].iloc[dim]
     also = f"  (also {', '.join(rivals)})" if (rivals := scores._rivals(dim)) else ""
     if name is None:
         return f"{_TRENDS[direction]} with it{also}"
@@ -51,17 +54,23 @@ def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 6
     >>> ax = dimscan.pl.factors(dimscan.score_factors(X, {"type": labels, "depth": X[:, 9]}))
     """
     expect(scores, FactorScores)
-    table, groups, about = choose("table", table, TABLES), scores._grouped(), scores.dimensions()
+    table = choose("table", table, TABLES)
+    groups = scores._grouped()
+    about = scores.dimensions()
     turns = np.concatenate([np.arange(len(dims)) for _, dims in groups])
     kept = np.concatenate([dims for _, dims in groups])[np.argsort(turns, kind="stable")]
     groups = [(factor, dims[np.isin(dims, kept[: whole_number("max_dims", max_dims)])]) for factor, dims in groups]
     groups = [(factor, dims) for factor, dims in groups if len(dims)]
     values = scores[table].iloc[np.concatenate([dims for _, dims in groups])]
-    (count, width), dim_names, factor_names = values.shape, shortened(values.index), shortened(values.columns)
-    titles = shortened("none" if own is None else own.name for own, _ in groups)
-    notes = shortened((_note(scores, about, j) if own else "" for own, dims in groups for j in dims), 90)
-    before, after = text_inches(dim_names, _POINTS) + text_inches(titles, _POINTS + 1), text_inches(notes, _POINTS)
-    columns, column_inches = width + _BAR_WIDTH + 5 * _GAP, _COLUMN_INCHES
+    count, width = values.shape
+    dim_names = shortened(values.index)
+    factor_names = shortened(values.columns)
+    titles = shortened("none" if factor is None else factor.name for factor, _ in groups)
+    notes = shortened((_note(scores, about, j) if factor else "" for factor, dims in groups for j in dims), 90)
+    before = text_inches(dim_names, _POINTS) + text_inches(titles, _POINTS + 1)
+    after = text_inches(notes, _POINTS)
+    columns = width + _BAR_WIDTH + 5 * _GAP
+    column_inches = _COLUMN_INCHES
     if ax is not None:  # text keeps its size, so the columns take what it leaves
         column_inches = max((ax.bbox.width / ax.figure.dpi - before - after) / columns, _COLUMN_INCHES / 4)
     left = -before / column_inches - 2 * _GAP
@@ -74,10 +83,10 @@ def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 6
     ax.set(xlim=(left, right), ylim=(count + 0.1, -0.1))
     ax.set_axis_off()
 
-    def write(x: float, y: float, text: str, align: str, **own: Any) -> None:
-        own.setdefault("va", "center")
-        own.setdefault("fontsize", _POINTS)
-        ax.text(x, y + 0.55, text, ha=align, **own, **PLAIN)
+    def write(x: float, y: float, text: str, align: str, **more_style: Any) -> None:
+        more_style.setdefault("va", "center")
+        more_style.setdefault("fontsize", _POINTS)
+        ax.text(x, y + 0.55, text, ha=align, **more_style, **PLAIN)
 
     for (row, column), value in np.ndenumerate(values.to_numpy()):
         if abs(value) >= 0.005:

@@ -9,17 +9,21 @@ import numpy as np
 
 from .._core.options import whole_number
 from .._messages import choose
-from .._results.boards import COUNTS, MARKS, ranked, ranking_column, shared_summaries
 from .._results.comparison import Comparison
-from .._results.standing import ABOVE_CHANCE, MEAN_LMS, Standing, title_of
+from .._results.leaderboards import COUNTS, MARKS, ranked, ranking_column, shared_summaries
+from .._results.ranking_score import ABOVE_CHANCE, MEAN_LMS, RankingScore, title_of
 from ._canvas import PLAIN, expect, new_axes, shortened, text_inches
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POINTS = 8
-_COLUMN_INCHES, _ROW_INCHES, _COUNT_WIDTH, _GAP = 0.46, 0.23, 1.45, 0.2
-_RANK_WIDTH, _BAR_WIDTH = 1.4, 4.0
+_COLUMN_INCHES = 0.46
+_ROW_INCHES = 0.23
+_COUNT_WIDTH = 1.45
+_GAP = 0.2
+_RANK_WIDTH = 1.4
+_BAR_WIDTH = 4.0
 _Box = tuple[float, float, float, float, Any]  # x, y, width, height and colour
 
 
@@ -27,23 +31,23 @@ def _number(value: float) -> str:
     return "n/a" if np.isnan(value) else f"{value:z.3f}"
 
 
-def _legend(standings: list[Standing]) -> str:
-    names = dict.fromkeys(name for standing in standings for name in standing.summaries)
+def _legend(ranking_scores: list[RankingScore]) -> str:
+    names = dict.fromkeys(name for ranking_score in ranking_scores for name in ranking_score.summaries)
     parts = [f"Bar: {'the mean of ' * (len(names) > 1)}{', '.join(names)}"]
-    if any(standing.chance >= 0 for standing in standings):
+    if any(ranking_score.chance >= 0 for ranking_score in ranking_scores):
         parts.append("grey up to chance")
-    if any(standing.margin >= 0 for standing in standings):
+    if any(ranking_score.margin >= 0 for ranking_score in ranking_scores):
         parts.append("with its 95% interval. Bold: cannot be told from the best")
     return ", ".join(parts)
 
 
-def _draw_standing(ax: "Axes", standing: Standing, y: float, top: float) -> list[_Box]:
+def _draw_standing(ax: "Axes", ranking_score: RankingScore, y: float, top: float) -> list[_Box]:
     """On a scale from 0 to `top`. Returns its bars."""
     scale = (_BAR_WIDTH - 2 * _GAP) / top
-    if standing.margin >= 0:
-        ends = _RANK_WIDTH + np.maximum(standing.value + np.array([-1, 1]) * standing.margin, 0) * scale
+    if ranking_score.margin >= 0:
+        ends = _RANK_WIDTH + np.maximum(ranking_score.value + np.array([-1, 1]) * ranking_score.margin, 0) * scale
         ax.plot(ends, [y, y], color="black", linewidth=1, marker="|", markersize=5)
-    bars = (top, "#f4f4f4"), (standing.value, "#4292c6"), (standing.chance, "#b0b0b0")
+    bars = (top, "#f4f4f4"), (ranking_score.value, "#4292c6"), (ranking_score.chance, "#b0b0b0")
     return [(_RANK_WIDTH, y - 0.3, np.nan_to_num(length) * scale, 0.6, colour) for length, colour in bars]
 
 
@@ -88,18 +92,19 @@ def leaderboard(
     from matplotlib import colormaps
 
     expect(comparison, Comparison)
-    rank_by, available = ranking_column(comparison, rank_by), shared_summaries(comparison)
+    rank_by = ranking_column(comparison, rank_by)
+    available = shared_summaries(comparison)
     asked = available if columns is None else [columns] if isinstance(columns, str) else columns
     shown = [choose("column", name, available) for name in asked]
     groups = ranked(comparison, rank_by)
     most = None if len(comparison) <= whole_number("max_rows", max_rows) else max(max_rows // len(groups), 1)
-    groups = {board: rows[:most] for board, rows in groups.items()}
+    groups = {group: rows[:most] for group, rows in groups.items()}
     every_row = [row for rows in groups.values() for row in rows]
     notes = [f"{sign} {meaning}" for key, (sign, meaning) in MARKS.items() if any(row.record[key] for row in every_row)]
     notes += [f"These are the best {len(every_row):,} of {len(comparison):,} results"] * (
         len(every_row) < len(comparison)
     )
-    notes.insert(0, _legend([row.standing for row in every_row]))
+    notes.insert(0, _legend([row.ranking_score for row in every_row]))
     metrics = [name.split("-")[1] for name in shown]
     centres = (
         _RANK_WIDTH
@@ -132,7 +137,10 @@ def leaderboard(
         write(x, 1, title, "right")
     for header, title in enumerate(headers):
         write(_RANK_WIDTH / 2, header, title, weight="bold")
-    top = max(np.nanmax([0.01, row.standing.value, row.standing.value + row.standing.margin]) for row in every_row)
+    top = max(
+        np.nanmax([0.01, row.ranking_score.value, row.ranking_score.value + row.ranking_score.margin])
+        for row in every_row
+    )
     top = np.ceil(10 * top) / 10
     write(
         _RANK_WIDTH + (_BAR_WIDTH - 2 * _GAP) / 2,
@@ -142,17 +150,23 @@ def leaderboard(
     )
     write(_RANK_WIDTH, 1, "0", "left")
     write(_RANK_WIDTH + _BAR_WIDTH - 2 * _GAP, 1, f"{top:g}", "right")
-    line, boxes, blues = 2, list[_Box](), colormaps["Blues"]
+    line = 2
+    boxes = list[_Box]()
+    blues = colormaps["Blues"]
     for labels, rows in groups.items():
         ax.axhline(line, color="black", linewidth=0.5)
         write(left, line, shortened([labels])[0], "left", weight="bold")
-        best = {name: max((own.record[name] for own in rows if own.record[name] > 0), default=np.inf) for name in shown}
+        best = {
+            name: max((other.record[name] for other in rows if other.record[name] > 0), default=np.inf)
+            for name in shown
+        }
         for entry in rows:
-            (_, title, row, standing), line = entry, line + 1
-            weight = "bold" if standing.leads else "normal"
+            _, title, row, ranking_score = entry
+            line = line + 1
+            weight = "bold" if ranking_score.leads else "normal"
             write(left + 0.25, line, f"{shortened([title])[0]} {entry.signs}".strip(), "left", weight=weight)
-            write(_RANK_WIDTH / 2, line, _number(standing.merit(rank_by)), weight=weight)
-            boxes += _draw_standing(ax, standing, line + 0.5, top)
+            write(_RANK_WIDTH / 2, line, _number(ranking_score.merit(rank_by)), weight=weight)
+            boxes += _draw_standing(ax, ranking_score, line + 0.5, top)
             for x, name in zip(centres, shown, strict=True):
                 shade = blues(0.55 * np.nan_to_num(row[name] / best[name]))
                 boxes.append((x - 0.48, line + 0.04, 0.96, 0.92, shade))

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from .._messages import InputError, choose
-from .._results.boards import averages_of, method_column, places_of, ranking_column
 from .._results.comparison import Comparison
-from .._results.standing import ABOVE_CHANCE, MEAN_LMS, standing_of, title_of
+from .._results.leaderboards import averages_of, method_column, places_of, ranking_column
+from .._results.ranking_score import ABOVE_CHANCE, MEAN_LMS, ranking_score_of, title_of
 from ._canvas import (
     MARK,
     PLAIN,
@@ -29,8 +29,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POINTS = 8
-_PANEL_INCHES, _ROW_INCHES, _PANELS_ACROSS = 1.9, 0.29, 4
-_BAR, _CHANCE, _INK = "#9ecae1", "#d0d0d0", "#08306b"
+_PANEL_INCHES = 1.9
+_ROW_INCHES = 0.29
+_PANELS_ACROSS = 4
+_BAR = "#9ecae1"
+_CHANCE = "#d0d0d0"
+_INK = "#08306b"
 _MOST_NAMED_DATASETS = 10
 
 
@@ -55,7 +59,8 @@ def _dress(ax: "Axes", names: Sequence[str], legend: str) -> None:
 
 
 def _draw_runs(ax: "Axes", row: int, runs: pd.DataFrame, handles: dict[str, Any]) -> None:
-    values, places = runs["value"].to_numpy(), row + _spread(len(runs))
+    values = runs["value"].to_numpy()
+    places = row + _spread(len(runs))
     handles["mean"] = ax.barh(row, runs["value"].mean(), 0.72, color=_BAR)
     if runs["chance"].notna().any():
         handles["chance"] = ax.barh(row, runs["chance"].mean(), 0.72, color=_CHANCE)
@@ -92,26 +97,30 @@ def methods(
     >>> axes = dimscan.pl.methods(dimscan.compare({"full": X, "first two": X[:, :2]}, labels))
     """
     expect(comparison, Comparison)
-    by, summary = method_column(comparison, by), ranking_column(comparison, summary)
-    order, found = best_first(comparison, by, summary), [standing_of(own, summary) for own in comparison.values()]
+    by = method_column(comparison, by)
+    summary = ranking_column(comparison, summary)
+    order = best_first(comparison, by, summary)
+    found = [ranking_score_of(result, summary) for result in comparison.values()]
     panels = pd.DataFrame(found, places_of(comparison, by)).groupby(["dataset", "labels"], sort=False)
-    names, across = wrapped(order), min(len(panels), _PANELS_ACROSS)
+    names = wrapped(order)
+    across = min(len(panels), _PANELS_ACROSS)
     size = (
         across * max(_PANEL_INCHES, 3.4 / across) + text_inches(names, _POINTS) + 0.2,
         _ROW_INCHES * len(order) + 0.95,
     )
-    drawn, handles = new_panels(axes, len(panels), across, *size), dict[str, Any]()
-    top = 1.05 * np.nanmax([0.01, *(own.value + np.nan_to_num(own.margin) for own in found)])
-    for place, (ax, (board, runs)) in enumerate(zip(drawn, panels, strict=True)):
+    drawn = new_panels(axes, len(panels), across, *size)
+    handles = dict[str, Any]()
+    top = 1.05 * np.nanmax([0.01, *(score.value + np.nan_to_num(score.margin) for score in found)])
+    for place, (ax, (group, runs)) in enumerate(zip(drawn, panels, strict=True)):
         for row, method in enumerate(order):
-            if len(own := runs[runs.index.get_level_values("method").isin([method])]):
-                _draw_runs(ax, row, own, handles)
+            if len(of_method := runs[runs.index.get_level_values("method").isin([method])]):
+                _draw_runs(ax, row, of_method, handles)
             else:
                 ax.text(0.02 * top, row, "no run", va="center", fontsize=_POINTS - 1, color="#666666")
         labelled = axes is not None or place % across == 0
         _dress(ax, names if labelled else [""] * len(names), title_of(MEAN_LMS if summary == ABOVE_CHANCE else summary))
         ax.set_xlim(0, top)
-        panel_title(ax, comparison, board)
+        panel_title(ax, comparison, group)
     if axes is None:
         legend_below(drawn[0], handles)
     return drawn
@@ -139,17 +148,20 @@ def gain(
     >>> ax = dimscan.pl.gain(dimscan.compare({"full": X, "first two": X[:, :2]}, labels), "first two")
     """
     expect(comparison, Comparison)
-    by, summary = method_column(comparison, by), ranking_column(comparison, summary)
+    by = method_column(comparison, by)
+    summary = ranking_column(comparison, summary)
     baseline = choose("method", relative_to, places_of(comparison, by).unique("method").tolist())
     averages = averages_of(comparison, by, baseline, [summary])
     table = averages.table(by).droplevel("summary").drop(index=[baseline]).sort_values("mean", ascending=False)
     if table.empty:
         raise InputError(f"no other method has a data set in common with {baseline!r}")
-    datasets, is_own = averages.runs.index.unique("dataset"), ax is None
+    datasets = averages.runs.index.unique("dataset")
+    is_own = ax is None
     points = (averages.by_dataset if len(datasets) > 1 else averages.runs)[summary]
     points = points[points.index.get_level_values("method").isin(table.index)]
     marks = np.where(table["n_datasets"] < len(datasets), " !", "")
-    names, handles = [name + mark for name, mark in zip(wrapped(table.index), marks, strict=True)], dict[str, Any]()
+    names = [name + mark for name, mark in zip(wrapped(table.index), marks, strict=True)]
+    handles = dict[str, Any]()
     ax = new_axes(ax, 3.8 + text_inches(names, _POINTS), _ROW_INCHES * len(table) + 0.8)
     handles["mean"] = ax.barh(range(len(table)), table["mean"], 0.72, color=_BAR)
     table["sd"] = table["sd"].where(table["n_datasets"] > (len(datasets) > 1))  # it would be over runs
@@ -163,9 +175,9 @@ def gain(
         rows[rows == row] += _spread(int((rows == row).sum()))
     if 1 < len(datasets) <= _MOST_NAMED_DATASETS:
         for number, (dataset, marker) in enumerate(zip(datasets, cycle("os^Dv"), strict=False)):
-            own = points.index.get_level_values("dataset").isin([dataset])
+            in_dataset = points.index.get_level_values("dataset").isin([dataset])
             handles[f"{dataset} "] = ax.scatter(
-                points[own], rows[own], 14, f"C{number + 1}", marker=marker, linewidths=0, zorder=3
+                points[in_dataset], rows[in_dataset], 14, f"C{number + 1}", marker=marker, linewidths=0, zorder=3
             )
     else:
         handles["a data set" if len(datasets) > 1 else "a run"] = ax.scatter(

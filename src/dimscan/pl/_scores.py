@@ -17,6 +17,8 @@ from ._canvas import FOR, MARK, NEUTRAL, PLAIN, draw_grid, expect, matched_order
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from .._sources.source import Dataset
+
 MOST_DIMS = 64
 ClassRanks = Mapping[str, int]  # each class's place in a figure, by its text
 
@@ -92,6 +94,17 @@ def heatmap(
     return draw_heatmap(heatmap_view(scores, metric, max_dims), metric, vmax, ax, legend=metric)
 
 
+def _column_values(dataset: "Dataset", column: int, scored: Array) -> Array:
+    """One dimension's values in the `scored` cells."""
+    from .._inputs.not_finite import refuse_not_finite
+
+    matrix = dataset.matrix.take(range(column, column + 1))
+    values = np.concatenate([rows[:, 0].copy() for _, rows in matrix.row_blocks(1 << 20, scored)])[scored]
+    if not np.isfinite(values).all():
+        refuse_not_finite(dataset, [scored])
+    return np.asarray(values)
+
+
 def dimension(
     data: Any,
     labels: Any,
@@ -120,30 +133,36 @@ def dimension(
     """
     from .._inputs.dimensions import find_dims
     from .._inputs.given import one_column
-    from .._inputs.request import Request, column_values
+    from .._inputs.prepare import OpenData, prepare
+    from .._inputs.request import Request
     from .._score import score
 
     for option in selection:
-        choose("keyword", option, [own.name for group in (Dimensions, Selection, Resources) for own in group.options()])
+        choose(
+            "keyword", option, [known.name for group in (Dimensions, Selection, Resources) for known in group.options()]
+        )
     given = selection | {"layer": layer, "dim_names": dim_names}
     request = Request(one_column(labels), Selection.of(given), Resources.of(given))
-    (name,), opened = request.columns, request.open(data)
-    dataset = opened.dataset(embedding, Dimensions.of(given), opened.budget)
-    target = opened.lineup(dataset).target(name)
+    with prepare(OpenData(data, request), embedding, Dimensions.of(given)) as (dataset, aligned, _):
+        target = aligned.target(*request.columns)
     request.warn_of_likely_mistakes()
-    dims, classes = dataset.dims.tolist(), target.classes.tolist()
+    dims = dataset.dims.tolist()
+    classes = target.classes.tolist()
     sign = str(dim)[-1:] if dim not in dims and str(dim)[:-1] in map(str, dims) and str(dim)[-1] in "+-" else ""
     dim = str(dim)[:-1] if sign else dim
     (j,) = find_dims([dim], dims)
     c = classes.index(choose("class", label, classes))
-    x, member = column_values(dataset, j, target.scored), target.members(c)
+    x = _column_values(dataset, j, target.scored)
+    member = target.members(c)
     if sign:
         x = np.maximum(x if sign == "+" else -x.astype(np.promote_types(x.dtype, np.float32)), 0)
     scores = score(x, member, metrics="BMMI")
-    x, threshold = x.astype(float), float(scores.thresholds.iloc[0, 0])
+    x = x.astype(float)
+    threshold = float(scores.thresholds.iloc[0, 0])
 
     ax = new_axes(ax, 5.2, 3.2)
-    edges, (dim_name, class_name) = np.histogram_bin_edges(x, bins), shortened((f"{dims[j]}{sign}", classes[c]))
+    edges = np.histogram_bin_edges(x, bins)
+    dim_name, class_name = shortened((f"{dims[j]}{sign}", classes[c]))
     handles: list[Any] = [
         ax.stairs(np.histogram(x[cells], edges)[0] / cells.sum(), edges, fill=True, color=colour, alpha=0.6)
         for cells, colour in ((member, FOR), (~member, NEUTRAL))

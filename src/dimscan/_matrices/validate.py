@@ -1,4 +1,4 @@
-"""The one door to the kernels. They check no bounds, so every block is checked here as it arrives.
+"""The kernels check no bounds, so every block is checked here as it arrives.
 
 Nothing that a container or file declares is trusted: not a type, not a length, not an index.
 """
@@ -107,7 +107,9 @@ def csr_view(data: Array, indices: Array, starts: Array, length: int) -> Any:
 
     lines = sparse.csr_array((len(starts) - 1, length), dtype=data.dtype)
     index_type = np.int32 if max(len(data), length) < 2**31 else np.int64
-    lines.data, lines.indices, lines.indptr = data, np.asarray(indices, index_type), starts.astype(index_type)
+    lines.data = data
+    lines.indices = np.asarray(indices, index_type)
+    lines.indptr = starts.astype(index_type)
     return lines
 
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from .._core.options import Dimensions, Effect, Method, Selection
+from .._core.options import Dimensions, Effect, Method, Resampling, Selection
 from .._messages import InputError, choose, listing, warn
 from .averaging import Averages
 from .identity import SOURCE_COLUMNS
+from .ranking_score import ABOVE_CHANCE, MEAN_LMS, RankingScore, ranking_score_of, ranking_scores
 from .runs import variants
 from .scores import Scores
-from .standing import ABOVE_CHANCE, MEAN_LMS, Standing, standing_of, standings
 
 if TYPE_CHECKING:
     from .comparison import Comparison
@@ -26,7 +26,7 @@ MARKS = {
 }
 
 
-class Board(NamedTuple):
+class RankingGroup(NamedTuple):
     """What the runs that are ranked together share."""
 
     dataset: Hashable  # None where the runs name none
@@ -42,7 +42,7 @@ class Row(NamedTuple):
     key: RowKey
     title: str  # the run's name, less its data set
     record: dict[str, Any]
-    standing: Standing
+    ranking_score: RankingScore
 
     @property
     def signs(self) -> str:
@@ -59,35 +59,39 @@ def describing_columns(comparison: "Comparison") -> list[str]:
     return [column for column in found if column not in last] + last
 
 
-def board_of(comparison: "Comparison", key: RowKey) -> Board:
-    return Board(comparison.descriptions[key].get("dataset"), key[1])
+def ranking_group_of(comparison: "Comparison", key: RowKey) -> RankingGroup:
+    return RankingGroup(comparison.descriptions[key].get("dataset"), key[1])
 
 
 def cells_of(comparison: "Comparison") -> dict[RowKey, tuple[int, str]]:
     """Equal for the same cells. A run without a digest counts as having those of a rival with as many."""
     digests = {
-        (board_of(comparison, key), comparison[key].n_cells): own
-        for key, own in reversed(comparison.cell_sets.items())
-        if own
+        (ranking_group_of(comparison, key), comparison[key].n_cells): digest
+        for key, digest in reversed(comparison.cell_sets.items())
+        if digest
     }
     return {
-        key: (own.n_cells, comparison.cell_sets[key] or digests.get((board_of(comparison, key), own.n_cells), ""))
-        for key, own in comparison.items()
+        key: (
+            scores.n_cells,
+            comparison.cell_sets[key] or digests.get((ranking_group_of(comparison, key), scores.n_cells), ""),
+        )
+        for key, scores in comparison.items()
     }
 
 
 def records_of(comparison: "Comparison") -> dict[RowKey, dict[str, Any]]:
     """The rows of `table`, in plain Python values."""
-    cells = {key: (board_of(comparison, key), own) for key, own in cells_of(comparison).items()}
-    sharing, rows = Counter(cells.values()), Counter(board_of(comparison, key) for key in comparison)
+    cells = {key: (ranking_group_of(comparison, key), cell_set) for key, cell_set in cells_of(comparison).items()}
+    sharing = Counter(cells.values())
+    rows = Counter(ranking_group_of(comparison, key) for key in comparison)
     return {
         key: scores.summaries
         | {count: getattr(scores, count) for count in COUNTS}
         | {
             "lms_capped": scores.n_dims < scores.n_classes,
-            "different_cells": 2 * sharing[cells[key]] <= rows[board_of(comparison, key)],
+            "different_cells": 2 * sharing[cells[key]] <= rows[ranking_group_of(comparison, key)],
             "smi_collapsed": scores.n_collapsed > 0,
-            ABOVE_CHANCE: standing_of(scores, ABOVE_CHANCE).above_chance,
+            ABOVE_CHANCE: ranking_score_of(scores, ABOVE_CHANCE).above_chance,
         }
         for key, scores in comparison.items()
     }
@@ -116,17 +120,18 @@ def ranking_column(comparison: "Comparison", by: str | None) -> str:
     return by
 
 
-def ranked(comparison: "Comparison", by: str) -> dict[Board, list[Row]]:
+def ranked(comparison: "Comparison", by: str) -> dict[RankingGroup, list[Row]]:
     """The leaderboards, best first."""
-    records, boards = records_of(comparison), dict[Board, dict[Hashable, Scores]]()
+    records = records_of(comparison)
+    groups = dict[RankingGroup, dict[Hashable, Scores]]()
     for key, scores in comparison.items():
-        boards.setdefault(board_of(comparison, key), {})[key[0]] = scores
+        groups.setdefault(ranking_group_of(comparison, key), {})[key[0]] = scores
 
-    def row(board: Board, name: Hashable, standing: Standing) -> Row:
-        title = str(name) if board.dataset is None else f"/{name}/".replace(f"/{board.dataset}/", "/", 1)[1:-1]
-        return Row((name, board.labels), title or str(name), records[name, board.labels], standing)
+    def row(group: RankingGroup, name: Hashable, ranking_score: RankingScore) -> Row:
+        title = str(name) if group.dataset is None else f"/{name}/".replace(f"/{group.dataset}/", "/", 1)[1:-1]
+        return Row((name, group.labels), title or str(name), records[name, group.labels], ranking_score)
 
-    return {board: [row(board, *own) for own in standings(runs, by).items()] for board, runs in boards.items()}
+    return {group: [row(group, *pair) for pair in ranking_scores(runs, by).items()] for group, runs in groups.items()}
 
 
 def method_column(comparison: "Comparison", by: str | None) -> str:
@@ -138,7 +143,9 @@ def method_column(comparison: "Comparison", by: str | None) -> str:
 
 def places_of(comparison: "Comparison", by: str) -> pd.MultiIndex:
     """Each result's (method, dataset, labels, run). Where runs name no data set, other cells are another."""
-    cells, unnamed, places = cells_of(comparison), dict[tuple[int, str], str](), []
+    cells = cells_of(comparison)
+    unnamed = dict[tuple[int, str], str]()
+    places = []
     for key, variant in zip(comparison, variants(comparison._entries()), strict=True):
         about = {"method": key[0]} | about_run(comparison, key)  # a run that names no method is its own
         if about.get(by) is None:
@@ -153,20 +160,25 @@ def places_of(comparison: "Comparison", by: str) -> pd.MultiIndex:
 
 def averages_of(comparison: "Comparison", by: str, relative_to: Hashable | None, summaries: list[str]) -> Averages:
     values = [
-        [own.summaries[name] if name in own.summaries else standing_of(own, name).merit(name) for name in summaries]
-        for own in comparison.values()
+        [
+            scores.summaries[name] if name in scores.summaries else ranking_score_of(scores, name).merit(name)
+            for name in summaries
+        ]
+        for scores in comparison.values()
     ]
     averages = Averages.of(pd.DataFrame(values, places_of(comparison, by), summaries), relative_to)
-    unnamed = not any("dataset" in own for own in comparison.descriptions.values())
+    unnamed = not any("dataset" in description for description in comparison.descriptions.values())
     if averages.gaps and unnamed and len(set(cells_of(comparison).values())) > 1:
         averages.gaps.append("the runs were grouped by their cells, since they have no column 'dataset'")
     return averages
 
 
 def warn_of_unlike(comparison: "Comparison") -> None:
-    for option in (name for group in (Method, Dimensions, Selection) for name in group.names(Effect.SCORES)):
-        values = defaultdict[Hashable, dict[Hashable, None]](dict)
-        for key, scores in comparison.items():
-            values[board_of(comparison, key)][scores.parameters.get(option)] = None
-        if unlike := [own for own in values.values() if len(own) > 1]:
-            warn(f"results that are ranked together were scored with different {option}: {listing(unlike[0], 5)}")
+    """A result from before an option existed was scored as with its default."""
+    for group in (Method, Dimensions, Selection, Resampling):
+        for option in group.names(Effect.SCORES):
+            values = defaultdict[Hashable, dict[Hashable, None]](dict)
+            for key, scores in comparison.items():
+                values[ranking_group_of(comparison, key)][scores.parameters.get(option, getattr(group, option))] = None
+            if unlike := [seen for seen in values.values() if len(seen) > 1]:
+                warn(f"results that are ranked together were scored with different {option}: {listing(unlike[0], 5)}")

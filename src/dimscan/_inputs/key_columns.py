@@ -15,17 +15,19 @@ _TEXTS = (Kind.TEXT, Kind.CATEGORY)
 def columns_named(cells: Cells, name: Hashable) -> list[Column]:
     """Those that a key stands for. A named index counts only where no column has that name."""
     for is_index in (False, True):
-        columns = [own for own in cells.columns if own.is_index == is_index and own.name not in (None, "")]
-        if names := named([own.name for own in columns], name):
-            return [own for own in columns if own.name in names]
+        columns = [column for column in cells.columns if column.is_index == is_index and column.name not in (None, "")]
+        if names := named([column.name for column in columns], name):
+            return [column for column in columns if column.name in names]
     return []
 
 
-class Roles:
+class KeyColumns:
     """The possible keys of a table. The columns that a call names as labels or masks are never among them."""
 
     def __init__(self, cells: Cells, reserved: Collection[Column], budget: Budget) -> None:
-        self.cells, self.budget, self._keys = cells, budget, dict[Column, Key]()
+        self.cells = cells
+        self.budget = budget
+        self._keys = dict[Column, Key]()
         self.columns = [column for column in cells.columns if column not in reserved]
 
     def key(self, column: Column) -> Key:
@@ -43,7 +45,11 @@ class Roles:
 
     @cached_property
     def _declared(self) -> list[Key]:
-        headed = (own for own in self.columns if own.is_index or is_name_header(own.name) or is_row_header(own.name))
+        headed = (
+            column
+            for column in self.columns
+            if column.is_index or is_name_header(column.name) or is_row_header(column.name)
+        )
         return [self.key(column) for column in headed if self._possible(column)]
 
     @cached_property
@@ -69,7 +75,8 @@ class Roles:
         """Whether a table's column is about which cell a row is, and so no dimension. `shared` are the metadata's."""
         if column.is_index or column.kind not in (*_TEXTS, Kind.WHOLE):
             return column.is_index
-        key, first = self.key(column), column is self.cells.columns[0]
+        key = self.key(column)
+        first = column is self.cells.columns[0]
         if column.kind in _TEXTS:
             named_so = key.is_declared and (first or key.could_name_cells)
             return named_so or (not key.is_numbers and key.could_name_cells)
@@ -83,7 +90,7 @@ class Roles:
         return (first or stands_apart) and column.length > 2 and key.is_counting
 
 
-def shared_columns(data: Roles, table: Roles) -> Iterator[tuple[Key, Key]]:
+def shared_columns(data: KeyColumns, table: KeyColumns) -> Iterator[tuple[Key, Key]]:
     """The columns of a key's type that have the same header on both sides."""
     by_name = {column.name: column for column in data.columns if column.name not in (None, "")}
     for in_table in table.keys:

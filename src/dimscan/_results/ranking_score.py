@@ -11,10 +11,11 @@ from .._core.metrics import METRICS
 from .scores import Scores
 from .uncertainty import margin, mean_of_known, standard_error
 
-ABOVE_CHANCE, MEAN_LMS = "above_chance", "mean_lms"
+ABOVE_CHANCE = "above_chance"
+MEAN_LMS = "mean_lms"
 
 
-class Standing(NamedTuple):
+class RankingScore(NamedTuple):
     """The mean of the summaries that rank. What was not computed is NaN."""
 
     summaries: tuple[str, ...]
@@ -37,7 +38,8 @@ def title_of(by: str) -> str:
 
 def _ranking_summaries(scores: Scores) -> list[str]:
     """One extreme cell erases a score over bins of equal width, so that ranks only where there is no other."""
-    summary, uniform = scores.summaries, scores.parameters.get("binning") == "uniform"
+    summary = scores.summaries
+    uniform = scores.parameters.get("binning") == "uniform"
     defined = [metric for metric in scores.metrics if not np.isnan(summary[f"LMS-{metric}"])] or list(scores.metrics)
     metrics = [metric for metric in defined if not (uniform and METRICS[metric].needs_bins)] or defined
     return [f"LMS-{metric}" for metric in metrics]
@@ -49,15 +51,17 @@ def _differences(scores: Scores) -> dict[str, Array]:
     return dict(zip(scores.summaries, scores.splits.differences.reshape(len(scores.summaries), -1), strict=True))
 
 
-def standing_of(scores: Scores, by: str) -> Standing:
+def ranking_score_of(scores: Scores, by: str) -> RankingScore:
     """`by` is one summary, or the mean of LMS over the metrics."""
-    names, chance, reach = _ranking_summaries(scores) if by in (ABOVE_CHANCE, MEAN_LMS) else [by], np.nan, np.nan
+    names = _ranking_summaries(scores) if by in (ABOVE_CHANCE, MEAN_LMS) else [by]
+    chance = np.nan
+    reach = np.nan
     if scores.chance is not None:
         chance = float(scores.chance.summaries.ravel()[list(map(list(scores.summaries).index, names))].mean())
     if scores.splits is not None:
         by_split = mean_of_known(np.array(list(map(_differences(scores).get, names))))
         reach = float(margin(standard_error(by_split), scores.splits.freedom))
-    return Standing(tuple(names), float(np.mean([scores.summaries[name] for name in names])), chance, reach)
+    return RankingScore(tuple(names), float(np.mean([scores.summaries[name] for name in names])), chance, reach)
 
 
 def paired_differences(first: Scores, second: Scores) -> dict[str, Array] | None:
@@ -65,23 +69,24 @@ def paired_differences(first: Scores, second: Scores) -> dict[str, Array] | None
     if first.splits is None or second.splits is None or first.splits.digest != second.splits.digest:
         return None
     others = _differences(second)
-    return {name: own - others[name] for name, own in _differences(first).items() if name in others}
+    return {name: differences - others[name] for name, differences in _differences(first).items() if name in others}
 
 
 def _gap_margin(
-    results: Mapping[Hashable, Scores], found: Mapping[Hashable, Standing], name: Hashable, best: Hashable
+    results: Mapping[Hashable, Scores], found: Mapping[Hashable, RankingScore], name: Hashable, best: Hashable
 ) -> float:
-    paired, splits = paired_differences(results[name], results[best]), results[best].splits
+    paired = paired_differences(results[name], results[best])
+    splits = results[best].splits
     if paired is None or splits is None or found[name].summaries != found[best].summaries:
         return float(np.nan_to_num(np.hypot(found[name].margin, found[best].margin)))
     by_split = mean_of_known(np.array([paired[summary] for summary in found[best].summaries]))
     return float(np.nan_to_num(margin(standard_error(by_split), splits.freedom)))
 
 
-def standings(results: Mapping[Hashable, Scores], by: str) -> dict[Hashable, Standing]:
+def ranking_scores(results: Mapping[Hashable, Scores], by: str) -> dict[Hashable, RankingScore]:
     """Best first."""
-    found = {name: standing_of(scores, by) for name, scores in results.items()}
-    merit = {name: np.nan_to_num(own.merit(by), nan=-2) for name, own in found.items()}
+    found = {name: ranking_score_of(scores, by) for name, scores in results.items()}
+    merit = {name: np.nan_to_num(score.merit(by), nan=-2) for name, score in found.items()}
     best, *_ = order = sorted(found, key=lambda name: -merit[name])
     return {
         name: found[name]._replace(leads=bool(merit[best] - merit[name] <= _gap_margin(results, found, name, best)))

@@ -15,21 +15,21 @@ from .aggregation import best_matching
 _LEAST_KEPT = 128  # most embeddings are then kept whole, which is quicker to match
 
 
-def leaders_for(classes: int) -> int:
+def n_top_dims(classes: int) -> int:
     """A best matching never needs a class to go past as many of its dimensions as there are classes."""
     return max(classes, _LEAST_KEPT)
 
 
-class Leaders(NamedTuple):
+class TopDims(NamedTuple):
     """Both are metrics x draws x dimensions that are kept."""
 
     strengths: Array  # NaN where a draw has no score
     dims: Array
 
     @classmethod
-    def among(cls, parts: Sequence["Leaders"], kept: int) -> "Leaders":
+    def among(cls, parts: Sequence["TopDims"], kept: int) -> "TopDims":
         """Of several sets of dimensions."""
-        strengths, dims = (np.concatenate(own, axis=2) for own in zip(*parts, strict=True))
+        strengths, dims = (np.concatenate(arrays, axis=2) for arrays in zip(*parts, strict=True))
         if strengths.shape[2] <= kept:
             return cls(strengths, dims)
         best = np.argpartition(strengths, -kept, axis=2)[..., -kept:]
@@ -37,8 +37,11 @@ class Leaders(NamedTuple):
 
     def matched(self, metric: int, shuffles: Array) -> float:
         """The mean LMS of shuffles x classes, which are draws."""
-        strengths, dims, total = self.strengths[metric], self.dims[metric], 0.0
-        whole, classes = (dims == dims[0]).all(), np.arange(shuffles.shape[1])[:, None]
+        strengths = self.strengths[metric]
+        dims = self.dims[metric]
+        total = 0.0
+        whole = (dims == dims[0]).all()
+        classes = np.arange(shuffles.shape[1])[:, None]
         for draws in shuffles:
             matrix = strengths[draws]
             if not whole:

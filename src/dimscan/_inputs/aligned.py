@@ -1,0 +1,222 @@
+"""The label columns of a call, in the order of one data set's cells."""
+
+import hashlib
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dimscan_kernels.arrays import Array
+
+from .._core.options import Resampling
+from .._memory import Budget
+from .._messages import InputError, spelt
+from .._sources.source import Cells, Column
+from . import needs
+from .given import Located
+from .key_columns import KeyColumns
+from .keys import Key
+from .labels import Labels, as_mask, from_column
+from .matching import INDEX, POSITION, NoKey, OtherRowNumbers, Pairing, pair
+from .request import Request
+from .resampling import CellOrder, Draws, cell_order, shuffle, split
+from .target import Scope, Target, make_target
+
+
+class AlignedLabels:
+    """Each thing is worked out when it is first asked for, and then kept for the data's other embeddings."""
+
+    def __init__(self, request: Request, cells: Cells, budget: Budget) -> None:
+        self._request = request
+        self._cells = cells
+        self._budget = budget
+        self._pairings: dict[Cells, Pairing] = {cells: Pairing("name")}
+        self._paired_in_order: list[KeyColumns] = []
+        self._targets: dict[Hashable, Target] = {}
+        self._resampled: dict[Hashable, tuple[Target, Draws | None]] = {}
+        # Both by the column of names, and a digest of which cells are scored.
+        self._name_digests: dict[Hashable, str] = {}
+        self._orders: dict[Hashable, CellOrder] = {}
+
+    def located(self, name: Hashable) -> Located:
+        return self._request.locate(self._cells, name)
+
+    def pairing(self, name: Hashable) -> Pairing:
+        return self._pairing(self.located(name), is_labels=True)
+
+    def scope(self, name: Hashable) -> Scope:
+        request = self._request
+        return Scope(self.pairing(name).rows, self.mask, request.selection, keep_unused=request.drvi is not None)
+
+    def target(self, name: Hashable) -> Target:
+        if name not in self._targets:
+            self._targets[name] = self._new_target(name)
+            self._budget.hold(self._targets[name].nbytes, "encoding the labels")
+        return self._targets[name]
+
+    def _new_target(self, name: Hashable) -> Target:
+        request = self._request
+        located = self.located(name)
+        scope = self.scope(name)
+        temporary = self._budget.part()
+        is_in_data = isinstance(request.columns[name], str) and located.cells is not request.metadata
+        labels = request.encoded(located.content, temporary if is_in_data else None)
+        temporary.hold(*needs.to_encode(labels, scope))
+        target = make_target(labels, scope, request.threads)
+        request.look_over(labels, target, name)
+        return target
+
+    def resampled(self, name: Hashable, resampling: Resampling) -> tuple[Target, Draws | None]:
+        """The target with its halves, and its shuffles, as far as they are asked for."""
+        target = self.target(name)
+        if not (resampling.chance or resampling.n_splits):
+            return target, None
+        if name not in self._resampled:
+            order = self._cell_order(name)
+            seed = resampling.random_state
+            self._budget.hold(*needs.to_resample(target, resampling))
+            if resampling.n_splits:
+                target = replace(target, halves=split(target, order, resampling.n_splits, seed, self._groups()))
+            self._resampled[name] = target, shuffle(target, order, seed) if resampling.chance else None
+        return self._resampled[name]
+
+    @cached_property
+    def mask(self) -> Array | None:
+        request = self._request
+        if (key := request.selection.cells) is None:
+            return None
+        located = request.find(self._cells, key, "column of cells") if isinstance(key, str) else request.given_mask
+        assert isinstance(located.content, Column)
+        mask = as_mask(located.content, self._budget)
+        rows = self._pairing(located, is_labels=False).rows
+        # Cells without a row in the metadata are unlabelled, and so must not be masked out before they are counted.
+        return mask if rows is None else np.append(mask, located.cells is request.metadata)[rows]
+
+    def _groups(self) -> tuple[Labels, Array | None] | None:
+        """With each cell's row among them."""
+        request = self._request
+        if (key := request.groups) is None:
+            return None
+        located = request.find(self._cells, key, "column of groups") if isinstance(key, str) else request.given_groups
+        assert isinstance(located.content, Column)
+        return from_column(located.content, self._budget), self._pairing(located, is_labels=False).rows
+
+    def _key_columns(self, budget: Budget) -> KeyColumns:
+        return KeyColumns(self._cells, self._request.reserved(self._cells), budget)
+
+    def _pairing(self, located: Located, *, is_labels: bool) -> Pairing:
+        """`is_labels` is False for a mask or groups."""
+        request = self._request
+        table = located.cells
+        if table not in self._pairings:
+            pairing = self._new_pairing(located, is_labels)
+            self._budget.hold(0 if pairing.rows is None else pairing.rows.nbytes, "matching cells by name")
+            if table is request.metadata and pairing.by == "assumed position":
+                request.note(
+                    "position",
+                    f"cells are matched by position, since no column of {table.title} holds names that "
+                    f"{self._cells.title} has too. If the rows are in the same order, {spelt('match_on', POSITION)} "
+                    "says so",
+                )
+            if pairing.by != "name":
+                self._refuse_two_orders(request.key_columns(located))
+            self._pairings[table] = pairing
+        return self._pairings[table]
+
+    def _new_pairing(self, located: Located, is_labels: bool) -> Pairing:
+        request = self._request
+        table = located.cells
+        temporary = self._budget.part()
+        data = self._key_columns(temporary)
+        if table in self._cells.relatives.values():  # a modality may cover only some of the cells
+            return pair(data, KeyColumns(table, (), temporary), INDEX, allow_missing=True)
+        match_on = request.selection.match_on
+        allow_missing = None if request.drvi else request.selection.allow_missing
+        # `match_on` is about the metadata or, without any, about labels that have an index.
+        has_index = any(column.is_index for column in table.columns)
+        if table is request.metadata or (request.metadata is None and is_labels and has_index):
+            return pair(data, request.key_columns(located), match_on, allow_missing)
+        if match_on == POSITION and not has_index:
+            return pair(data, request.key_columns(located), POSITION)
+        try:
+            return pair(data, request.key_columns(located), None, allow_missing)
+        except NoKey:
+            if match_on not in (POSITION, INDEX):
+                raise
+            return pair(data, request.key_columns(located), match_on, allow_missing)
+
+    def _refuse_two_orders(self, table: KeyColumns) -> None:
+        """Two tables that are both matched by position must not have the same names in different orders."""
+        for earlier in self._paired_in_order:
+            try:
+                disagree = pair(earlier, table, allow_missing=True).reorders
+            except InputError as error:
+                disagree = isinstance(error, OtherRowNumbers)  # else their names have nothing to do with each other
+            if disagree:
+                raise InputError(
+                    f"the order of the cells is ambiguous: {self._cells.title} has no names to match by, and "
+                    f"{earlier.cells.title} and {table.cells.title} list the same cells in different orders"
+                )
+        self._paired_in_order.append(table)
+
+    def _names(self, name: Hashable) -> Key | None:
+        """What names the cells: the data or, where it has no names, the table that it was matched to by position."""
+        names = self._key_columns(self._budget).names
+        located = self.located(name)
+        if not names and located.cells is not self._cells and self.pairing(name).rows is None:
+            names = self._request.key_columns(located).names
+        return next(iter(names), None)
+
+    def cell_names(self, name: Hashable) -> pd.Index:
+        """Cells without names have their row numbers, as text if the data has them so."""
+        if names := self._names(name):
+            return names.to_index()
+        held = next((column.held for column in self._cells.columns if column.is_index), None)
+        if isinstance(held, pd.Index):
+            return held
+        index = next((column for column in self._cells.columns if column.is_index or column.name == ""), None)
+        return pd.RangeIndex(self._cells.count) if index is None else Key(index, self._budget).to_index()
+
+    def _cell_order(self, name: Hashable) -> CellOrder:
+        """Label columns that score the same cells share it."""
+        target = self.target(name)
+        names = self._names(name)
+        if (key := (names and names.column, _digest(np.packbits(target.scored)))) not in self._orders:
+            self._budget.hold(*needs.to_order(target, by_name=names is not None))
+            order = self._orders[key] = cell_order(target, names)
+            if order.hash_total is not None:
+                self._name_digests[key] = _digest(order.hash_total)
+        return self._orders[key]
+
+    @cached_property
+    def sequence(self) -> tuple[str, str] | None:
+        """Digests of the cells' own names: of the set, and of their order."""
+        if not (names := self._key_columns(self._budget).names):
+            return None
+        total = np.zeros(1, np.uint64)
+        order = hashlib.sha256()
+        for hashes in names[0].hashes():
+            total += hashes.sum(keepdims=True)
+            order.update(hashes.data)
+        return _digest(total), order.hexdigest()[:16]
+
+    def cell_set(self, name: Hashable) -> str:
+        """A digest of the cells scored for a label column: by their names, in any order, else by position."""
+        scored = self.target(name).scored
+        by_position = _digest(np.packbits(scored))
+        if (names := self._names(name)) is None:
+            return f"{scored.sum()}-{by_position}"
+        if (key := (names.column, by_position)) not in self._name_digests:
+            total = np.zeros(1, np.uint64)
+            start = 0
+            for hashes in names.hashes():
+                total += hashes[scored[start : start + len(hashes)]].sum(keepdims=True)
+                start += len(hashes)
+            self._name_digests[key] = _digest(total)
+        return f"{scored.sum()}-{self._name_digests[key]}"
+
+
+def _digest(array: Array) -> str:
+    return hashlib.sha256(array.data).hexdigest()[:16]

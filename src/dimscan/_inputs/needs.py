@@ -1,0 +1,67 @@
+"""The memory that preparing a call takes, worked out from sizes before anything is allocated.
+
+Readers reserve their own buffers, since a file's sizes are known only as it is read.
+"""
+
+from typing import NamedTuple
+
+from dimscan_kernels.order.halves import SPLITS_PER_WORD
+
+from .._core.options import Resampling
+from .labels import Labels
+from .resampling import draws_per_class
+from .target import Scope, Target, code_type
+
+
+class Need(NamedTuple):
+    """In bytes, as `Budget.hold` takes it."""
+
+    kept: int
+    job: str
+    meanwhile: int = 0
+
+
+class Work(NamedTuple):
+    """What an entry point will do once it is prepared, as `Budget.preparing` takes it."""
+
+    least: int  # bytes, whatever the classes are
+    margin: int  # bytes that do for the labels and a few dozen classes
+    job: str
+
+
+def to_encode(labels: Labels, scope: Scope) -> Need:
+    job = "encoding the labels"
+    if labels.codes is None:
+        cells = labels.membership.shape[0] if scope.rows is None else len(scope.rows)
+        return Need(4 * cells, job, 40 * cells + 16 * labels.membership.nnz)
+    cells = len(labels.codes if scope.rows is None else scope.rows)
+    copies = (scope.rows is not None) + (scope.mask is not None)
+    return Need(code_type(len(labels.classes) + 1).itemsize * cells, job, copies * (labels.codes.itemsize + 1) * cells)
+
+
+def to_order(target: Target, *, by_name: bool) -> Need:
+    cells = len(target.codes) if by_name or target.n_cells < len(target.codes) else 0
+    return Need(4 * cells, "putting the cells in order", (36 if by_name else 9) * cells)
+
+
+def to_resample(target: Target, resampling: Resampling) -> Need:
+    cells = len(target.codes)
+    kept = meanwhile = 0
+    if resampling.n_splits:
+        strata = len(target.sizes) if target.membership is None else target.membership.shape[0]
+        kept += 4 * cells * -(-resampling.n_splits // SPLITS_PER_WORD)
+        meanwhile = 24 * cells + 16 * SPLITS_PER_WORD * strata
+    if resampling.chance:
+        sizes = target.sizes[:-1]
+        entries = int(((draws_per_class(sizes, target.n_cells) - 1) * sizes).sum())
+        kept += 2 * target.codes.nbytes + 16 * entries
+        meanwhile = max(meanwhile, 10 * cells * bool(entries) + 56 * entries)
+    return Need(kept, "shuffling the labels" if resampling.chance else "splitting the cells", meanwhile)
+
+
+def to_read_numbers(rows: int, name: object) -> Need:
+    return Need(8 * rows, f"reading {name!r}", 20 * rows)
+
+
+def to_rank(cells: int, name: object) -> Need:
+    return Need(14 * cells, f"ranking {name!r}", 48 * cells)
