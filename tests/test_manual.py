@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -22,19 +23,58 @@ from support import run_python
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFRESH = ROOT / "scripts" / "refresh_manual.py"
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
+def pictures(page):
+    return re.findall(r"^!\[[^]]*\]\(([^)]+)\)", page.read_text(encoding="utf-8"), re.MULTILINE)
+
+
+def is_same_word(shown, printed):
+    """Decimals may differ by one in the last digit, since a processor or a draw can tip their rounding."""
+    if not all(re.fullmatch(r"-?\d+\.\d+", word) for word in (shown, printed)):
+        return shown == printed
+    digits = max(len(word.partition(".")[2]) for word in (shown, printed))
+    return abs(float(shown) - float(printed)) < 1.5 * 10**-digits
+
+
+def is_same_output(shown, printed):
+    shown_words = shown.split()
+    printed_words = printed.split()
+    return len(shown_words) == len(printed_words) and all(map(is_same_word, shown_words, printed_words))
+
+
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [("a   0.51", True), ("a 0.5", True), ("a 0.52", False), ("a -0.50", False), ("b 0.50", False), ("a", False)],
+)
+def test_outputs_may_differ_only_in_spaces_and_rounding(printed, expected):
+    assert is_same_output("a 0.50", printed) == expected
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_python_examples(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(blocks(page, "python")), names)
-    pyplot.close("all")
-    assert "dimscan" in names
+def test_python_examples_give_the_outputs_and_pictures_shown(page, tmp_path):
+    runpy.run_path(str(REFRESH))["main"]([str(page), "--out", str(tmp_path)])
+    refreshed = tmp_path / page.relative_to(ROOT)
+    for shown, printed in zip(blocks(page, "text"), blocks(refreshed, "text"), strict=True):
+        assert is_same_output(shown, printed), f"It now prints this. If that is right, run {REFRESH}.\n{printed}"
+    assert set(tmp_path.rglob("*.png")) == {refreshed.parent / picture for picture in pictures(page)}
+
+
+@pytest.mark.parametrize("function", dimscan.pl.__all__)
+def test_every_figure_function_has_its_picture(function):
+    pattern = runpy.run_path(str(REFRESH))["EXAMPLE"]
+    examples = [example for page in PAGES for example in pattern.finditer(page.read_text(encoding="utf-8"))]
+    assert any(example["picture"] and f"dimscan.pl.{function}(" in example["code"] for example in examples)
+
+
+def test_the_stored_pictures_are_those_shown():
+    shown = {page.parent / picture for page in PAGES for picture in pictures(page)}
+    assert shown == set((ROOT / "docs" / "pictures").glob("*.png"))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +97,7 @@ def test_command_examples(command, adata, tmp_path, monkeypatch):
     pd.DataFrame(runs).to_csv("runs.csv")
     for folder, key in (("job1", "X_pca"), ("job2", "X_umap")) if "job1" in command else ():
         main(["score", "atlas.h5ad", "--labels", "cell_type", "--embedding", key, "--out", folder])
-    assert main(shlex.split(command)[1:]) == 0
+    assert main(shlex.split(command, comments=True)[1:]) == 0
 
 
 PUBLIC = {
