@@ -99,7 +99,7 @@ class RunBatch:
             if isinstance(outcome := outcomes[task], str):
                 failures[names[run], task.labels] = outcome
             else:
-                origin = task.sweep.origin_of(run.resolved, run.embedding)
+                origin = task.sweep.origin_of(run.path, run.embedding)
                 entries.append(
                     Entry(names[run], task.labels, outcome.scores, outcome.cell_set, run.description, origin)
                 )

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ._atomic import atomic_write, draft_in
-from ._messages import InputError
+from ._messages import InputError, warn
 
 _RECEIPTS = ".dimscan"
 _MOST_HASHED_BYTES = 1 << 24
@@ -33,6 +33,16 @@ def add_receipt(folder: Path, files: Iterable[Path]) -> None:
     (folder / _RECEIPTS).mkdir(exist_ok=True)
     with atomic_write(folder / _RECEIPTS / f"{hashlib.sha256(receipt).hexdigest()[:16]}.json") as file:
         file.write(receipt)
+
+
+def claim(folder: Path, files: Collection[Path]) -> None:
+    """For files that dimscan seems to have written, but cannot be sure of. A copy of each is kept."""
+    copies = folder / _RECEIPTS / "replaced"
+    copies.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        shutil.copyfile(file, copies / f"{_fingerprint(file)[:8]}-{file.name}")
+    add_receipt(folder, files)
+    warn(f"the files that an earlier release left in {folder} will be replaced. Copies are in {copies}")
 
 
 def foreign(folder: Path, names: Iterable[str]) -> list[Path]:
@@ -59,7 +69,7 @@ def _is_among(path: Path, inputs: Iterable[Path]) -> bool:
 def refuse_in_the_way(folder: Path, names: Collection[str], inputs: Collection[Path] = ()) -> None:
     """Unless files of these names can be written to the folder without any loss."""
     if os.path.lexists(folder) and not folder.is_dir():
-        raise InputError(f"the results need a folder, but {folder} is a file")
+        raise InputError(f"--out must name a folder, but {folder} is a file")
     resolved = folder.resolve()
     for store in {resolved, *resolved.parents}.intersection(inputs):
         raise InputError(f"the results would be written into the input {store}: choose another place for them")

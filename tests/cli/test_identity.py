@@ -128,6 +128,42 @@ def test_a_moved_project_with_a_new_input(command, out, move, job, tmp_path, mon
     assert len(dimscan.concat(out)) == 3
 
 
+@pytest.mark.filterwarnings("ignore:results that are ranked together")
+def test_an_option_that_changes_no_score_of_a_run_takes_none_from_its_method(job):
+    job("benchmark runs.csv")
+    job("benchmark runs.csv --min-cells 2")
+    assert dimscan.concat("out").aggregate(summaries="LMS-SMI")["n_runs"].sort_values().tolist() == [1, 1, 2, 2]
+
+
+def test_letter_case_makes_no_other_run_and_another_embedding_does(run, h5ad):
+    Path("runs.csv").write_text(f"file,seed\n{h5ad},0\n")
+    for embedding, labels in (("X_pca", "cell_type"), ("x_pca", "Cell_Type"), ("X_umap", "cell_type")):
+        run("benchmark", "runs.csv", "--embedding", embedding, "--labels", labels, "--out", "out")
+    assert sorted(ranked()["n_dims"]) == [2, 5]
+
+
+def test_a_link_that_leads_to_a_new_file_replaces_its_run():
+    for target in ("a.npy", "b.npy"):
+        Path("latest.npy").unlink(missing_ok=True)
+        Path("latest.npy").symlink_to(target)
+        latest = dimscan.benchmark(pd.DataFrame({"file": ["latest.npy"], "seed": 0}), "type", out="out", **KEYWORDS)
+    same_scores(*dimscan.concat("out").values(), *latest.values())
+
+
+def test_a_folder_that_is_missing_its_metadata_for_now_loses_nothing(job):
+    job("benchmark runs.csv")
+    Path("cells.csv").rename("away.csv")
+    assert (job("benchmark runs.csv")[0], len(ranked())) == (1, 3)
+
+
+def test_results_that_are_copied_into_another_project_stay_apart(job, tmp_path, monkeypatch):
+    job("score a.npy")
+    monkeypatch.chdir(shutil.copytree(tmp_path / "project", tmp_path / "other"))
+    generate("a", 9)
+    job("score a.npy", "new")
+    assert len(dimscan.concat(["out", "new"])) == 2
+
+
 def test_jobs_in_scratch_folders_that_are_gone_add_up(job, tmp_path, monkeypatch):
     for seed in range(3):
         monkeypatch.chdir(shutil.copytree(tmp_path / "project", tmp_path / f"scratch{seed}"))

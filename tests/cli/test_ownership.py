@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import anndata
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,7 +105,15 @@ def test_an_input_that_dimscan_wrote_is_not_replaced(run, adata):
 
 @pytest.mark.parametrize(
     "wrap",
-    [lambda x: x, lambda x: np.asarray(x)[:, 1:], lambda x: pd.DataFrame(x, copy=False), anndata.AnnData, "path"],
+    [
+        lambda x: x,
+        lambda x: np.asarray(x)[:, 1:],
+        lambda x: pd.DataFrame(x, copy=False),
+        anndata.AnnData,
+        dask.array.from_array,
+        np.copy,
+        "path",
+    ],
 )
 def test_explain_keeps_its_input_however_that_was_opened(wrap, latent):
     evidence = dimscan.explain(*latent, out="e.npy").to_frame().to_numpy()
@@ -158,3 +167,27 @@ def test_a_table_that_was_edited_in_a_folder_of_release_0_2_0(hours_later, old_p
     os.utime(table, (0, table.stat().st_mtime + 3600 * hours_later))
     with pytest.raises(ValueError, match=r"overwrite old.out.methods\.csv,"):
         old_project()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_edit_that_a_copy_of_such_a_folder_hides_is_not_lost(old_project):
+    Path("old/out/classes.png").write_text("mine")
+    old_project()
+    assert [path.read_text() for path in Path("old/out/.dimscan/replaced").glob("*-classes.png")] == ["mine"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("typo", [{"metadata": "gone.csv"}, {"match_on": "typo", "metadata": "old/a.csv"}])
+def test_a_typo_costs_no_result_of_such_a_folder(typo, old_project):
+    with pytest.raises(ValueError, match="every run failed"):
+        dimscan.benchmark("old/runs.csv", "k", out="old/out", metrics="ASC", **typo)
+    assert len(dimscan.concat("old/out")) == len(pd.read_csv("old/out/leaderboard.csv")) == 2
+
+
+def test_a_users_copy_of_a_result_is_left_whole(run, adata):
+    words = *COMMANDS["score"].split(), "--out", "out"
+    run(*words)
+    before = contents(shutil.copytree(*Path("out").glob("cells-*"), "out/submitted"))
+    adata[:200].copy().write_h5ad("cells.h5ad")
+    run(*words)
+    assert (contents("out/submitted"), pd.read_csv("out/leaderboard.csv")["n_cells"].tolist()) == (before, [200])

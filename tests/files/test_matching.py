@@ -303,3 +303,19 @@ def test_position_when_the_user_says_so():
 def test_two_vectors_with_reordered_row_numbers_are_not_both_paired_in_order():
     with pytest.raises(ValueError, match="ambiguous"):
         dimscan.score(X, pd.Series(TYPES, ORDER), cells=pd.Series(np.arange(N) < 40, OTHER))
+
+
+def test_numbers_under_two_headers_are_matched_only_when_the_user_says_so():
+    data = pd.DataFrame(X[ORDER]).add_prefix("V").assign(soma_joinid=ORDER)
+    keywords = {"metadata": table(cell_id=range(N)), "embedding": "V"}
+    with pytest.raises(ValueError, match="--match-on soma_joinid"):
+        dimscan.score(data, "cell_type", **keywords)
+    for key in ("cell_id", "soma_joinid"):
+        same_scores(dimscan.score(data, "cell_type", match_on=key, **keywords), dimscan.score(X, TYPES))
+
+
+def test_labels_that_were_filtered_and_then_sorted_are_not_paired_in_order():
+    labels = pd.Series(TYPES)[10:]
+    same_scores(dimscan.score(pd.DataFrame(X[10:]), labels), dimscan.score(X[10:], TYPES[10:]))
+    with pytest.raises(ValueError, match="ambiguous"):
+        dimscan.score(pd.DataFrame(X[10:]), labels.sort_values())

@@ -171,3 +171,35 @@ def test_a_table_of_runs_from_windows(tmp_path):
     table().to_csv(tmp_path / "data" / "a.csv")
     (tmp_path / "runs.csv").write_bytes(b"\xef\xbb\xbfFile;Method\r\ndata\\a.csv;PCA\r\n;\r\n")
     same_scores(dimscan.benchmark(tmp_path / "runs.csv", "type")["PCA", "type"], EXPECTED)
+
+
+@pytest.mark.parametrize("names", [[1, 2, 5, 9], ["PC1", "PC3", "PC5", "PC7"], ["LSI_2", "LSI_3", "S.Score", "mito"]])
+def test_covariates_beside_numbered_columns_with_gaps(names, saved):
+    with pytest.raises(ValueError, match="not clear which columns are dimensions"):
+        dimscan.score(saved(table(names, **{f"score {letter}": X[:, 0] for letter in "abcde"})), "type")
+
+
+@pytest.mark.parametrize("values", [[f"{i / 10}%" for i in range(N)], ["-", *map(str, np.arange(N - 1) % 9)]])
+def test_counts_or_percentages_in_text_are_not_dropped(values):
+    with pytest.raises(ValueError, match="'Lyz' is not numeric"):
+        dimscan.score(table(Lyz=values), "type")
+
+
+def test_a_row_of_totals_in_any_table(saved):
+    with_totals = pd.concat(
+        [table(), pd.DataFrame(dict.fromkeys(["z1", "z2", "z3", "z4"], 1e4) | {"type": "Total"}, ["Total"])]
+    )
+    same_scores(dimscan.score(saved(with_totals), "type"), EXPECTED)
+
+
+@pytest.mark.parametrize(("form", "years", "cause"), [("%y-%m-%d", 1, "or the year"), ("%m/%d/%y", 60, "century")])
+def test_years_of_two_digits_that_are_unclear(form, years, cause):
+    dates = pd.date_range(end="2021-12-28", periods=N, freq=f"{years}D")
+    with pytest.raises(ValueError, match=f"{cause}.*discrete"):
+        dimscan.score_factors(X, {"date": dates.strftime(form).tolist()})
+
+
+@pytest.mark.parametrize("name", ["13-{}-{}", "Mouse {}-{}", "21.10{}.0{:02}"])
+def test_categories_that_only_look_like_dates_or_numbers(name):
+    samples = pd.Categorical([name.format(i % 9 + 1, i % 14 + 10) for i in range(N)])
+    assert dimscan.score_factors(X, {"sample": samples}).factors["kind"].tolist() == ["discrete"]

@@ -38,6 +38,11 @@ def test_each_data_set_counts_once(scored):
     close(gains[["mean", "sd"]], [[0, 0], [0.05, np.std([0.3, -0.2], ddof=1)]])
 
 
+def test_each_label_column_counts_once_however_many_runs_it_has(scored):
+    rows = [*(("a", "k", "VAE", value) for value in (0.1, 0.2, 0.3)), ("a", "j", "VAE", 0.8)]
+    close(with_values(scored, rows).aggregate(summaries="LMS-SMI")["mean"], [0.5])
+
+
 def test_with_one_data_set_the_spread_is_over_runs(scored):
     table = with_values(scored, ROWS).select(dataset="a").aggregate(summaries="mean_lms")
     close(table[["mean", "sd", "mean_rank"]], [[0.2, np.nan, 2], [0.5, np.std([0.3, 0.4, 0.8], ddof=1), 1]])

@@ -76,3 +76,29 @@ def test_no_ranking_without_directions(adata):
 def test_a_result_of_format_1(adata):
     dimscan.load(FIXTURES / "scores_v1.npz").write_to(adata)
     close(scanpy.get.rank_genes_groups_df(adata, "A", key="dimscan_BMMI")["scores"], [0, -1])
+
+
+@pytest.mark.parametrize("place", ["layer", "raw"])
+def test_fold_changes_come_from_the_matrix_that_was_scored(place, genes):
+    genes.obs["type"] = pd.Categorical(["rare", *genes.obs["type"][1:]])
+    genes.uns["log1p"] = {"base": 2}
+    genes.layers["scored"] = genes.X.copy()
+    genes.raw = genes.copy() if place == "raw" else None
+    scores = dimscan.score(genes, "type", min_cells=2)
+    scanpy.tl.rank_genes_groups(genes, "type", groups=["B"], method="wilcoxon")
+    genes.X = genes.X[::-1].copy()
+    if place == "raw":
+        del genes.layers["scored"]
+    scores.write_to(genes)
+    ours, theirs = (
+        scanpy.get.rank_genes_groups_df(genes, "B", key=key).set_index("names")["logfoldchanges"].sort_index()
+        for key in ("dimscan_SMI", "rank_genes_groups")
+    )
+    close(ours, theirs, 1e-5)
+    assert genes.uns["dimscan_SMI"]["params"]["use_raw"] == (place == "raw")
+
+
+def test_labels_that_scanpy_cannot_find_get_a_warning(genes):
+    genes.obs["cluster"] = genes.obs["type"].cat.codes
+    with pytest.warns(match="are text"):
+        dimscan.score(genes, "cluster").write_to(genes)

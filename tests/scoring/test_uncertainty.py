@@ -334,3 +334,13 @@ def test_chance_does_not_depend_on_the_order_of_the_classes(form, adata):
         labels.iloc[:, ::-1] if labels.ndim == 2 else labels.cat.reorder_categories(labels.cat.categories[::-1])
     )
     close(*(dimscan.score(adata, y, embedding="X_pca", chance=True).estimates() for y in (labels, reversed_labels)))
+
+
+def test_a_tie_with_the_best_is_judged_on_the_same_halves():
+    """The runs' own intervals overlap, but their errors go together, so the small lead is real."""
+    x, labels = dimscan.datasets.simulate(2000, 4, 4)
+    blurred = x + 0.25 * np.random.default_rng(0).normal(size=x.shape)
+    comparison = dimscan.compare({"sharp": x, "blurred": blurred}, labels, metrics="BMMI", n_splits=20)
+    ((best, second),) = ([row.ranking_score for row in rows] for rows in ranked(comparison, "LMS-BMMI").values())
+    assert best.value - second.value < np.hypot(best.margin, second.margin)
+    assert (best.leads, second.leads) == (True, False)

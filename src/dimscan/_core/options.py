@@ -108,9 +108,10 @@ class Options:
         return {name: getattr(self, name) for name in self.names(Effect.SCORES, Effect.EXTRAS)}
 
     def identity(self) -> dict[str, Any]:
-        """Those that make another run, where they are not at their defaults."""
+        """Those that make another run, where they are not at their defaults. Lists hold text, as a command gives it."""
         values = {name: getattr(self, name) for name in self.names(Effect.SCORES, Effect.INPUT)}
-        return {name: value for name, value in values.items() if value != getattr(self._defaults(), name)}
+        changed = {name: value for name, value in values.items() if value != getattr(self._defaults(), name)}
+        return {name: tuple(map(str, value)) if isinstance(value, tuple) else value for name, value in changed.items()}
 
     @classmethod
     @cache

@@ -93,7 +93,9 @@ class Sweep:
         if "metadata" in options:
             options["metadata"] = Path(options["metadata"]).expanduser().resolve()
         name = embedding or self.dimensions.layer or "X"
-        return Origin(Path(data).expanduser().resolve(), name, options, self.started)
+        path = Path(data).expanduser().absolute()
+        file = path.resolve()
+        return Origin(file, name, options, self.started, None if path == file else path)
 
     def score_one(self, data: Any, embedding: str | None) -> Scores:
         ((_, outcome),) = self.run({None: data}, embedding_keys({"embedding": embedding}), with_cell_sets=False)

@@ -104,6 +104,8 @@ def explain(
             labelled = aligned.target(name)
             cell_names = aligned.cell_names(name)
         request.warn_of_likely_mistakes()
+        if values_file:
+            values_file.refuse_if_source_of(dataset.matrix)
         _check(labelled, dataset.matrix.shape[1], classifier)
         question = _question(options, labelled.classes, dataset.dims)
         shares = plan(dataset.matrix, labelled, options, classifier, request.threads, budget, work(dataset.matrix))

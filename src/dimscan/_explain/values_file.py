@@ -13,10 +13,21 @@ import numpy as np
 from dimscan_kernels.arrays import Array
 
 from .._atomic import PathLike, atomic_write
+from .._matrices.matrix import Matrix
+from .._messages import InputError
 from .._ownership import add_receipt, refuse_in_the_way, writing_to
 from .._sources.opening import input_paths
 
 _MAPPING_LOCKS_FILES = os.name == "nt"
+_VALUES_AT_ONCE = 1 << 16
+
+
+def _rare_values(matrix: Matrix) -> Array:
+    """A few with so many digits that no other computation gives them."""
+    for _, rows in matrix.row_blocks(_VALUES_AT_ONCE) if matrix.key_size == 8 else ():
+        if len(finite := rows[np.isfinite(rows)]):
+            return np.asarray(finite[finite != np.round(finite, 12)][:4])
+    return np.empty(0)
 
 
 class ValuesFile:
@@ -30,6 +41,17 @@ class ValuesFile:
         if self._path.is_file() and not self._path.stat().st_size:  # as `tempfile` makes one to be filled
             add_receipt(folder, [self._path])
         refuse_in_the_way(folder, [self._path.name], self._inputs)
+
+    def refuse_if_source_of(self, matrix: Matrix) -> None:
+        """An array does not say which file it was read or mapped from, but its values do."""
+        if not self._path.exists() or not self._path.stat().st_size or not len(sought := _rare_values(matrix)):
+            return
+        with self._path.open("rb") as file:  # its header's length is a multiple of eight bytes
+            while len(values := np.fromfile(file, np.float64, _VALUES_AT_ONCE)):
+                if np.isin(values, sought).any():
+                    raise InputError(
+                        f"the results would overwrite the input {self._path}: choose another place for them"
+                    )
 
     @contextmanager
     def writing(self) -> Iterator[BinaryIO]:

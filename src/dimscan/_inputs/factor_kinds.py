@@ -91,9 +91,10 @@ def _spelt_out(labels: Labels, continuous: bool | None, ignored: Sequence[Hashab
     known = ~labels.missing & ~is_among(labels.classes, ignored)
     texts = labels.classes[known].astype(str)
     many = bool(continuous) or len(texts) > MOST_LEVELS or is_mostly_distinct(len(texts), len(labels.codes))
-    if many:
+    is_categorical = labels.declared and not continuous  # such as samples named 13-1-10, unless plainly dates
+    if many and not is_categorical:
         refuse_grouped_digits(texts)
-    if many and are_dates(texts):
+    if many and are_dates(texts, with_full_year=is_categorical):
         numbers = dates(texts)
     elif (many or not labels.declared) and are_percentages(texts):
         numbers = percentages(texts)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from .._memory import Budget
 from .._messages import named
-from .._sources.source import Cells, Column, Kind, is_name_header, is_row_header
+from .._sources.source import Cells, Column, Kind, is_id_header, is_name_header, is_row_header
 from .keys import Key
 
 _NEARLY_ALL = 0.9
@@ -70,6 +70,15 @@ class KeyColumns:
         texts = (self.key(column) for column in self.columns if column.kind in _TEXTS)
         others = [key for key in texts if not (key.is_declared or key.is_numbers) and key.distinct_share > _NEARLY_ALL]
         return sorted([*declared, *others], key=lambda key: (key.is_numbers, key.is_counting))
+
+    @cached_property
+    def identifiers(self) -> list[Key]:
+        """Its names or, without any but row numbers, also its distinct numbers under a header such as `soma_joinid`."""
+        if not all(key.is_numbers and key.is_unheaded for key in self.names):
+            return self.names
+        hinted = (self.key(column) for column in self.columns if is_id_header(column.name) and not column.is_index)
+        numbered = (key for key in hinted if key.column.kind in (*_TEXTS, Kind.WHOLE) and not key.is_unheaded)
+        return [*self.names, *(key for key in numbered if key.is_numbers and key.distinct_share == 1)]
 
     def identifies(self, column: Column, *, is_file: bool, beside_decimals: bool, shared: Collection[Hashable]) -> bool:
         """Whether a table's column is about which cell a row is, and so no dimension. `shared` are the metadata's."""

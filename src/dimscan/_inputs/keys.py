@@ -96,20 +96,22 @@ class Key:
     def is_numbers(self) -> bool:
         return bool(self.head.type == pa.int64())
 
-    @cached_property
-    def spells_fractions(self) -> bool:
-        """Whether it is text, and most of its first values are numbers with a decimal or thousands mark."""
+    def _mostly_spells(self, pattern: str) -> bool:
         if not self.is_text:
             return False
-        marked = pc.match_substring_regex(self.head, _MARKED_NUMBER)
-        return bool(2 * pc.sum(marked, min_count=0).as_py() > len(self.head))
+        return bool(2 * pc.sum(pc.match_substring_regex(self.head, pattern), min_count=0).as_py() > len(self.head))
+
+    @property
+    def spells_numbers(self) -> bool:
+        """Whether it is text, although most of its first values are numbers or percentages."""
+        return self._mostly_spells(rf"{_MARKED_NUMBER}|^-?(0|[1-9]\d*)$|\d ?%$")
 
     @cached_property
     def distinct_share(self) -> float:
         """Among the first values; 0 for decimal numbers, which are measurements however they are stored."""
         if pa.types.is_floating(self.head.type):
             return 0.0
-        if self.spells_fractions and not self.is_declared:
+        if not self.is_declared and self._mostly_spells(rf"{_MARKED_NUMBER}|\d ?%$"):
             return 0.0
         return float(pc.count_distinct(self.head).as_py() / len(self.head))
 

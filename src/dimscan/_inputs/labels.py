@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from .._matrices.matrix import Matrix
 from .._matrices.validate import check_codes
 from .._memory import Budget
 from .._messages import InputError, listing
-from .._sources.source import MISSING_TEXTS, R_MISSING, Column, Kind, decoded_text
+from .._sources.source import MISSING_TEXTS, R_MISSING, TOTAL, Column, Kind, decoded_text
 
 MAX_CLASSES = 2**20
 _DIRECT_RANGE = 1 << 16  # integers this close together serve as codes, without hashing
@@ -66,6 +66,16 @@ def from_column(column: Column, budget: Budget) -> Labels:
         if high - low < min(_DIRECT_RANGE, len(held) // 2) and abs(low) < 2**62:
             return Labels(pd.Index(np.arange(low, high + 1)), held, low, declared=False)
     return _from_pieces(column, budget)
+
+
+def without_total(labels: Labels) -> Labels:
+    """A last row that alone has a label such as "Total" is no cell, and counts as unlabelled."""
+    if labels.codes is None or not len(labels.codes) or (last := labels.codes[-1]) < labels.first:
+        return labels
+    name = labels.classes[last - labels.first]
+    if not (isinstance(name, str) and TOTAL.fullmatch(name)) or (labels.codes[:-1] == last).any():
+        return labels
+    return replace(labels, codes=np.append(labels.codes[:-1], labels.codes.dtype.type(labels.first - 1)))
 
 
 def _factorized(piece: Any, name: Hashable) -> tuple[Array, list[Any]]:

@@ -1,6 +1,7 @@
 """Which row of a table of labels belongs to each cell. `docs/inputs.md` gives these rules, with examples."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from dimscan_kernels.arrays import Array
 
 from .._messages import InputError, listing, spelt
-from .._sources.source import index_column
+from .._sources.source import Kind, index_column
 from .join import Join, are_one_index, duplicates
 from .key_columns import KeyColumns, columns_named, shared_columns
 from .keys import Key
@@ -79,7 +80,7 @@ def pair(
 def _candidates(data: KeyColumns, table: KeyColumns) -> list[Join]:
     """The data's names against each column of mostly distinct values, and each such column that both sides have."""
     distinct = [key for key in table.keys if key.could_name_cells]
-    pairs = [(names, key) for names in data.names for key in distinct]
+    pairs = [(names, key) for names in data.identifiers for key in distinct]
     pairs += [(in_data, key) for in_data, key in shared_columns(data, table) if key in distinct]
     return [Join(*keys, data.budget) for keys in dict.fromkeys(pairs)]
 
@@ -109,16 +110,14 @@ def _may_be_a_count(join: Join) -> bool:
 
 
 def _may_be_row_numbers(join: Join) -> bool:
-    """Numbers name cells if the headers of both sides say so, or if one has a header and both have wide gaps."""
+    """Numbers name cells if both sides have the same header, or if one has a header and both have wide gaps."""
     sides = join.in_data, join.in_table
     if all(key.is_unheaded for key in sides):
         return True
     if all(key.is_counting for key in sides) and join.n_cells != join.in_table.column.length:
         return True  # the shorter may have been numbered anew
     same_header = str(join.in_data.column.name).lower() == str(join.in_table.column.name).lower()
-    if same_header or all(key.is_hinted and not key.is_unheaded for key in sides):
-        return False
-    return any(key.has_few_gaps for key in sides)
+    return not same_header and any(key.has_few_gaps for key in sides)
 
 
 def _is_key(join: Join) -> bool:
@@ -150,8 +149,13 @@ def _chosen(data: KeyColumns, table: KeyColumns, match_on: str) -> list[Join]:
             columns = [column for column in side.cells.columns if column.is_index or column.name == ""]
         return list(map(side.key, columns))
 
-    def row_numbers(side: KeyColumns) -> list[Key]:
-        return side.counters[:1] or [side.key(index_column(pd.RangeIndex(side.cells.count)))]
+    def stand_ins(side: KeyColumns) -> list[Key]:
+        if names := [key for key in side.identifiers if not (key.is_unheaded and key.is_counting)]:
+            return names
+        # Other distinct numbers may be what the user means. If they disagree with the row numbers, that is an error.
+        whole = (key for key in side.keys if key.column.kind is not Kind.DECIMAL and key.is_numbers)
+        rivals = [key for key in whole if key.distinct_share == 1 and not key.is_counting]
+        return [*(side.counters[:1] or [side.key(index_column(pd.RangeIndex(side.cells.count)))]), *rivals]
 
     in_data = named_in(data)
     in_table = named_in(table)
@@ -159,10 +163,7 @@ def _chosen(data: KeyColumns, table: KeyColumns, match_on: str) -> list[Join]:
         names = (column.name for side in (table, data) for column in side.cells.columns)
         available = listing(dict.fromkeys(name for name in names if name not in (None, "")))
         raise InputError(f"unknown column {match_on!r} to match on; available: {available}")
-    distinct = (key for key in table.keys if key.could_name_cells and not (key.is_unheaded and key.is_counting))
-    in_data = in_data or data.names or row_numbers(data)
-    in_table = in_table or [key for key in distinct if key.is_text or key.is_hinted] or row_numbers(table)
-    return [Join(first, second, data.budget) for first in in_data for second in in_table]
+    return [Join(*keys, data.budget) for keys in product(in_data or stand_ins(data), in_table or stand_ins(table))]
 
 
 def _by_key(keys: list[Join], data: KeyColumns, table: KeyColumns, allow_missing: bool | None) -> Pairing:
@@ -172,9 +173,12 @@ def _by_key(keys: list[Join], data: KeyColumns, table: KeyColumns, allow_missing
         _refuse(best, data, table, may_allow=allow_missing is not None)
     for rival in keys:
         if 2 * rival.n_found > best.n_found and not rival.with_duplicates and rival.contradicts(best):
+            first, second = (
+                join.in_data if best.in_table is rival.in_table else join.in_table for join in (best, rival)
+            )
             raise InputError(
-                f"cells can be matched in two ways, which disagree: by {best.in_table} or by {rival.in_table}. "
-                f"Choose {_match_on(best.in_table)} or {_match_on(rival.in_table)}"
+                f"cells can be matched in two ways, which disagree: by {first} or by {second}. "
+                f"Choose {_match_on(first)} or {_match_on(second)}"
             )
     return Pairing("name", best.rows)
 

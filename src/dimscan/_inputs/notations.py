@@ -9,17 +9,22 @@ import pyarrow as pa
 
 from dimscan_kernels.arrays import Array
 
-from .._messages import InputError, listing
+from .._messages import InputError, spelt
 from .._sources.text_layout import NUMBER
 from .numbers import NotNumbers, NumberParser
 
 _SAMPLE = 64
 _PERCENTAGE = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?\s?%", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?\d{1,3}([\s,.'\u2019]\d{3})+([.,]\d+)?")
-_DATE = re.compile(r"(\d{1,4}[-/. ] ?(\d{1,2}|[a-z]{3,9})|[a-z]{3,9} \d{1,2})[-/., ] ?\d{1,4}([ T].*)?", re.IGNORECASE)
-_DAYS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_DATE = re.compile(rf"(\d{{1,4}}[-/. ] ?(\d\d?|{_MONTH})|{_MONTH} \d\d?)[-/., ] ?\d{{1,4}}([ T].*)?", re.IGNORECASE)
+_FULL_YEAR = re.compile(r".*\b(19|20)\d\d\b.*")
+_DAYS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d")
 _NAMED_DAYS = ("%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_HALF_A_CENTURY = 50 * 365 * 24 * 3600  # seconds
+_IF_CLASSES = f"If they are the names of classes, give {spelt('discrete')}"
+_HOW_TO_SAVE = f"Save them as year-month-day, such as 2021-03-25. {_IF_CLASSES}"
 _EPOCH = pd.Timestamp(0, tz="UTC")
 
 
@@ -32,14 +37,16 @@ def are_percentages(names: pd.Index) -> bool:
     return _mostly(_PERCENTAGE, names)
 
 
-def are_dates(names: pd.Index) -> bool:
-    return _mostly(_DATE, names)
+def are_dates(names: pd.Index, *, with_full_year: bool) -> bool:
+    return _mostly(_DATE, names) and (not with_full_year or _mostly(_FULL_YEAR, names))
 
 
 def refuse_grouped_digits(texts: pd.Index) -> None:
     """Such as 12 345 or 1,234.5, which would be taken for the names of classes."""
     if _mostly(_GROUPED, texts) and not _mostly(NUMBER, texts):
-        raise InputError(f"its numbers have marks between the thousands, as in {texts[-1]!r}. Save plain numbers")
+        raise InputError(
+            f"its numbers have marks between the thousands, as in {texts[-1]!r}. Save plain numbers. {_IF_CLASSES}"
+        )
 
 
 def percentages(texts: pd.Index) -> Array:
@@ -70,7 +77,9 @@ def dates(texts: pd.Index) -> Array:
     for other in others:
         if (unclear := first != other).any():
             raise InputError(
-                f"in dates such as {listing(texts[unclear], 1)} the day or the month may come first. "
-                "Save them as year-month-day, such as 2021-03-25"
+                f"in dates such as {texts[unclear][0]!r} the day or the month may come first, or the year. "
+                f"{_HOW_TO_SAVE}"
             )
+    if np.ptp(first) > _HALF_A_CENTURY and not _mostly(_FULL_YEAR, texts):
+        raise InputError(f"dates such as {texts[0]!r} do not say their century. {_HOW_TO_SAVE}")
     return first

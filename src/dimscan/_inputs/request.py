@@ -16,7 +16,7 @@ from .._sources.vectors import joined_batches
 from .._threads import thread_count
 from .given import Located, given_labels, given_vector
 from .key_columns import KeyColumns, columns_named
-from .labels import Labels, from_column, is_among, look_alike, refuse_continuous
+from .labels import Labels, from_column, is_among, look_alike, refuse_continuous, without_total
 from .matching import POSITION
 from .target import Target
 
@@ -118,7 +118,7 @@ class Request:
         return self._key_columns[cells]
 
     def read_labels(self, column: Column, budget: Budget) -> Labels:
-        labels = from_column(column, budget)
+        labels = without_total(from_column(column, budget))
         if column.untyped and (alike := look_alike(labels.classes)):
             self.note("alike", f"the labels {listing(alike)} in {column.name!r} look alike, but are scored apart")
         return labels

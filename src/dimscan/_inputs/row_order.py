@@ -15,14 +15,19 @@ _WORD = re.compile(r"[^\W_]{6,}")  # long enough not to turn up in a name by cha
 
 
 def shuffled_row_numbers(data: KeyColumns, table: KeyColumns) -> Key | None:
-    """Where one side counts its rows: a column of the other that holds such numbers in another order."""
-    suspects = (table.keys if data.is_numbered else []) + (data.names if table.is_numbered else [])
+    """Where one side counts its rows: a column of the other that seems to hold row numbers, but not in rising order."""
+    suspects = (table.keys if data.is_numbered else []) + (data.identifiers if table.is_numbered else [])
     for key in suspects:
         if key.is_numbers and key.distinct_share == 1 and not key.is_counting and not key.values.null_count:
             low, high = key.bounds
-            if low in (0, 1) and high - low + 1 == key.column.length and not len(duplicates(key, data.budget)):
+            is_every_row = low in (0, 1) and high - low + 1 == key.column.length
+            if (is_every_row and not len(duplicates(key, data.budget))) or (key.is_unheaded and _ever_falls(key)):
                 return key
     return None
+
+
+def _ever_falls(key: Key) -> bool:
+    return bool(pc.any(pc.less(key.values[1:], key.values[:-1])).as_py())
 
 
 def signs_of_another_order(data: KeyColumns, table: KeyColumns) -> Iterator[str]:

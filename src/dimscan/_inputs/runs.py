@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -31,6 +31,7 @@ class Run:
     metadata: str | None  # its own, in place of the call's
     labels: dict[Hashable, Any]
     description: dict[str, Any]
+    row: dict[str, Any] = field(default_factory=dict)  # as much of that as its table gave
 
     @cached_property
     def resolved(self) -> Path:
@@ -122,7 +123,7 @@ def read_runs(
                 if first != number:
                     repeats.append(f"run {number} repeats run {first}")
                     continue
-                run = Run(str(path), embedding, str(metadata) if metadata else None, {}, description)
+                run = Run(str(path), embedding, str(metadata) if metadata else None, {}, description, row)
                 runs.setdefault(tuple(description.items()), run).labels[name] = asked[name]
     if repeats:
         warn(f"rows with the same file, embedding and labels count once: {listing(dict.fromkeys(repeats), 5)}")

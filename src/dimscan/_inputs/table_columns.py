@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from pandas.api.types import infer_dtype
 
-from .._matrices.matrix import runs
 from .._messages import InputError, listing, spelt
 from .._sources.source import Column, Kind
 from .key_columns import KeyColumns
@@ -22,11 +21,11 @@ _FEW_SERIES = 8  # a table of genes has hundreds, such as SOX1 and SOX2
 
 
 class _Series(NamedTuple):
-    """Names that share a prefix and are numbered consecutively, give or take a gap."""
+    """Names that share a prefix and end in a number."""
 
     prefix: str
-    first: int
     names: list[Hashable]
+    looks_like_dimensions: bool  # as PC_7, or PC1 to PC30 do, unlike the genes S100A8 and S100A9
 
 
 def with_prefix(columns: list[Column], prefix: str) -> list[Column]:
@@ -59,8 +58,11 @@ def _series_in(names: tuple[Hashable, ...]) -> list[_Series]:
     series = []
     for prefix, numbered in members.items():
         numbers = sorted({number for number, _ in numbered})
-        if len(numbers) > 1 and max(map(len, runs(np.array(numbers)))) >= max(2, len(numbered) / 2):
-            series.append(_Series(prefix, numbers[0], [name for _, name in numbered]))
+        is_marked = prefix[-1:] in ("", "_")
+        has_few_gaps = numbers[-1] - numbers[0] < 2 * len(numbers)
+        if len(numbers) > 1 and (is_marked or has_few_gaps):
+            starts_low = numbers[-1] <= 2 * len(numbers)
+            series.append(_Series(prefix, [name for _, name in numbered], is_marked or starts_low))
     return sorted(series, key=lambda one: -len(one.names))
 
 
@@ -78,9 +80,11 @@ def without_annotations(columns: list[Column], key_columns: KeyColumns) -> list[
     def seems_a_dimension(column: Column) -> bool:
         if _prefix(column) in prefixes:
             return True
-        if column.kind is Kind.CATEGORY or column.head().dtype.kind in "mM":
+        if column.kind is Kind.CATEGORY:
+            return not (key_columns.key(column).is_text or key_columns.key(column).is_numbers)
+        if column.head().dtype.kind in "mM":
             return False
-        return infer_dtype(column.head()) not in _ANNOTATIONS or key_columns.key(column).spells_fractions
+        return infer_dtype(column.head()) not in _ANNOTATIONS or key_columns.key(column).spells_numbers
 
     return [column for column in columns if column.kind.is_numeric or seems_a_dimension(column)]
 
@@ -94,9 +98,9 @@ def refuse_covariates(numeric: list[Column], key_columns: KeyColumns, *, describ
     if series and len(series[0].names) == len(numeric):
         return
     everything = f"To score all columns, give {spelt('embedding', '')}"
-    for prefix, first, names in series:
+    for prefix, names, looks_like_dimensions in series:
         may_be_genes = len(series) > _FEW_SERIES and not prefix.endswith("_")
-        if 2 * len(names) >= len(numeric) or (first <= 1 and not may_be_genes):
+        if 2 * len(names) >= len(numeric) or (looks_like_dimensions and not may_be_genes):
             numbered = set(names)
             others = listing((column.name for column in numeric if column.name not in numbered), 5)
             by_prefix = f"To score the numbered ones, give {spelt('embedding', prefix)}. " if prefix else ""

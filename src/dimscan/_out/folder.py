@@ -24,7 +24,7 @@ from .leaderboard import EVERY_OUTPUT, ReportOptions, refuse_leaderboard_in_the_
 from .outdated import Stored, after_moves, of_edited_rows, of_failed_runs, of_repeated_work, settings_of
 from .stamps import Stamps, mark_of
 from .subfolder import EVERY_FILE_NAME, file_names, write_scores
-from .tasks import Task
+from .tasks import Task, is_subfolder_name
 
 
 class Tally(NamedTuple):
@@ -99,7 +99,7 @@ class OutFolder:
                 "origin": task.origin.pack(self.path),
                 "table": self._table,
                 "mark": mark_of(task.run.resolved),
-                "stamp": task.stamp(self._stamps),
+                "version": task.version(self._stamps),
                 "key": task.key(self._stamps),
                 "cell_set": result.cell_set,
                 "order": result.order,
@@ -129,9 +129,10 @@ class OutFolder:
         folders = {result.finished.folder for result in outdated}
         outdated += of_repeated_work([result for result in results if result.finished.folder not in folders])
         for finished, _ in outdated:
-            if finished_at(finished.folder) == finished:  # and has not been written anew meanwhile
+            # A copy under another name is the user's, and another job may have written the result anew meanwhile.
+            if is_subfolder_name(finished.folder.name) and finished_at(finished.folder) == finished:
                 (finished.folder / DONE).unlink(missing_ok=True)
-        return {result.finished.folder for result in outdated}
+        return {result.finished.folder for result in outdated if is_subfolder_name(result.finished.folder.name)}
 
     def finish(
         self, tasks: Sequence[Task], failed: Sequence[Task], report: ReportOptions, failures: Mapping[RowKey, str]

@@ -10,7 +10,7 @@ import pandas as pd
 from .. import pl
 from .._core.metrics import METRICS
 from .._messages import named
-from .._ownership import add_receipt, refuse_in_the_way, writing_to
+from .._ownership import claim, refuse_in_the_way, writing_to
 from .._results.aggregation import summary_names
 from .._results.comparison import Comparison
 from .._results.identity import Description
@@ -81,7 +81,8 @@ def _claim_files_of_release_0_2_0(path: Path) -> None:
         in_time = file.is_file() and -_SECONDS_TO_DRAW < file.stat().st_mtime - written < _SECONDS_TO_COPY
         return in_time and (file.suffix != ".csv" or file.read_bytes().startswith(b'"'))
 
-    add_receipt(path, filter(is_unchanged, (path / name for name in (COMPARISON, *header["beside"]))))
+    listed = (path / name for name in EVERY_OUTPUT if name in (COMPARISON, *header["beside"]))
+    claim(path, list(filter(is_unchanged, listed)))
 
 
 def refuse_leaderboard_in_the_way(

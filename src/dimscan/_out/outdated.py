@@ -45,34 +45,37 @@ def of_edited_rows(results: Sequence[Stored], tasks: Sequence[Task], table: str)
     """Those of rows of this table that now have another file, embedding or metadata."""
     rows = defaultdict[Hashable, list[Description]](list)
     for task in tasks:
-        if row := frozenset(described(task.run.description).items()):
-            rows[row, task.labels].append(task.run.description | {"file": task.run.resolved})
+        if name := frozenset(described(task.run.row).items()):
+            rows[name, task.labels].append(task.run.row | {"file": task.run.resolved})
     for result in results:
         entry = result.entry
         listed = rows.get((frozenset(described(entry.description).items()), entry.labels))
-        is_from_table = result.finished.done.get("table") == table
-        if listed and is_from_table and entry.origin and {**entry.description, "file": entry.origin.file} not in listed:
-            yield result
+        if listed and entry.origin and result.finished.done.get("table") == table:
+            recorded = {**entry.description, "file": entry.origin.file}
+            if not any(row.items() <= recorded.items() for row in listed):
+                yield result
 
 
 def of_failed_runs(results: Sequence[Stored], failed: Sequence[Task], stamps: Stamps) -> Iterator[Stored]:
-    """A result stands if its file has only gone, or if the failure came with other options."""
+    """A result goes if its files have changed, or if the very same job now fails. A mistyped option costs none."""
 
-    def failed_by_its_options(task: Task, finished: Finished) -> bool:
+    def is_outdated(task: Task, finished: Finished) -> bool:
+        if "version" not in finished.done:  # release 0.2.0 recorded none
+            return False
         with suppress(OSError, ValueError):
-            return bool(finished.done.get("stamp") == task.stamp(stamps) and finished.done["key"] != task.key(stamps))
-        return False
+            return bool(finished.done["version"] != task.version(stamps) or finished.done["key"] == task.key(stamps))
+        return True
 
     by_file = defaultdict[Hashable, list[Task]](list)
     for task in failed:
-        if task.run.resolved.exists():
+        if all(file.exists() for file in task.files):
             by_file[task.run.resolved, task.labels].append(task)
     for result in results:
         if (origin := result.entry.origin) is None:
             continue
         for task in by_file[origin.file, result.entry.labels]:
             is_its_run = is_same_run(task.origin, task.run.description, origin, result.entry.description)
-            if is_its_run and not failed_by_its_options(task, result.finished):
+            if is_its_run and is_outdated(task, result.finished):
                 yield result
 
 

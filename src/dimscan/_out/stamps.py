@@ -1,22 +1,27 @@
 """What the file system says of an input, to tell whether it has changed or moved. Hashing would outlast scoring."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._sources.opening import files_behind
 from .finished import digest
 
 
-class Stamps(dict[Any, str]):
-    """By path. A stamp changes whenever the file, or any that it leads to, is written or moved.
+class Stamp(NamedTuple):
+    """Of a file, and all that it leads to."""
 
-    A file is stamped when it is first asked about, which is before it is read.
-    """
+    version: str  # changes when they are written, and survives a move
+    exact: str  # also changes when they are moved or copied
 
-    def __missing__(self, path: Any) -> str:
-        statuses = [(str(file), file.stat()) for file in files_behind(path) if file.exists()]
-        facts = [(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for file, status in statuses]
-        return self.setdefault(path, digest(facts))
+
+class Stamps(dict[Any, Stamp]):
+    """By path. A file is stamped when it is first asked about, which is before it is read."""
+
+    def __missing__(self, path: Any) -> Stamp:
+        statuses = {str(file): file.stat() for file in files_behind(path) if file.exists()}
+        version = digest([(status.st_size, status.st_mtime_ns) for status in statuses.values()])
+        exact = digest((version, [(file, status.st_ctime_ns) for file, status in statuses.items()]))
+        return self.setdefault(path, Stamp(version, exact))
 
 
 def mark_of(file: Path) -> str | None:

@@ -16,6 +16,10 @@ from .stamps import Stamps
 _NOT_TABLES = (".h5ad", ".h5mu", ".zarr", ".zarr.zip", ".npy")
 
 
+def is_subfolder_name(name: str) -> bool:
+    return bool(re.fullmatch(r"\w*-\w*-\w*-[0-9a-f]{8}", name))
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     run: Run
@@ -24,7 +28,7 @@ class Task:
 
     @cached_property
     def origin(self) -> Origin:
-        origin = self.sweep.origin_of(self.run.resolved, self.run.embedding)
+        origin = self.sweep.origin_of(self.run.path, self.run.embedding)
         assert origin is not None  # with an output folder, no input is in memory
         return origin
 
@@ -32,17 +36,21 @@ class Task:
         """Other work has another. Its name stays the same when the project is moved."""
         origin = self.origin
         packed = origin.pack(folder)
-        paths = {name: relative for name, (relative, _) in packed["paths"].items()}
+        paths = {name: relative for name, (relative, _) in packed["paths"].items() if name != "link"}
         settings = sorted(self.sweep.method.metrics), self.sweep.resampling.chance
         description = sorted(described(self.run.description).items())
         identity = digest((paths, origin.embedding, self.labels, description, packed["options"], settings))
         words = (origin.file.stem, origin.embedding, self.labels)
         return folder / "-".join([*(re.sub(r"[^A-Za-z0-9_]+", "_", str(word))[:40] for word in words), identity[:8]])
 
-    def stamp(self, stamps: Stamps) -> str:
-        """Of its files."""
-        metadata = self.sweep.request.selection.metadata
-        return stamps[self.run.path] if metadata is None else digest((stamps[self.run.path], stamps[metadata]))
+    @property
+    def files(self) -> list[Path]:
+        """The data, and any metadata."""
+        given = self.run.path, self.sweep.request.selection.metadata
+        return [Path(path).expanduser() for path in given if path is not None]
+
+    def version(self, stamps: Stamps) -> str:
+        return digest([stamps[file].version for file in self.files])
 
     def key(self, stamps: Stamps) -> str:
         """Of all that its result depends on."""
@@ -50,4 +58,5 @@ class Task:
         # In a table, the columns that are not labels are the dimensions.
         is_table = not self.run.path.lower().rstrip("/").endswith(_NOT_TABLES)
         labels = is_table and sorted(map(str, self.sweep.request.columns))
-        return digest((self.stamp(stamps), self.run.embedding, labels, sorted(options.items()), __version__))
+        files = [stamps[file].exact for file in self.files]
+        return digest((files, self.run.embedding, labels, sorted(options.items()), __version__))

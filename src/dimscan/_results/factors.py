@@ -222,7 +222,9 @@ class FactorScores(Displayed):
         scverse.store(adata, key, "factors", tables)
         explained = values["explained"]
         p_values = [factor.p_values(shares) for factor, shares in zip(self.described, explained.T, strict=True)]
-        effects = Effects(np.transpose(p_values), log_odds((1 + self.arrays["lead"].clip(-1, 1)) / 2), "odds")
+        effects = Effects(
+            np.transpose(p_values), log_odds((1 + self.arrays["lead"].clip(-1, 1)) / 2), {"ratio_of": "odds"}
+        )
         store_ranking(adata, f"{key}_factors", "factor", explained, effects, self.dims, self._names)
 
     def _display(self) -> tuple[str, list[pd.DataFrame]]:

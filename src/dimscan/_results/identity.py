@@ -31,8 +31,10 @@ def relative_to(path: Path, folder: Path) -> str:
 
 
 def _located(relative: str, absolute: str, folder: Path) -> Path:
+    """Where the file was or, if it is gone from there, where it would be had it moved with the folder."""
     near = Path(os.path.normpath(folder.resolve() / relative))
-    return near if os.path.exists(near) else Path(absolute)  # noqa: PTH110 (Path.exists raises in a closed folder)
+    exists = os.path.exists  # Path.exists raises in a folder that is closed to this user
+    return near if not exists(absolute) and exists(near) else Path(absolute)
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,14 @@ class Origin:
     embedding: str
     # Those that change scores and were not left at their defaults. Files are resolved paths, and None is unknown.
     options: Mapping[str, Any]
-    time: float
+    time: float  # 0 for release 0.2.0, which recorded only some options
+    link: Path | None = None  # by which the file was reached
 
-    def has_options_of(self, other: "Origin") -> bool:
-        pairs = (
-            (self.options.get(name, ...), other.options.get(name, ...)) for name in {*self.options, *other.options}
-        )
-        return all(first == second or first is None or second is None for first, second in pairs)
+    def other_options(self, other: "Origin") -> set[str]:
+        """The names of those that are known to differ."""
+        unknown = {name for origin in (self, other) for name, value in origin.options.items() if value is None}
+        names = {*self.options, *other.options} - unknown
+        return {name for name in names if self.options.get(name) != other.options.get(name)}
 
     def moved(self, old: Path, new: Path) -> "Origin":
         """After the folder `old` became `new`."""
@@ -61,7 +64,7 @@ class Origin:
 
     def pack(self, folder: Path) -> dict[str, Any]:
         """For a file that is saved in `folder`."""
-        values = {"file": self.file, **self.options}
+        values = {"file": self.file, **({"link": self.link} if self.link else {}), **self.options}
         paths = {name: path for name, path in values.items() if isinstance(path, Path)}
         return {
             "paths": {name: [relative_to(path, folder), str(path)] for name, path in paths.items()},
@@ -74,8 +77,9 @@ class Origin:
     def unpack(cls, packed: Mapping[str, Any], folder: Path) -> "Origin":
         paths = {name: _located(relative, absolute, folder) for name, (relative, absolute) in packed["paths"].items()}
         file = paths.pop("file")
+        link = paths.pop("link", None)
         options = {name: decode(value) for name, value in packed["options"].items()}
-        return cls(file, packed["embedding"], options | paths, float(packed["time"]))
+        return cls(file, packed["embedding"], options | paths, float(packed["time"]), link)
 
 
 class Entry(NamedTuple):
@@ -103,12 +107,22 @@ def is_same_run(newer: Origin, description: Description, older: Origin, older_de
 
     A file that is described anew, as by the next seed, holds another run.
     """
+    is_relinked = older.link is not None and older.link == newer.link and bool(described(older_description))
     return (
-        older.file == newer.file
-        and older_description.get("embedding") == description.get("embedding")
+        (older.file == newer.file or is_relinked)
+        and str(older_description.get("embedding")).lower() == str(description.get("embedding")).lower()
         and described(older_description) in ({}, described(description))
-        and older.has_options_of(newer)
+        and not older.other_options(newer)
     )
+
+
+def _is_repeat(first: Entry, second: Entry) -> bool:
+    """Options that happen to change no score of one run still make another, as they do for its rivals."""
+    if first.origin and second.origin and first.origin.time and second.origin.time:
+        differing = first.origin.other_options(second.origin) - {"metadata"}  # which may only have moved
+        if differing:
+            return False
+    return have_same_scores(first.scores, second.scores)
 
 
 def _is_update(newer: Entry, older: Entry) -> bool:
@@ -125,7 +139,7 @@ def _aliases(entry: Entry) -> list[Hashable]:
         words: Hashable = frozenset(spelt.items())
     else:
         words = entry.name
-    places = [(entry.origin.file, entry.origin.embedding.lower(), entry.labels)] if entry.origin else []
+    places = [(entry.origin.file, entry.origin.embedding.lower(), str(entry.labels).lower())] if entry.origin else []
     return [*places, (words, entry.labels)]
 
 
@@ -142,7 +156,7 @@ def superseded(entries: Sequence[Entry]) -> dict[int, int]:
         entry = entries[place]
         aliases = _aliases(entry)
         for rival in (rival for alias in aliases for rival in counted[alias]):
-            if have_same_scores(entries[rival].scores, entry.scores) or _is_update(entries[rival], entry):
+            if _is_repeat(entries[rival], entry) or _is_update(entries[rival], entry):
                 replaced[place] = rival
                 break
         else:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from .identity import Description, Entry, described
+from .identity import Description, Entry, Origin, described
 
 _MOST_SPELT = 6
 
@@ -38,18 +38,26 @@ def _spelt(value: Any) -> str:
 
 def variants(entries: Sequence[Entry]) -> list[str]:
     """For each, a suffix such as " (min_cells=50)", of the options in which results of one run differ. Mostly ""."""
-    first_options: dict[Hashable, Any] = {}
-    varying = set[str]()
-    for entry in entries:
+    first_origins: dict[Hashable, Origin] = {}
+    varying = defaultdict[Hashable, set[str]](set)
+    runs = [
+        (
+            entry.origin and entry.origin.file,
+            entry.labels,
+            entry.description.get("embedding"),
+            *described(entry.description).items(),
+        )
+        for entry in entries
+    ]
+    for run, entry in zip(runs, entries, strict=True):
         if entry.origin:
-            run = entry.origin.file, entry.description.get("embedding"), *described(entry.description).items()
-            options = entry.origin.options
-            first = first_options.setdefault((run, entry.labels), options)
-            varying |= {name for name in {*first, *options} if first.get(name) != options.get(name)}
+            varying[run] |= entry.origin.other_options(first_origins.setdefault(run, entry.origin))
+    # An option sets apart every run that has it. Metadata does not, since each data set has its own anyway.
+    everywhere = set[str]().union(*varying.values()) - {"metadata"}
     suffixes = []
-    for entry in entries:
+    for run, entry in zip(runs, entries, strict=True):
         options = entry.origin.options if entry.origin else {}
-        texts = [f"{name}={_spelt(options[name])}" for name in sorted(varying) if options.get(name) is not None]
+        texts = [f"{name}={_spelt(options[name])}" for name in sorted(everywhere | varying[run]) if name in options]
         suffixes.append(f" ({', '.join(texts)})" if texts else "")
     return suffixes
 

@@ -1,6 +1,6 @@
 """Rankings of dimensions, laid out as `scanpy.tl.rank_genes_groups` lays out those of genes."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from dimscan_kernels.arrays import Array
 
 from .._foreign import is_a, is_sparse
 from .._messages import warn
+from ..reference import auroc_score
 from .scverse import texts
 
 _RECORD_BYTES = 60_000  # HDF5 describes a record in at most 64 kB
@@ -22,7 +23,7 @@ class Effects(NamedTuple):
 
     p_values: Array
     log_ratios: Array
-    ratio_of: str
+    parameters: dict[str, Any]  # `ratio_of`, and where any fold changes are from
 
 
 def log_odds(auroc: Array) -> Array:
@@ -30,28 +31,59 @@ def log_odds(auroc: Array) -> Array:
     return np.asarray(np.log2((auroc + _SURE) / (1 - auroc + _SURE)))
 
 
-def fold_changes(adata: Any, labels: Hashable, genes: pd.Index, sizes: pd.Series) -> Array | None:
-    """Scanpy's log2 fold changes of `adata.X`. None unless that holds these genes' expression in the scored cells."""
-    if not (is_a(adata, "anndata", "AnnData") and labels in adata.obs and adata.var_names.is_unique):
+class _Expression(NamedTuple):
+    matrix: Any
+    genes: pd.Index
+    place: dict[str, Any]  # as scanpy's parameters name it
+
+
+def _expressions(adata: Any) -> Iterator[_Expression]:
+    """The matrices in memory that may hold expression, which is never negative."""
+    found = [_Expression(adata.X, adata.var_names, {})]
+    found += [_Expression(layer, adata.var_names, {"layer": name}) for name, layer in adata.layers.items() if name]
+    found += [] if adata.raw is None else [_Expression(adata.raw.X, adata.raw.var_names, {"use_raw": True})]
+    in_memory = (one for one in found if isinstance(one.matrix, np.ndarray) or is_sparse(one.matrix))
+    return (one for one in in_memory if one.genes.is_unique and one.matrix.min() >= 0)
+
+
+def _gives_auroc(column: Any, members: Array, auroc: float) -> bool:
+    values = np.ravel(column.toarray() if is_sparse(column) else column)
+    return bool(abs(auroc_score(values, gt_one_hot=members[:, None]).item() - auroc) < _SURE)
+
+
+def fold_changes(adata: Any, labels: Hashable, auroc: pd.DataFrame) -> tuple[Array, dict[str, Any]] | None:
+    """Scanpy's log2 fold changes, and where they are from. None unless some matrix of `adata` gave these AUROCs."""
+    if not is_a(adata, "anndata", "AnnData") or labels not in adata.obs or adata.isbacked:
         return None
-    columns = adata.var_names.get_indexer(genes)
-    if (columns < 0).any() or adata.isbacked or not (isinstance(adata.X, np.ndarray) or is_sparse(adata.X)):
+    if not (auroc.index.isin(adata.var_names).all() or (adata.raw and auroc.index.isin(adata.raw.var_names).all())):
         return None
+    rows = np.flatnonzero(adata.obs[labels].notna())
+    codes = auroc.columns.get_indexer(adata.obs[labels].iloc[rows])
+    gene, code = np.unravel_index(np.nanargmax(abs(auroc.to_numpy() - 0.5)), auroc.shape)
+    for matrix, genes, place in _expressions(adata):
+        columns = genes.get_indexer(auroc.index)
+        if (columns >= 0).all() and _gives_auroc(
+            matrix[:, [columns[gene]]][rows], codes == code, auroc.iloc[gene, code]
+        ):
+            log_base = adata.uns.get("log1p", {}).get("base") or np.e
+            return _log_ratios(matrix, rows, codes, len(auroc.columns), log_base)[columns], place
+    return None
+
+
+def _log_ratios(matrix: Any, rows: Array, codes: Array, n_classes: int, log_base: float) -> Array:
+    """Genes x classes. Cells with the code -1 count only among the rest."""
     from scipy import sparse
 
-    codes = sizes.index.get_indexer(adata.obs[labels])
-    rows = np.flatnonzero(codes >= 0)
-    counts = np.bincount(codes[rows], minlength=len(sizes))
-    if (counts != sizes.to_numpy()).any() or not adata.X.min() >= 0:
-        return None
-    ones = np.ones(len(rows), np.result_type(adata.X.dtype, np.float32))  # a wider type would copy the matrix
-    sums = sparse.csr_array((ones, (codes[rows], rows)), (len(sizes), len(codes))) @ adata.X
-    sums = np.asarray(sums.toarray() if is_sparse(sums) else sums, float).T[columns]
-    means = sums / counts
+    groups = codes % (n_classes + 1)
+    ones = np.ones(len(rows), np.result_type(matrix.dtype, np.float32))  # a wider type would copy the matrix
+    sums = sparse.csr_array((ones, (groups, rows)), (n_classes + 1, matrix.shape[0])) @ matrix
+    sums = np.asarray(sums.toarray() if is_sparse(sums) else sums, float).T
+    counts = np.bincount(groups, minlength=n_classes + 1)
+    means = sums / np.maximum(counts, 1)
     other_means = (sums.sum(axis=1, keepdims=True) - sums) / np.maximum(len(rows) - counts, 1)
-    # Scanpy takes X as log1p of the expression. Raw counts would overflow.
-    inside, outside = np.expm1(np.minimum([means, other_means], 700)) + _SURE
-    return np.asarray(np.log2(inside) - np.log2(outside))
+    # Scanpy takes the values as log1p of the expression. Raw counts would overflow.
+    inside, outside = np.expm1(np.minimum(np.log(log_base) * np.array([means, other_means]), 700)) + _SURE
+    return np.asarray(np.log2(inside) - np.log2(outside))[:, :n_classes]
 
 
 def store_ranking(
@@ -81,7 +113,7 @@ def store_ranking(
         "method": "dimscan",
         "use_raw": False,
         "corr_method": "benjamini-hochberg",
-        "ratio_of": effects.ratio_of,
+        **effects.parameters,
     }
     adata.uns[key] = {"params": parameters}
     for name, values in columns.items():

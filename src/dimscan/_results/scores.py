@@ -234,6 +234,8 @@ class Scores(Displayed):
         if not (self.auroc is not None or "AUROC" in self or (self.rising is not None and "ASC" in self)):
             warn("the rankings for scanpy are left out, since they need directions: score again with directions=True")
             return
+        if self.labels in adata.obs and not all(isinstance(name, str) for name in self.classes):
+            warn(f"scanpy's filters and plots find no cells unless the labels in obs[{self.labels!r}] are text")
         auroc, effects = self._effects(adata)
         for metric, values in self.matrices.items():
             signed = np.where(auroc < 0.5, -1, 1) * strength(metric, values)
@@ -251,11 +253,10 @@ class Scores(Displayed):
             z = abs(auroc - 0.5) / auroc_error
         if auroc is None:  # format 1 has only the directions
             auroc = np.clip(0.5 + np.where(self.rising == 1, z, -z) * auroc_error, 0, 1)
-        sizes = pd.Series(self.sizes, self.classes)
-        folds = fold_changes(adata, self.labels, self.dims, sizes) if sizes.sum() == self.n_cells else None
-        if folds is None:
-            return auroc, Effects(2 * ndtr(-z), log_odds(auroc), "odds")
-        return auroc, Effects(2 * ndtr(-z), folds, "expression")
+        if folds := fold_changes(adata, self.labels, self._frame(auroc)):
+            log_ratios, place = folds
+            return auroc, Effects(2 * ndtr(-z), log_ratios, {"ratio_of": "expression", **place})
+        return auroc, Effects(2 * ndtr(-z), log_odds(auroc), {"ratio_of": "odds"})
 
     def _all_matches(self) -> pd.DataFrame:
         return pd.concat([self.matches(metric).assign(metric=metric) for metric in self.metrics])

@@ -115,28 +115,5 @@ def files_behind(given: Any) -> list[Path]:
 
 
 def input_paths(inputs: Iterable[Any]) -> set[Path]:
-    """The files and folders that these are read from, by their names or through a memory map."""
-    paths = set()
-    for given in inputs:
-        if is_path(given):
-            paths.add(Path(given).expanduser().resolve())
-        elif isinstance(given, np.memmap) and given.filename:
-            paths.add(Path(given.filename).resolve())
-        else:
-            paths |= input_paths(_parts_of(given))
-    return paths
-
-
-def _parts_of(given: Any) -> Iterable[Any]:
-    """What a container may keep its values in."""
-    if isinstance(given, np.ndarray):
-        return [given.base] if isinstance(given.base, np.ndarray) else []
-    if isinstance(given, pd.DataFrame):
-        return (column.values for _, column in given.items())
-    if isinstance(given, pd.Series):
-        return [given.values]
-    if is_a(given, "anndata", "AnnData"):
-        whole = [] if given.is_view or given.isbacked else [given.X, *given.obsm.values(), *given.layers.values()]
-        return [given.filename, *whole]
-    is_batches = isinstance(given, list | tuple) and given and isinstance(given[0], np.ndarray | pd.DataFrame)
-    return given if is_batches else []
+    """Of those that are files or folders."""
+    return {Path(given).expanduser().resolve() for given in inputs if is_path(given)}

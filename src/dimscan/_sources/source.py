@@ -17,6 +17,7 @@ from .._messages import InputError, reading
 
 MISSING_TEXTS = ("", "nan", "NaN", "<NA>", "#N/A", "N/A")
 R_MISSING = -(2**31)  # R's NA among integers
+TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)  # what a row of totals is called
 _HEAD_ROWS = 1024
 TEXT_ROWS = 1 << 13  # in a piece
 _NUMBER_ROWS = 1 << 16  # in a piece

@@ -1,6 +1,5 @@
 """The parsed blocks of a text file: numbers as tables of eight-byte words, and text as Arrow holds it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -22,11 +21,10 @@ from .._matrices.stores import ColumnStore, Store
 from .._memory import Budget
 from .._messages import InputError
 from .arrow_tables import from_arrow
-from .source import MISSING_TEXTS, Cells, Column, Kind, Source
+from .source import MISSING_TEXTS, TOTAL, Cells, Column, Kind, Source
 from .text_layout import NUMBER, Form, TextLayout
 
 _NO_INTEGER = np.iinfo(np.int64).min  # stands for an empty field
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _TEXT_SCHEMA = pa.schema([("text", pa.string())])
 
 
@@ -76,10 +74,7 @@ def _without_totals(columns: list[Any]) -> list[Any]:
     """Less a last row whose only text is a word such as "Total", which no other row has in that column."""
     last = [(column, column[-1].as_py()) for column in columns if column.type == pa.string() and len(column)]
     words = [(column, text) for column, text in last if text and not NUMBER.fullmatch(text.rstrip("% "))]
-    if len(words) != 1:
-        return columns
-    ((labelled, word),) = words
-    if _TOTAL.fullmatch(word) and pc.sum(pc.equal(labelled, word)).as_py() == 1:
+    if words and all(TOTAL.fullmatch(word) and pc.sum(pc.equal(column, word)).as_py() == 1 for column, word in words):
         return [column[:-1] for column in columns]
     return columns
 

@@ -171,6 +171,7 @@ def dimension(
     if not np.isnan(threshold):
         handles.append(ax.axvline(threshold, color="black", linestyle="--", linewidth=1))
         texts.append(f"threshold {threshold:.3g}, BMMI {scores['BMMI'].iloc[0, 0]:.2f}")
+    ax.set_ylim(top=1.35 * ax.get_ylim()[1])  # room for the legend
     plain_legend(ax, dict(zip(texts, handles, strict=True)), fontsize=8)
     ax.set_xlabel(dim_name, **PLAIN)
     ax.set_ylabel("share of the group's cells")
