@@ -63,7 +63,7 @@ def test_leaderboard_sets_in_bold_what_cannot_be_told_from_the_best(data):
     ax = pl.leaderboard(comparison)
     weights = {text.get_text(): text.get_weight() for text in ax.texts}
     assert [weights[name] for name in ("full", "near", "noise")] == ["bold", "bold", "normal"]
-    assert f"{comparison.table['above_chance'].max():.3f}" in weights
+    assert f"{comparison.table['overall'].max():.3f}" in weights
     assert sum(line.get_marker() == "|" for line in ax.lines) == 3
 
 
@@ -88,7 +88,7 @@ def test_leaderboard_heads_each_column_with_its_metric(data):
         {text.get_position()[0]: text.get_text() for text in texts if int(text.get_position()[1]) == i} for i in (0, 1)
     )
     metrics, methods = lines
-    metrics = {x: metric for x, metric in metrics.items() if metric not in ("above", "mean LMS")}
+    metrics = {x: metric for x, metric in metrics.items() if metric not in ("", "EMS")}
     assert [f"{methods[x]}-{metric}" for x, metric in metrics.items()] == columns
 
 
@@ -112,8 +112,9 @@ def test_methods_has_a_bar_per_method_and_a_point_per_run(benchmark):
 
 
 def test_gain_draws_the_aggregate(benchmark):
-    ax, expected = pl.gain(benchmark, "PCA"), benchmark.aggregate(relative_to="PCA", summaries="above_chance")
+    ax, expected = pl.gain(benchmark, "PCA"), benchmark.aggregate(relative_to="PCA", summaries="overall")
     close([bar.get_width() for bar in ax.patches], expected["mean"][:1])
+    close(ax.collections[0].get_segments()[0][:, 0], expected[["low", "high"]].iloc[0])
     assert all(name in drawn_text(ax.figure.axes[0]) + drawn_text(ax.figure.legends[0]) for name in NAMES[1:])
 
 

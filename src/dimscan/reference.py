@@ -17,6 +17,7 @@ __all__ = [
     "binary_maximum_mutual_information_score",
     "chance",
     "discrete_scaled_mutual_info_score",
+    "exclusive_matching",
     "factor_summaries",
     "factor_tables",
     "half_splits",
@@ -184,13 +185,35 @@ def summaries(scores: Array, chosen_on: Array | None = None) -> Array:
     return np.array([matched.sum() / len(best), best.mean(), (best - second).mean()])
 
 
-def chance(score: Callable[[Array, Array], Array], x: Array, labels: Array, shuffles: int, seed: int = 0) -> Array:
-    """The mean of the `summaries` of `score(x, labels)` over shuffles of the labels."""
+def exclusive_matching(scores: Array, chosen_on: Array | None = None) -> Array:
+    """EMS of a dimensions x classes matrix, with the matching that is best in `chosen_on`. An array of one value."""
+
+    def credit(matrix: Array) -> Array:
+        return np.asarray(matrix * matrix**8 / np.maximum((matrix**8).sum(axis=0), 1e-300))
+
+    return summaries(credit(scores), None if chosen_on is None else credit(chosen_on))[:1]
+
+
+def chance(
+    score: Callable[[Array, Array], Array],
+    x: Array,
+    labels: Array,
+    shuffles: int,
+    seed: int = 0,
+    summarise: Callable[..., Array] = summaries,
+) -> Array:
+    """The mean of the `summaries`, or of another summary, of `score(x, labels)` over shuffles of the labels."""
     rng = np.random.default_rng(seed)
-    return np.asarray(np.mean([summaries(score(x, labels[rng.permutation(len(x))])) for _ in range(shuffles)], axis=0))
+    return np.asarray(np.mean([summarise(score(x, labels[rng.permutation(len(x))])) for _ in range(shuffles)], axis=0))
 
 
-def half_splits(score: Callable[[Array, Array], Array], x: Array, labels: Array, splits: Array) -> dict[str, Array]:
+def half_splits(
+    score: Callable[[Array, Array], Array],
+    x: Array,
+    labels: Array,
+    splits: Array,
+    summarise: Callable[..., Array] = summaries,
+) -> dict[str, Array]:
     """The `se` and `held_out` of the `summaries`, and the `errors` of the scores. Each split is a mask of one half."""
     gaps = []
     summary_gaps = []
@@ -200,8 +223,8 @@ def half_splits(score: Callable[[Array, Array], Array], x: Array, labels: Array,
         b = score(x[~half], labels[~half])
         a, b = np.where(np.isnan(a + b), np.nan, [a, b])  # a class counts only if both halves have it
         gaps.append(a - b)
-        summary_gaps.append(summaries(a) - summaries(b))
-        held_out += [summaries(a, chosen_on=b), summaries(b, chosen_on=a)]
+        summary_gaps.append(summarise(a) - summarise(b))
+        held_out += [summarise(a, chosen_on=b), summarise(b, chosen_on=a)]
     errors, se = (np.sqrt(np.ma.masked_invalid(np.square(gap)).mean(axis=0)) / 2 for gap in (gaps, summary_gaps))
     return {"errors": errors.filled(np.nan), "se": se.filled(np.nan), "held_out": np.mean(held_out, axis=0)}
 

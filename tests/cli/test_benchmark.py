@@ -45,7 +45,7 @@ def test_each_run_has_its_own_scores_and_each_data_set_its_ranking(runs, tmp_pat
         same_scores(comparison[f"{dataset}/{method}/{seed}", labels], expected)
     assert not comparison.table["different_cells"].any()
     frame = comparison.to_frame()
-    assert len(frame) == 6 * 12
+    assert len(frame) == 6 * 14
     assert frame[list(runs)].drop_duplicates().to_numpy().tolist() == runs.to_numpy().tolist()
 
 
@@ -176,7 +176,9 @@ def test_score_jobs_that_share_a_folder_add_up(run, runs, tmp_path, no_figures):
         run(*command, "--embedding", embedding)
     assert pd.read_csv(tmp_path / "out" / "leaderboard.csv")["embedding"].tolist() == ["X_vae0", "X_pca"]
     whole = dimscan.compare(tmp_path / "lung.h5ad", "type", n_splits=4)
-    close(*(own.difference("X_vae0", "X_pca") for own in (dimscan.concat([tmp_path / "out"]), whole)))
+    pd.testing.assert_frame_equal(
+        *(one.difference("X_vae0", "X_pca") for one in (dimscan.concat([tmp_path / "out"]), whole))
+    )
     assert "leaves out results" in run(*command, "--embedding", "X_vae1", "--metrics", "SPN")[2]
     assert "different metrics" in run("leaderboard", tmp_path / "out")[2]
     assert "ranked by LMS-SPN" in run("leaderboard", tmp_path / "out", "--rank-by", "lms-spn")[1]

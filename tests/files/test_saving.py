@@ -102,8 +102,8 @@ def test_truncated(size, tmp_path):
 
 def test_newer(tmp_path):
     with zipfile.ZipFile(tmp_path / "s", "w") as archive:
-        archive.writestr("header.json", json.dumps({"format": "dimscan", "version": 3}))
-    with pytest.raises(ValueError, match="newer format version 3"):
+        archive.writestr("header.json", json.dumps({"format": "dimscan", "version": 4}))
+    with pytest.raises(ValueError, match="newer format version 4"):
         dimscan.load(tmp_path / "s")
 
 

@@ -32,8 +32,10 @@ ROWS = [("a", "k", "PCA", 0.2), *(("a", "k", "VAE", v) for v in (0.3, 0.4, 0.8))
 def test_each_data_set_counts_once(scored):
     comparison = with_values(scored, [*ROWS, ("b", "j", "PCA", 0.4), ("b", "j", "VAE", 0.1), ("b", "k", "VAE", 0.5)])
     table = comparison.aggregate().xs("LMS-SMI", level="summary")
-    assert list(table) == ["mean", "sd", "n_runs", "n_datasets", "mean_rank"]
-    close(table, [[0.35, np.std([0.2, 0.5], ddof=1), 3, 2, 1.5], [0.4, np.std([0.5, 0.3], ddof=1), 5, 2, 1.5]])
+    assert list(table) == ["mean", "sd", "n_runs", "n_datasets", "mean_rank", "low", "high"]
+    close(
+        table.iloc[:, :5], [[0.35, np.std([0.2, 0.5], ddof=1), 3, 2, 1.5], [0.4, np.std([0.5, 0.3], ddof=1), 5, 2, 1.5]]
+    )
     gains = comparison.aggregate("method", "pca", summaries="LMS-SMI")
     close(gains[["mean", "sd"]], [[0, 0], [0.05, np.std([0.3, -0.2], ddof=1)]])
 
@@ -50,7 +52,7 @@ def test_with_one_data_set_the_spread_is_over_runs(scored):
 
 def test_a_missing_data_set_is_named(scored):
     with pytest.warns(match="'VAE' lacks 'b'"):
-        assert with_values(scored, ROWS).aggregate()["n_datasets"].tolist() == [2] * 3 + [1] * 3
+        assert with_values(scored, ROWS).aggregate()["n_datasets"].tolist() == [2] * 4 + [1] * 4
     with pytest.warns(match="'VAE' lacks 'b', so no gain there"):
         close(with_values(scored, ROWS).aggregate(relative_to="VAE").loc[("PCA", "LMS-SMI"), "mean"], -0.3)
 
@@ -66,9 +68,9 @@ def test_differences_are_paired_after_joining(latent, scored, tmp_path):
     x, labels = latent
     dimscan.score(x + x[::-1], labels.to_numpy(), n_splits=5).save(tmp_path / "blurred.npz")
     joined = dimscan.concat({"sharp": scored(0, n_splits=5), "blurred": tmp_path / "blurred.npz"})
-    whole = dimscan.compare({"sharp": x, "blurred": x + x[::-1]}, labels, n_splits=5)
+    whole = dimscan.compare({"sharp": x, "blurred": x + x[::-1]}, labels, n_splits=5, chance=False)
     assert list(joined) == list(whole)
-    close(joined.difference("sharp", "blurred"), whole.difference("sharp", "blurred"))
+    pd.testing.assert_frame_equal(*(one.difference("sharp", "blurred") for one in (joined, whole)))
     assert not dimscan.concat([whole, scored(2)]).table["different_cells"].any()
 
 

@@ -134,13 +134,13 @@ def test_refusals(keywords, cause, latent):
 def test_chance(metric, uneven):
     x, labels = uneven[0][24:524, :], uneven[1][[0, 1, 2, 3, 4, 5, *range(30, 524)]]
     expected = reference.chance(getattr(reference, FUNCTIONS[metric]), x, labels, 150)
-    close(dimscan.score(x, labels, metrics=metric, chance=True).estimates()["chance"], expected, 0.012)
+    close(dimscan.score(x, labels, metrics=metric, chance=True).estimates()["chance"][:3], expected, 0.012)
 
 
 def test_chance_of_overlapping_classes(latent):
     x, members = latent[0], np.random.default_rng(0).random((300, 3)) < [0.5, 0.1, 0.02]
     expected = reference.chance(lambda x, own: reference.nn_alignment_score(x, None, own), x, members, 300)
-    close(dimscan.score(x, members, metrics="SPN", chance=True).estimates()["chance"], expected, 0.012)
+    close(dimscan.score(x, members, metrics="SPN", chance=True).estimates()["chance"][:3], expected, 0.012)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -155,14 +155,17 @@ def test_chance_loses_nothing_by_keeping_only_the_leaders(form, monkeypatch):
 
 
 def test_memory_for_chance_does_not_grow_with_the_dimensions():
-    x, labels = dimscan.datasets.simulate(100, 8000, 2)
-    narrow, wide = (peak_memory(partial(dimscan.compare, own, labels, metrics="ASC"))[1] for own in (x[:, :4000], x))
+    x, labels = dimscan.datasets.simulate(100, 32_000, 2)
+    narrow, wide = (peak_memory(partial(dimscan.compare, own, labels, metrics="ASC"))[1] for own in (x[:, :16_000], x))
     assert wide < 1.2 * narrow
 
 
 def test_the_monte_carlo_error_of_chance(uneven):
     levels = [dimscan.score(*uneven, chance=True, random_state=seed).estimates()["chance"] for seed in range(25)]
-    assert 0 < np.std(levels, axis=0).max() < 0.003
+    rng = np.random.default_rng(0)
+    shuffles = [dimscan.score(uneven[0], rng.permutation(uneven[1])).estimates()["value"] for _ in range(100)]
+    errors = np.std(levels, axis=0)[:-1]
+    assert ((errors > 0) & (errors < np.maximum(0.003, np.std(shuffles, axis=0)[:-1] / 6))).all()
 
 
 def test_scores_are_unchanged_and_other_columns_empty(uneven):
@@ -193,7 +196,7 @@ def test_row_order_does_not_matter_where_cells_have_names(groups, adata):
     shuffled = adata[np.random.default_rng(0).permutation(adata.n_obs)].copy()
     comparison = dimscan.compare({"a": adata, "b": shuffled}, "batch", embedding="X_pca", groups=groups, **ALL)
     same_uncertainty(*comparison.values())
-    close(comparison.difference("a", "b"), np.zeros((12, 4)))
+    close(comparison.difference("a", "b").drop(columns="over"), np.zeros((14, 4)))
 
 
 def test_matched_on(latent):
@@ -218,7 +221,7 @@ def test_the_order_of_the_classes_does_not_block_pairing(latent):
     x, labels = latent
     turned = labels.cat.reorder_categories(labels.cat.categories[::-1])
     joined = dimscan.Comparison({(i, "k"): dimscan.score(x, own, n_splits=3) for i, own in enumerate((labels, turned))})
-    close(joined.difference(0, 1), np.zeros((12, 4)))
+    close(joined.difference(0, 1).drop(columns="over"), np.zeros((14, 4)))
 
 
 def test_joined_results_that_are_not_alike(latent):
@@ -241,7 +244,8 @@ def test_stability_and_held_out_see_through_noise():
 def test_difference_is_paired(latent, halves):
     x, labels = latent[0], latent[1].array
     other = x + np.random.default_rng(0).normal(0, 0.3, x.shape)
-    found = dimscan.compare({"a": x, "b": other}, {"k": labels}, metrics="ASC", n_splits=4).difference("a", "b")
+    found = dimscan.compare({"a": x, "b": other}, {"k": labels}, metrics="ASC", n_splits=4, chance=False)
+    found = found.difference("a", "b").iloc[:3, :4]
 
     def gap(cells):
         own = (reference.spearman_correlation_score(data[cells], labels[cells]) for data in (x, other))

@@ -38,7 +38,11 @@ def _add_options(parser: ArgumentParser, *groups: type[Options]) -> None:
 
 def _add_report_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--rank-by", metavar="COLUMN", help="a summary such as LMS-SMI, or mean_lms (default: above_chance)")
+    add(
+        "--rank-by",
+        metavar="COLUMN",
+        help="a summary such as LMS-SMI, EMS, mean_lms or above_chance (default: overall)",
+    )
     add("--by", metavar="COLUMN", help="the column whose runs are averaged (default: method)")
     add("--relative-to", metavar="METHOD", help="the baseline of the gains (default: PCA, if there is one)")
     add("--json", action="store_true", help=_JSON)

@@ -10,7 +10,7 @@ from .._inputs.runs import Run
 from .._messages import InputError, choose
 from .._out.leaderboard import ReportOptions
 from .._results.aggregation import summary_names
-from .._results.ranking_score import ABOVE_CHANCE, MEAN_LMS
+from .._results.estimates import ABOVE_CHANCE, MEANS, OVERALL
 from .arguments import keywords
 from .batches import run_batch
 from .scheduler import connected
@@ -24,10 +24,12 @@ def _check(report: ReportOptions, listed: list[Run], options: dict[str, Any]) ->
     if any(by not in run for run in runs):
         raise InputError(f"some runs have no {by!r} to be averaged by")
     if report.relative_to is not None and by != "run":
-        choose("method", report.relative_to, dict.fromkeys(run[by] for run in runs))
+        methods = dict.fromkeys(run[by] for run in runs)
+        if not any(str(report.relative_to).startswith(f"{method} (") for method in methods):  # with its setting
+            choose("method", report.relative_to, methods)
     if report.rank_by is not None:
-        overall = [ABOVE_CHANCE] * Resampling.of(options).chance + [MEAN_LMS]
-        choose("summary", report.rank_by, [*overall, *summary_names(Method.of(options).metrics)])
+        combined = [OVERALL, *MEANS] + [ABOVE_CHANCE] * Resampling.of(options).chance
+        choose("summary", report.rank_by, [*combined, *summary_names(Method.of(options).metrics)])
 
 
 def run(arguments: Namespace) -> int:

@@ -6,8 +6,9 @@ from typing import Any
 from .._messages import printable
 from .._out.leaderboard import ReportOptions
 from .._results.comparison import Comparison
+from .._results.estimates import LESS_CHANCE
 from .._results.leaderboards import COUNTS, MARKS, Row, averages_of, ranked, records_of, shared_summaries
-from .._results.ranking_score import ABOVE_CHANCE, MEAN_LMS, title_of
+from .._results.ranking_score import before_chance, title_of
 from .._results.scores import Scores
 from .terminal import print_json, print_table
 
@@ -57,6 +58,8 @@ def print_scores(title: str, scores: Scores) -> None:
     if scores.chance or scores.splits:
         print()
         _print_estimates(scores)
+    else:
+        print(f"overall {scores.overall:.3f}, without chance taken off")
     print()
     _print_matches(scores)
 
@@ -64,14 +67,16 @@ def print_scores(title: str, scores: Scores) -> None:
 def _columns(row: Row, rank_by: str, summaries: list[str]) -> dict[str, Any]:
     ranking_score = row.ranking_score
     columns: dict[str, Any] = {"embedding": f"{row.title} {row.signs}".strip()}
-    if rank_by == ABOVE_CHANCE:
-        columns |= {"above chance": ranking_score.above_chance, "chance": ranking_score.chance}
-    columns[title_of(MEAN_LMS if rank_by == ABOVE_CHANCE else rank_by)] = ranking_score.value
+    if rank_by in LESS_CHANCE:
+        columns[rank_by.replace("_", " ")] = ranking_score.merit
+        columns["chance"] = ranking_score.chance if ranking_score.chance >= 0 else "n/a"
+    columns[title_of(before_chance(rank_by))] = ranking_score.value
     columns["95% interval"] = _interval(
         ranking_score.value - ranking_score.margin, ranking_score.value + ranking_score.margin
     )
     columns["ties with best"] = ("yes" if ranking_score.leads else "no") if ranking_score.margin >= 0 else "n/a"
     columns |= {name: row.record[name] for name in summaries if name.startswith("LMS")}
+    columns["dims per class"] = row.record["dims_per_class"]
     return columns | {title: row.record[key] for key, title in COUNTS.items()}
 
 
@@ -96,6 +101,7 @@ def _print_leaderboards(comparison: Comparison, rank_by: str) -> None:
 def _print_methods(comparison: Comparison, rank_by: str, by: str, relative_to: Hashable | None) -> None:
     averages = averages_of(comparison, by, None, [rank_by])
     table = averages.table(by).droplevel("summary").sort_values("mean", ascending=False, kind="stable")
+    table = table.drop(columns=["low", "high"]) if table["low"].isna().all() else table
     gaps = averages.gaps
     if relative_to is not None:
         gains = averages_of(comparison, by, relative_to, [rank_by])

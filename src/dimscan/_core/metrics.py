@@ -9,14 +9,15 @@ class Metric(NamedTuple):
     needs_bins: bool = False
     has_thresholds: bool = False  # its measure also finds a cut; at most one metric may
     two_sided: bool = False  # 0.5 is chance, and both 0 and 1 are perfect
+    same_for_the_rest: bool = False  # a class is as strong as all other cells together, which makes chance cheaper
 
 
 METRICS = {
-    "SMI": Metric("smi", "discrete_scaled_mutual_info_score", needs_bins=True),
+    "SMI": Metric("smi", "discrete_scaled_mutual_info_score", needs_bins=True, same_for_the_rest=True),
     "SPN": Metric("spn", "nn_alignment_score"),
-    "BMMI": Metric("bmmi", "binary_maximum_mutual_information_score", has_thresholds=True),
-    "ASC": Metric("asc", "spearman_correlation_score"),
-    "AUROC": Metric("auroc", "auroc_score", two_sided=True),
+    "BMMI": Metric("bmmi", "binary_maximum_mutual_information_score", has_thresholds=True, same_for_the_rest=True),
+    "ASC": Metric("asc", "spearman_correlation_score", same_for_the_rest=True),
+    "AUROC": Metric("auroc", "auroc_score", two_sided=True, same_for_the_rest=True),
 }
 
 

@@ -67,7 +67,7 @@ class _CollectedTopDims:
         scores = (own.reshape(-1, classes).T[:-1] for own in result.scores)
         strengths = np.array(list(map(strength, self._metrics, scores)))
         dims = (as_array(block.places)[:, None] * signs + np.arange(signs)).astype(np.int32).ravel()
-        self._parts.append(TopDims(strengths, np.broadcast_to(dims, strengths.shape)))
+        self._parts.append(TopDims.of(strengths, dims))
         if sum(part.dims.shape[2] for part in self._parts) > 2 * self._kept:
             self._parts = [TopDims.among(self._parts, self._kept)]
 

@@ -13,7 +13,7 @@ from .._inputs.needs import Work
 from .._inputs.not_finite import refuse_not_finite
 from .._inputs.prepare import OpenData, Prepared, prepare
 from .._inputs.request import Request
-from .._inputs.resampling import Draws
+from .._inputs.shuffling import Draws
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix, NotFinite
 from .._progress import bar, compile_notice, wanted
@@ -230,7 +230,8 @@ class Sweep:
         measured = next(found)
         chance = None
         if draws:
-            chance = Chance.of([top for _ in draws.targets if (top := next(found).top_dims)], draws.owners)
+            parts = [top for _ in draws.targets if (top := next(found).top_dims)]
+            chance = Chance.of(parts, self.method.metrics, draws.owners, draws.mirrored, draws.n_draws)
         halves = target.halves
         return Scores(
             matrices=measured.scores,

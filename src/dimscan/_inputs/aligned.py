@@ -21,7 +21,8 @@ from .keys import Key
 from .labels import Labels, as_mask, from_column
 from .matching import INDEX, POSITION, NoKey, OtherRowNumbers, Pairing, pair
 from .request import Request
-from .resampling import CellOrder, Draws, cell_order, shuffle, split
+from .resampling import CellOrder, cell_order, split
+from .shuffling import Draws, shuffle
 from .target import Scope, Target, make_target
 
 

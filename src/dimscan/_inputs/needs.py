@@ -9,7 +9,7 @@ from dimscan_kernels.order.halves import SPLITS_PER_WORD
 
 from .._core.options import Resampling
 from .labels import Labels
-from .resampling import draws_per_class
+from .shuffling import cells_drawn
 from .target import Scope, Target, code_type
 
 
@@ -52,8 +52,7 @@ def to_resample(target: Target, resampling: Resampling) -> Need:
         kept += 4 * cells * -(-resampling.n_splits // SPLITS_PER_WORD)
         meanwhile = 24 * cells + 16 * SPLITS_PER_WORD * strata
     if resampling.chance:
-        sizes = target.sizes[:-1]
-        entries = int(((draws_per_class(sizes, target.n_cells) - 1) * sizes).sum())
+        entries = cells_drawn(target.sizes[:-1], target.n_cells)
         kept += 2 * target.codes.nbytes + 16 * entries
         meanwhile = max(meanwhile, 10 * cells * bool(entries) + 56 * entries)
     return Need(kept, "shuffling the labels" if resampling.chance else "splitting the cells", meanwhile)

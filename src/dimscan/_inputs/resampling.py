@@ -1,7 +1,10 @@
-"""Shuffled labels and half-splits. They depend on the seed, the labels and the cells' names, never on an embedding."""
+"""The order in which cells are shuffled and split, and the half-splits.
+
+Shuffles and splits depend on the seed, the labels and the cells' names, never on an embedding.
+"""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,13 +17,10 @@ from dimscan_kernels.splitting import count_second_halves, deal_halves
 from .._messages import InputError, listing, spelt, warn
 from .keys import Key
 from .labels import Labels
-from .target import Halves, Target, code_type
+from .target import Halves, Target
 
-_MONTE_CARLO_ERROR = 0.003
-_SPREAD = 0.5  # under shuffling, a class's best score has a standard deviation below this over the root of its size
-_COST_OF_A_DRAW = 64  # besides its cells, in cells
 _LEAST_GROUPS = 4
-_SHUFFLES, _SPLITS = range(2)  # independent streams from one seed
+SHUFFLES, _SPLITS = range(2)  # independent streams from one seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,96 +50,6 @@ def cell_order(target: Target, names: Key | None) -> CellOrder:
     if (ordered[1:] == ordered[:-1]).any():  # only repeated names need the stable sort, which is far slower
         by_hash = np.argsort(hashes, kind="stable")
     return CellOrder(rows[by_hash], len(rows), hashlib.sha256(ordered.data).digest(), hashes.sum(keepdims=True))
-
-
-def draws_per_class(sizes: Array, cells: int) -> Array:
-    """Powers of two that keep the error of a mean over classes within its bound, at about the least cost."""
-    spread = _SPREAD / np.sqrt(np.maximum(np.minimum(sizes, cells - sizes), 1))
-    root_cost = np.sqrt(sizes + _COST_OF_A_DRAW)
-    draws = np.ones(len(sizes))
-    for counted in (sizes > 0, sizes > 1):  # SPN has no score for a class of one cell
-        alike = 2 if counted.sum() == 2 else 1  # each of two classes may be the other's rest, and err as it does
-        allowed = (_MONTE_CARLO_ERROR * counted.sum()) ** 2 / alike
-        open_ = counted.copy()
-        # Classes for which one draw is more than their share are settled, which leaves more error for the others.
-        while open_.any():
-            wanted = spread / root_cost * (spread * root_cost)[open_].sum() / allowed
-            if not (settled := open_ & (wanted <= 1)).any():
-                draws[open_] = np.maximum(draws, wanted)[open_]
-                break
-            allowed = allowed - (spread[settled] ** 2).sum()
-            open_ = open_ & ~settled
-    return np.asarray(2 ** np.ceil(np.log2(draws)), np.int64)
-
-
-@dataclass(frozen=True, eq=False)
-class Draws:
-    """Shuffles of a target. The first has all classes; each later one has only those that need more draws."""
-
-    targets: list[Target]
-    owners: Array  # the class of each of their classes in turn, in the order of the shuffles
-
-
-def _members(target: Target, codes: Array, classes: Array) -> tuple[Array, Array, int]:
-    """(cell, place among `classes`) for each membership, with the cells numbered anew; and how many those are."""
-    if target.membership is None:
-        count = int(target.sizes[classes].sum())
-        return np.arange(count), np.arange(len(classes)).repeat(target.sizes[classes]), count
-    cells, places = target.membership[:, classes][codes].nonzero()
-    distinct, cells = np.unique(cells, return_inverse=True)
-    return cells, places, len(distinct)
-
-
-def _in_order_of_appearance(target: Target, codes: Array) -> Array:
-    """The classes, in an order that depends neither on their names nor on that of the categories."""
-    seen = pd.unique(codes).astype(np.intp)
-    if target.membership is not None:
-        by_class = target.membership[seen].tocsc()
-        members = [rows.tobytes() for rows in np.split(by_class.indices, by_class.indptr[1:-1])]
-        return np.array(sorted(range(len(members)), key=members.__getitem__))
-    seen = seen[seen < len(target.classes)]
-    return np.append(seen, np.setdiff1d(np.arange(len(target.classes)), seen))
-
-
-def shuffle(target: Target, order: CellOrder, seed: int) -> Draws:
-    rng = np.random.default_rng([seed, _SHUFFLES])
-    sizes = target.sizes[:-1]
-    draws = draws_per_class(sizes, target.n_cells)
-    codes = target.codes[order.rows]
-    shuffled = target.codes.copy()
-    shuffled[order.rows] = rng.permutation(codes)
-    first = replace(target, codes=shuffled, halves=None, shuffled_classes=len(sizes))
-    owners = [np.arange(len(sizes))]
-    rows = []
-    columns = []
-    made = 0
-    class_order = _in_order_of_appearance(target, codes) if draws.max() > 1 else owners[0]
-    for level in 2 ** np.arange(1, int(draws.max()).bit_length()):
-        classes = class_order[draws[class_order] >= level]
-        members, places, count = _members(target, codes, classes)
-        for _ in range(level // 2):
-            rows.append(order.take(rng.choice(order.count, count, replace=False)[members]))
-            columns.append(made + places)
-            owners.append(classes)
-            made += len(classes)
-    if not made:
-        return Draws([first], owners[0])
-    more = _overlapping(first, np.concatenate(rows), np.concatenate(columns), made)
-    return Draws([first, more], np.concatenate(owners))
-
-
-def _overlapping(first: Target, rows: Array, columns: Array, count: int) -> Target:
-    """Classes that have these cells. All the cells in none of them share the code 0."""
-    from scipy import sparse
-
-    touched, places = np.unique(rows, return_inverse=True)
-    membership = sparse.csr_array((np.ones(len(rows), bool), (places + 1, columns)), (len(touched) + 1, count))
-    codes = np.zeros(len(first.codes), code_type(len(touched) + 1))
-    codes[touched] = np.arange(1, len(touched) + 1)
-    if first.n_cells < len(codes):
-        codes[~first.scored] = np.iinfo(codes.dtype).max
-    sizes = np.bincount(columns, minlength=count + 1)
-    return replace(first, classes=pd.RangeIndex(count), sizes=sizes, codes=codes, membership=membership)
 
 
 def _group_numbers(groups: Labels, rows: Array | None, order: CellOrder) -> tuple[Array, int]:

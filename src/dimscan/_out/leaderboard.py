@@ -9,10 +9,11 @@ import pandas as pd
 
 from .. import pl
 from .._core.metrics import METRICS
-from .._messages import named
+from .._messages import listing, named, warn
 from .._ownership import claim, refuse_in_the_way, writing_to
 from .._results.aggregation import summary_names
 from .._results.comparison import Comparison
+from .._results.estimates import LESS_CHANCE, MEANS
 from .._results.identity import Description
 from .._results.leaderboards import (
     COUNTS,
@@ -25,7 +26,7 @@ from .._results.leaderboards import (
     ranking_column,
     shared_summaries,
 )
-from .._results.ranking_score import ABOVE_CHANCE, MEAN_LMS
+from .._results.ranking_score import before_chance
 from .exports import write_figure, write_table
 from .finished import COMPARISON, leaderboard_header
 
@@ -36,7 +37,16 @@ EVERY_OUTPUT = (*_ALWAYS, *_WITH_MEANS, *_WITH_BASELINE)
 _SECONDS_TO_DRAW = 600
 _SECONDS_TO_COPY = 10
 # The tables have these beside the columns that describe the runs.
-RESULT_COLUMNS = {*COUNTS, *MARKS, *summary_names(METRICS), ABOVE_CHANCE, MEAN_LMS, "ties_with_best", "folder"}
+RESULT_COLUMNS = {
+    *COUNTS,
+    *MARKS,
+    *summary_names(METRICS),
+    *LESS_CHANCE,
+    *MEANS,
+    "dims_per_class",
+    "ties_with_best",
+    "folder",
+}
 RESULT_COLUMNS |= {"summary", "value", "chance", "se", "low", "high", "held_out"}
 RESULT_COLUMNS |= {"mean", "sd", "n_runs", "n_datasets", "mean_rank"}
 _USUAL_BASELINE = "PCA"
@@ -58,16 +68,19 @@ class ReportOptions(NamedTuple):
         by = method_column(comparison, self.by)
         methods = places_of(comparison, by).unique("method").tolist()
         baseline = named(methods, _USUAL_BASELINE if self.relative_to is None else self.relative_to)
+        if self.relative_to is not None and not baseline:
+            warn(f"there are no gains, since the baseline {self.relative_to!r} is not among {listing(methods)}")
         return ReportOptions(rank_by, by, baseline[0] if baseline and len(methods) > 1 else None)
 
 
 def _ranked_row(comparison: Comparison, row: Row, rank_by: str) -> dict[str, Any]:
     about = comparison.descriptions[row.key]
-    summaries, value, chance, margin, leads = row.ranking_score
+    score = row.ranking_score
     origin = {"file": about.get("file"), "embedding": about.get("embedding", row.key[0]), "labels": row.key[1]}
-    mean = {} if summaries == (rank_by,) or not (margin >= 0 or rank_by == MEAN_LMS) else {MEAN_LMS: value}
-    interval = {"chance": chance, "low": value - margin, "high": value + margin, "ties_with_best": leads}
-    return origin | {"run": row.key[0]} | about | row.record | mean | (interval if margin >= 0 else {})
+    plain = {before_chance(rank_by): score.value}
+    interval = {"chance": score.chance, "low": score.value - score.margin, "high": score.value + score.margin}
+    interval["ties_with_best"] = score.leads
+    return origin | {"run": row.key[0]} | about | row.record | plain | (interval if score.margin >= 0 else {})
 
 
 def _claim_files_of_release_0_2_0(path: Path) -> None:

@@ -88,6 +88,33 @@ def most_similar_gap_score(result_matrix: Any) -> float:
 AGGREGATIONS = {"LMS": latent_matching_score, "MSAS": most_similar_averaging_score, "MSGS": most_similar_gap_score}
 
 
+EVERY_AGGREGATION = (*AGGREGATIONS, "EMS")  # the first three are DRVI's
+# How sharply a class's score goes to its best dimensions. At 16, mixtures of dimensions could climb the ranking.
+POWER = 8
+
+
+def credit(strengths: Array, powers: Array) -> Array:
+    """Each score times its dimension's share of its class's `powers`, which are the sums of the scores to the POWER."""
+    return np.asarray(strengths * strengths**POWER / np.where(powers > 0, powers, 1))
+
+
+def credits_of(strengths: Array) -> Array:
+    """Of one or several dimensions x classes matrices."""
+    return credit(strengths, (strengths**POWER).sum(axis=-2, keepdims=True))
+
+
+def exclusive_matching_score(result_matrix: Any) -> float:
+    """EMS: like LMS, but dimensions that mark a class equally well share its score, so that copies gain nothing."""
+    return latent_matching_score(credits_of(_defined(result_matrix)))
+
+
+def dims_per_class(result_matrix: Any) -> Array:
+    """For each class that has a score: among about how many dimensions it is shared."""
+    matrix = _defined(result_matrix)
+    best = matrix.max(axis=0)
+    return np.asarray(((matrix[:, best > 0] / best[best > 0]) ** POWER).sum(axis=0))
+
+
 def summary_names(metrics: Iterable[str]) -> list[str]:
     return [f"{method}-{metric}" for metric in metrics for method in AGGREGATIONS]
 

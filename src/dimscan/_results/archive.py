@@ -16,7 +16,7 @@ from .._atomic import PathLike, atomic_write
 from .._memory import Budget
 from .._messages import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT = "dimscan"
 _BYTES_PER_HEADER_BYTE = 16
 

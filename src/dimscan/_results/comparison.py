@@ -4,29 +4,29 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .._atomic import PathLike
 from .._messages import InputError, choose, listing, warn
 from . import scverse
 from .archive import encode, write_archive
+from .differences import difference
 from .display import Displayed
+from .estimates import ABOVE_CHANCE, OVERALL
 from .identity import Description, Entry, Origin
 from .leaderboards import (
     MARKS,
     RowKey,
     about_run,
     averages_of,
+    combined_summaries,
     describing_columns,
     method_column,
     ranking_column,
     records_of,
     shared_summaries,
 )
-from .ranking_score import ABOVE_CHANCE, paired_differences
 from .scores import Scores, pack
-from .uncertainty import margin, standard_error
 
 
 class Comparison(Displayed, Mapping[RowKey, Scores]):
@@ -101,6 +101,8 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         - `different_cells`: the cells scored are not those that most rows of this data set and label column share.
         - `smi_collapsed`: in some dimension that is not constant, over 99% of the cells lie in one of SMI's bins.
         - `above_chance`: the mean of LMS above chance over the metrics, but for SMI with bins of equal width.
+        - `overall`: the same of EMS, which copies of dimensions cannot raise. It ranks the leaderboard.
+        - `dims_per_class`: among about how many dimensions a class's score is shared.
         """
         index = pd.MultiIndex.from_tuples(list(self._scores), names=["embedding", "labels"])
         return pd.DataFrame(list(records_of(self).values()), index)
@@ -113,9 +115,10 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         pandas.DataFrame
             The columns of `Scores.estimates`, with the rows (embedding, labels, summary).
         """
-        rows = [(*key, summary) for key, scores in self.items() for summary in scores.summaries]
+        tables = {key: scores.estimates() for key, scores in self.items()}
+        rows = [(*key, summary) for key, table in tables.items() for summary in table.index]
         index = pd.MultiIndex.from_tuples(rows, names=["embedding", "labels", "summary"])
-        return pd.concat([scores.estimates() for scores in self.values()]).set_axis(index)
+        return pd.concat(list(tables.values())).set_axis(index)
 
     def to_frame(self) -> pd.DataFrame:
         """Everything in long form.
@@ -127,8 +130,10 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
             `labels`, `summary`, and those of `Scores.estimates`.
         """
         about = pd.DataFrame([about_run(self, key) for key in self], columns=describing_columns(self))
-        about = about.loc[about.index.repeat([len(scores.summaries) for scores in self.values()])]
-        estimates = self.estimates().reset_index("summary").reset_index(drop=True)
+        estimates = self.estimates().reset_index("summary")
+        places = {key: place for place, key in enumerate(self)}
+        about = about.loc[[places[key] for key in estimates.index]]
+        estimates = estimates.reset_index(drop=True)
         return pd.concat([about.reset_index(drop=True), estimates], axis=1)
 
     def select(self, **columns: Any) -> "Comparison":
@@ -166,18 +171,19 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         relative_to
             A method whose mean is subtracted within each data set.
         summaries
-            Such as "LMS-SMI", or "above_chance", which ranks leaderboards. By default the LMS, MSAS and MSGS of each
-            metric.
+            Such as "LMS-SMI", or "overall", which ranks leaderboards. By default that, and the LMS, MSAS and MSGS
+            of each metric.
 
         Returns
         -------
         pandas.DataFrame
             The rows (method, summary), with `mean`, `sd`, `n_runs`, `n_datasets` and `mean_rank`, where 1 is best.
-            `sd` is over data sets, or over runs for a method that has one data set.
+            `sd` is over data sets, or over runs for a method that has one data set. `low` and `high` are the ends of
+            the mean's 95% interval, as in `difference`.
         """
         asked = [summaries] if isinstance(summaries, str) else summaries
         names = (
-            shared_summaries(self)
+            [*combined_summaries(self)[:1], *shared_summaries(self)]
             if asked is None
             else list(dict.fromkeys(ranking_column(self, name) for name in asked))
         )
@@ -189,43 +195,16 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         return averages.table(by)
 
     def difference(self, first: Hashable, second: Hashable) -> pd.DataFrame:
-        """One run's summaries minus another's.
+        """One run's or method's summaries minus another's. If all have chance levels, those are taken off first.
 
         Returns
         -------
         pandas.DataFrame
             The rows (labels, summary), with the `difference`, its `se`, and its 95% interval from `low` to `high`.
-            Those are paired: both runs were scored on the same halves.
+            `over` says what the interval allows to vary: the "data sets" that both have; else the "runs", with the
+            cells; or for two single runs the "cells", which needs `n_splits`.
         """
-        embeddings = list(dict.fromkeys(embedding for embedding, _ in self))
-        first, second = (choose("embedding", name, embeddings) for name in (first, second))
-        rows = {}
-        for labels in [labels for embedding, labels in self if embedding == first and (second, labels) in self]:
-            one = self[first, labels]
-            other = self[second, labels]
-            cell_sets = {self.cell_sets[first, labels], self.cell_sets[second, labels]} - {""}
-            if len(cell_sets) > 1 or one.n_cells != other.n_cells:
-                raise InputError(
-                    f"{first!r} and {second!r} were not scored on the same cells, or only one of them has cell names, "
-                    "so they cannot be paired"
-                )
-            paired = paired_differences(one, other)
-            if paired is None and (one.splits or other.splits):
-                raise InputError(
-                    f"the splits of {first!r} and {second!r} differ, so they cannot be paired: score both with the "
-                    "same labels, cell names, n_splits, groups and random_state"
-                )
-            values = one.summary()
-            others = other.summary()
-            for name in values.index.intersection(others.index, sort=False):
-                gap = values[name] - others[name]
-                error = np.nan if paired is None else float(standard_error(paired[name]))
-                reach = margin(error, one.splits.freedom) if one.splits else np.nan
-                rows[labels, name] = gap, error, gap - reach, gap + reach
-        if not rows:
-            raise InputError(f"{first!r} and {second!r} have no label column and metric in common")
-        index = pd.MultiIndex.from_tuples(list(rows), names=["labels", "summary"])
-        return pd.DataFrame(list(rows.values()), index, ["difference", "se", "low", "high"])
+        return difference(self, first, second)
 
     def write_to(self, adata: Any, key: str = "dimscan") -> None:
         """Put `to_frame()` into `adata.uns[key]["comparison"]["table"]`."""
@@ -256,5 +235,12 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
             return title, []
         table = self.table
         marked = [mark for mark in MARKS if table[mark].any()]
-        shown = [ABOVE_CHANCE, *(name for name in table if name.startswith("LMS")), "n_cells", "n_dims", *marked]
+        shown = [
+            OVERALL,
+            ABOVE_CHANCE,
+            *(name for name in table if name.startswith("LMS")),
+            "n_cells",
+            "n_dims",
+            *marked,
+        ]
         return title, [table[shown].dropna(axis=1, how="all")]

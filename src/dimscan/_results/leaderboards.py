@@ -1,18 +1,22 @@
 """How the runs of a comparison are grouped, marked and ranked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from .._core.options import Dimensions, Effect, Method, Resampling, Selection
 from .._messages import InputError, choose, listing, warn
 from .averaging import Averages
+from .estimates import ABOVE_CHANCE, EMS, LESS_CHANCE, MEAN_LMS, MEANS, OVERALL
 from .identity import SOURCE_COLUMNS
-from .ranking_score import ABOVE_CHANCE, MEAN_LMS, RankingScore, ranking_score_of, ranking_scores
+from .intervals import Run
+from .ranking_score import RankingScore, ranking_scores
 from .runs import variants
 from .scores import Scores
+from .settings import setting_suffixes
 
 if TYPE_CHECKING:
     from .comparison import Comparison
@@ -91,33 +95,46 @@ def records_of(comparison: "Comparison") -> dict[RowKey, dict[str, Any]]:
             "lms_capped": scores.n_dims < scores.n_classes,
             "different_cells": 2 * sharing[cells[key]] <= rows[ranking_group_of(comparison, key)],
             "smi_collapsed": scores.n_collapsed > 0,
-            ABOVE_CHANCE: ranking_score_of(scores, ABOVE_CHANCE).above_chance,
+            ABOVE_CHANCE: scores._estimate(ABOVE_CHANCE).value,
+            OVERALL: scores.overall,
+            "dims_per_class": scores.dims_per_class,
         }
         for key, scores in comparison.items()
     }
 
 
-def shared_summaries(comparison: "Comparison") -> list[str]:
-    first = next(iter(comparison.values())).summaries
-    return [name for name in first if all(name in scores.summaries for scores in comparison.values())]
+def shared_summaries(results: Mapping[Any, Scores]) -> list[str]:
+    first = next(iter(results.values())).summaries
+    return [name for name in first if all(name in scores.summaries for scores in results.values())]
+
+
+def combined_summaries(comparison: "Comparison") -> list[str]:
+    """Those of several metrics that mean the same in every run, from the best ranking to the worst."""
+    if len({frozenset(scores.metrics) for scores in comparison.values()}) > 1:
+        return []
+    with_chance = [scores for scores in comparison.values() if scores.chance]
+    if len(with_chance) < len(comparison):
+        return [EMS, MEAN_LMS] if with_chance else [OVERALL, EMS, MEAN_LMS]
+    lacks_ems = any(np.isnan(scores.overall) for scores in with_chance)  # as files of format 2 do
+    return [ABOVE_CHANCE, EMS, MEAN_LMS] if lacks_ems else [OVERALL, ABOVE_CHANCE, EMS, MEAN_LMS]
 
 
 def ranking_column(comparison: "Comparison", by: str | None) -> str:
-    """By default `above_chance`, or `mean_lms` unless every run has a chance level."""
-    has_chance = all(scores.chance is not None for scores in comparison.values())
-    by = choose(
-        "summary",
-        by or (ABOVE_CHANCE if has_chance else MEAN_LMS),
-        [ABOVE_CHANCE, MEAN_LMS, *shared_summaries(comparison)],
-    )
-    if by == ABOVE_CHANCE and not has_chance:
-        raise InputError(f"some runs were scored without chance: use {MEAN_LMS!r}, or a summary such as 'LMS-SMI'")
-    if by in (ABOVE_CHANCE, MEAN_LMS) and len({frozenset(scores.metrics) for scores in comparison.values()}) > 1:
+    """By default `overall`, or the next best that every run has."""
+    combined = combined_summaries(comparison)
+    single = shared_summaries(comparison)
+    by = choose("summary", by or next(iter(combined), OVERALL), [*LESS_CHANCE, *MEANS, *single])
+    if by in (*combined, *single):
+        return by
+    if not combined:
         raise InputError(
             "results with different metrics cannot be ranked together, unless by a summary that all have "
-            f"(--rank-by): {listing(shared_summaries(comparison))}"
+            f"(--rank-by): {listing(single)}"
         )
-    return by
+    raise InputError(
+        f"some runs were scored without chance, or by release 0.2.0, so they have no {by!r}. Score them again, or use "
+        f"{listing(combined)} or a summary such as 'LMS-SMI'"
+    )
 
 
 def ranked(comparison: "Comparison", by: str) -> dict[RankingGroup, list[Row]]:
@@ -145,28 +162,34 @@ def places_of(comparison: "Comparison", by: str) -> pd.MultiIndex:
     """Each result's (method, dataset, labels, run). Where runs name no data set, other cells are another."""
     cells = cells_of(comparison)
     unnamed = dict[tuple[int, str], str]()
-    places = []
-    for key, variant in zip(comparison, variants(comparison._entries()), strict=True):
-        about = {"method": key[0]} | about_run(comparison, key)  # a run that names no method is its own
-        if about.get(by) is None:
+    about = [{"method": key[0]} | about_run(comparison, key) for key in comparison]  # one without a method is its own
+    for run, key, variant in zip(about, comparison, variants(comparison._entries()), strict=True):
+        if run.get(by) is None:
             raise InputError(f"the run {key[0]!r} has no {by!r} to be averaged by")
-        if (dataset := about.get("dataset")) is None:
-            dataset = unnamed.setdefault(cells[key], f"set {len(unnamed) + 1} ({cells[key][0]:,} cells)")
+        if run.get("dataset") is None:
+            run["dataset"] = unnamed.setdefault(cells[key], f"set {len(unnamed) + 1} ({cells[key][0]:,} cells)")
         # Results with other options are not further seeds of the same method.
-        method = about[by] if str(about[by]).endswith(variant) else f"{about[by]}{variant}"
-        places.append((method, dataset, key[1], key[0]))
+        run["method"] = run[by] if str(run[by]).endswith(variant) else f"{run[by]}{variant}"
+    suffixes = setting_suffixes(about) if by == "method" else [""] * len(about)
+    places = [
+        (f"{run['method']}{suffix}" if suffix else run["method"], run["dataset"], labels, name)
+        for run, suffix, (name, labels) in zip(about, suffixes, comparison, strict=True)
+    ]
     return pd.MultiIndex.from_tuples(places, names=["method", "dataset", "labels", "run"])
 
 
+def run_of(key: RowKey, scores: Scores, summaries: list[str], *, less_chance: bool = False) -> Run:
+    estimates = [scores._estimate(name) for name in summaries]
+    if less_chance:
+        estimates = [estimate.less_chance(scores.chance) for estimate in estimates]
+    values = np.array([estimate.value for estimate in estimates])
+    by_split = np.transpose([estimate.by_split for estimate in estimates])
+    return Run(*key, values, by_split, estimates[0].freedom, scores.splits.digest if scores.splits else None)
+
+
 def averages_of(comparison: "Comparison", by: str, relative_to: Hashable | None, summaries: list[str]) -> Averages:
-    values = [
-        [
-            scores.summaries[name] if name in scores.summaries else ranking_score_of(scores, name).merit(name)
-            for name in summaries
-        ]
-        for scores in comparison.values()
-    ]
-    averages = Averages.of(pd.DataFrame(values, places_of(comparison, by), summaries), relative_to)
+    runs = [run_of(key, scores, summaries) for key, scores in comparison.items()]
+    averages = Averages.of(runs, places_of(comparison, by), summaries, relative_to)
     unnamed = not any("dataset" in description for description in comparison.descriptions.values())
     if averages.gaps and unnamed and len(set(cells_of(comparison).values())) > 1:
         averages.gaps.append("the runs were grouped by their cells, since they have no column 'dataset'")

@@ -13,7 +13,7 @@ from .scores import Scores, unpack
 
 
 def unpack_result(header: Mapping[str, Any], archive: zipfile.ZipFile, folder: Path) -> Scores | Comparison:
-    results = [unpack(entry, str(i), archive) for i, entry in enumerate(header["results"])]
+    results = [unpack(entry, str(i), archive, header["version"]) for i, entry in enumerate(header["results"])]
     if header["kind"] == "scores":
         (scores,) = results
         return scores

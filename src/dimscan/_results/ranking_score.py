@@ -5,90 +5,51 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dimscan_kernels.arrays import Array
-
-from .._core.metrics import METRICS
+from .estimates import ABOVE_CHANCE, EMS, LESS_CHANCE, MEAN_LMS, OVERALL
 from .scores import Scores
-from .uncertainty import margin, mean_of_known, standard_error
-
-ABOVE_CHANCE = "above_chance"
-MEAN_LMS = "mean_lms"
+from .uncertainty import margin, standard_error
 
 
 class RankingScore(NamedTuple):
-    """The mean of the summaries that rank. What was not computed is NaN."""
+    """What a leaderboard shows of a run. What was not computed is NaN."""
 
-    summaries: tuple[str, ...]
+    summaries: tuple[str, ...]  # those of single metrics that it is the mean of
+    merit: float  # what ranks: the value, less chance where the ranking takes that off
     value: float
     chance: float
     margin: float  # half the width of its 95% interval
     leads: bool = False  # it is the best, or cannot be told from the best
 
-    @property
-    def above_chance(self) -> float:
-        return self.value - self.chance
-
-    def merit(self, by: str) -> float:
-        return self.above_chance if by == ABOVE_CHANCE else self.value
-
 
 def title_of(by: str) -> str:
-    return {ABOVE_CHANCE: "mean LMS above chance", MEAN_LMS: "mean LMS"}.get(by, by)
+    titles = {OVERALL: "overall score", EMS: "EMS", ABOVE_CHANCE: "mean LMS above chance", MEAN_LMS: "mean LMS"}
+    return titles.get(by, by)
 
 
-def _ranking_summaries(scores: Scores) -> list[str]:
-    """One extreme cell erases a score over bins of equal width, so that ranks only where there is no other."""
-    summary = scores.summaries
-    uniform = scores.parameters.get("binning") == "uniform"
-    defined = [metric for metric in scores.metrics if not np.isnan(summary[f"LMS-{metric}"])] or list(scores.metrics)
-    metrics = [metric for metric in defined if not (uniform and METRICS[metric].needs_bins)] or defined
-    return [f"LMS-{metric}" for metric in metrics]
-
-
-def _differences(scores: Scores) -> dict[str, Array]:
-    if scores.splits is None:
-        return {}
-    return dict(zip(scores.summaries, scores.splits.differences.reshape(len(scores.summaries), -1), strict=True))
+def before_chance(by: str) -> str:
+    """The summary whose chance level this one takes off, if it does."""
+    return LESS_CHANCE.get(by, by)
 
 
 def ranking_score_of(scores: Scores, by: str) -> RankingScore:
-    """`by` is one summary, or the mean of LMS over the metrics."""
-    names = _ranking_summaries(scores) if by in (ABOVE_CHANCE, MEAN_LMS) else [by]
-    chance = np.nan
-    reach = np.nan
-    if scores.chance is not None:
-        chance = float(scores.chance.summaries.ravel()[list(map(list(scores.summaries).index, names))].mean())
-    if scores.splits is not None:
-        by_split = mean_of_known(np.array(list(map(_differences(scores).get, names))))
-        reach = float(margin(standard_error(by_split), scores.splits.freedom))
-    return RankingScore(tuple(names), float(np.mean([scores.summaries[name] for name in names])), chance, reach)
+    plain = scores._estimate(before_chance(by))
+    return RankingScore(plain.summaries, scores._estimate(by).value, plain.value, plain.chance, plain.margin)
 
 
-def paired_differences(first: Scores, second: Scores) -> dict[str, Array] | None:
-    """By summary and split: how the gap between two results differs between the halves. None if the splits differ."""
-    if first.splits is None or second.splits is None or first.splits.digest != second.splits.digest:
-        return None
-    others = _differences(second)
-    return {name: differences - others[name] for name, differences in _differences(first).items() if name in others}
-
-
-def _gap_margin(
-    results: Mapping[Hashable, Scores], found: Mapping[Hashable, RankingScore], name: Hashable, best: Hashable
-) -> float:
-    paired = paired_differences(results[name], results[best])
-    splits = results[best].splits
-    if paired is None or splits is None or found[name].summaries != found[best].summaries:
-        return float(np.nan_to_num(np.hypot(found[name].margin, found[best].margin)))
-    by_split = mean_of_known(np.array([paired[summary] for summary in found[best].summaries]))
-    return float(np.nan_to_num(margin(standard_error(by_split), splits.freedom)))
+def _gap_margin(first: Scores, second: Scores, by: str) -> float:
+    """Paired, where both were scored on the same halves. Without error bars it is 0."""
+    one = first._estimate(by)
+    other = second._estimate(by)
+    if first.splits and second.splits and first.splits.digest == second.splits.digest:
+        return float(np.nan_to_num(margin(standard_error(one.by_split - other.by_split), one.freedom)))
+    return float(np.nan_to_num(np.hypot(one.margin, other.margin)))
 
 
 def ranking_scores(results: Mapping[Hashable, Scores], by: str) -> dict[Hashable, RankingScore]:
     """Best first."""
     found = {name: ranking_score_of(scores, by) for name, scores in results.items()}
-    merit = {name: np.nan_to_num(score.merit(by), nan=-2) for name, score in found.items()}
-    best, *_ = order = sorted(found, key=lambda name: -merit[name])
-    return {
-        name: found[name]._replace(leads=bool(merit[best] - merit[name] <= _gap_margin(results, found, name, best)))
-        for name in order
-    }
+    merit = {name: np.nan_to_num(score.merit, nan=-2) for name, score in found.items()}
+    order = sorted(found, key=lambda name: -merit[name])
+    best = order[0]
+    leads = {name: merit[best] - merit[name] <= _gap_margin(results[name], results[best], by) for name in order}
+    return {name: found[name]._replace(leads=bool(leads[name])) for name in order}

@@ -15,11 +15,22 @@ from .._atomic import PathLike
 from .._core.metrics import METRICS, strength
 from .._messages import InputError, choose, listing, spelt, warn
 from . import scverse
-from .aggregation import AGGREGATIONS, aggregate, best_matching, read_choices, summary_names, without_noise
+from .aggregation import (
+    AGGREGATIONS,
+    EVERY_AGGREGATION,
+    aggregate,
+    best_matching,
+    dims_per_class,
+    exclusive_matching_score,
+    read_choices,
+    summary_names,
+    without_noise,
+)
 from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
 from .display import Displayed
+from .estimates import EMS, LESS_CHANCE, MEANS, OVERALL, Estimate
 from .scanpy_ranking import Effects, fold_changes, log_odds, store_ranking
-from .uncertainty import BEST, ONE_TO_ONE, Chance, Splits, margin, standard_error
+from .uncertainty import BEST, ONE_TO_ONE, Chance, Splits, margin, mean_of_known
 
 UNNAMED = "labels"
 
@@ -142,8 +153,51 @@ class Scores(Displayed):
             found |= zip(summary_names([metric]), read, strict=True)
         return found
 
+    @cached_property
+    def _ranking_metrics(self) -> list[str]:
+        """One extreme cell erases a score over bins of equal width, so that ranks only where there is no other."""
+        uniform = self.parameters.get("binning") == "uniform"
+        defined = [metric for metric in self.metrics if not np.isnan(self.summaries[f"LMS-{metric}"])]
+        defined = defined or list(self.metrics)
+        return [metric for metric in defined if not (uniform and METRICS[metric].needs_bins)] or defined
+
+    @cached_property
+    def _values(self) -> dict[str, float]:
+        """`summaries`, and the EMS of each metric that ranks."""
+        strengths = {metric: strength(metric, self.matrices[metric]) for metric in self._ranking_metrics}
+        return self.summaries | {f"EMS-{metric}": exclusive_matching_score(one) for metric, one in strengths.items()}
+
+    def _estimate(self, name: str) -> Estimate:
+        if name in LESS_CHANCE:
+            plain = self._estimate(LESS_CHANCE[name])
+            return plain if name == OVERALL and self.chance is None else plain.less_chance(self.chance)
+        method, *metrics = (MEANS[name], *self._ranking_metrics) if name in MEANS else name.split("-")
+        summaries = tuple(f"{method}-{metric}" for metric in metrics)
+        places = list(map(self.metrics.index, metrics)), EVERY_AGGREGATION.index(method)
+        value = sum(self._values[summary] for summary in summaries) / len(summaries)
+        chance = float(self.chance.summaries[places].mean()) if self.chance else np.nan
+        if self.splits is None:
+            return Estimate(summaries, value, chance, np.nan, np.empty(0), np.nan)
+        held_out = float(self.splits.held_out[places].mean())
+        by_split = mean_of_known(self.splits.differences[places])
+        return Estimate(summaries, value, chance, held_out, by_split, self.splits.freedom)
+
+    @property
+    def overall(self) -> float:
+        """The one number that ranks embeddings: EMS less its chance level, or plain EMS if chance was not scored.
+
+        The exclusive matching score (EMS) is like LMS, but dimensions that mark a class equally well share its score.
+        """
+        return self._estimate(OVERALL).value
+
+    @property
+    def dims_per_class(self) -> float:
+        """Among about how many dimensions a class's score is shared. It is 1 where each has a single marker."""
+        counts = [dims_per_class(strength(metric, self.matrices[metric])) for metric in self._ranking_metrics]
+        return float(mean_of_known(np.concatenate(counts)))
+
     def estimates(self) -> pd.DataFrame:
-        """A row per summary, with how far to trust it. A column that was not asked for is NaN.
+        """A row for each summary, EMS and `overall`, with how far to trust it. What was not asked for is NaN.
 
         `chance` is its mean under shuffled labels, and `above_chance` the value less that. `se`, and the 95% interval
         from `low` to `high`, come from half-splits. `held_out` chooses the dimensions on one half, and reads the other.
@@ -152,16 +206,15 @@ class Scores(Displayed):
         -------
         pandas.DataFrame
         """
-        value = np.array(list(self.summaries.values()))
-        splits = self.splits
-        unknown = np.full(len(value), np.nan)
-        chance = unknown if self.chance is None else self.chance.summaries.ravel()
-        errors = unknown if splits is None else standard_error(splits.differences.reshape(len(value), -1).T)
-        reach = unknown if splits is None else margin(errors, splits.freedom)
+        names = [*self.summaries, EMS, OVERALL]
+        found = [self._estimate(name) for name in names]
+        value, chance, errors, held_out = np.array(
+            [(one.value, one.chance, one.error, one.held_out) for one in found]
+        ).T
+        reach = margin(errors, self.splits.freedom) if self.splits else errors
         columns = {"value": value, "chance": chance, "above_chance": value - chance, "se": errors}
-        columns |= {"low": value - reach, "high": value + reach}
-        columns["held_out"] = unknown if splits is None else splits.held_out.ravel()
-        return pd.DataFrame(columns, pd.Index(self.summaries, name="summary"))
+        columns |= {"low": value - reach, "high": value + reach, "held_out": held_out}
+        return pd.DataFrame(columns, pd.Index(names, name="summary"))
 
     def standard_errors(self, metric: str) -> pd.DataFrame:
         """Of each score, dimensions x classes.
@@ -268,6 +321,7 @@ class Scores(Displayed):
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
         counts = f"{self.n_cells:,} cells, {self.n_unlabelled:,} unlabelled"
         title = f"Scores: {self.n_dims:,} dimensions x {self.n_classes:,} classes; {counts}"
+        title += f"; overall {self.overall:.3f}" + " (chance not taken off)" * (self.chance is None)
         return title, [self._summary_table(), self.matches().rename(columns={"score": self.metrics[0]})]
 
 
@@ -289,7 +343,7 @@ def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
     else:
         arrays[f"{prefix}/rising"] = scores.rising
     if scores.auroc is not None:
-        arrays[f"{prefix}/directions"] = scores.auroc
+        arrays[f"{prefix}/aurocs"] = scores.auroc
         entry["n_collapsed"] = scores.n_collapsed
     for name, extra in (("chance", scores.chance), ("splits", scores.splits)):
         if extra is not None:
@@ -301,7 +355,7 @@ def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
     return entry
 
 
-def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile) -> Scores:
+def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile, version: int) -> Scores:
     dims = decode_index(entry["dims"])
     classes = decode_index(entry["classes"])
     metrics = entry["metrics"]
@@ -321,6 +375,7 @@ def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile) -> S
             raise InputError("its thresholds do not fit its dimensions and classes")
     elif directed and any(METRICS[metric].has_thresholds for metric in metrics):
         cuts = read_array(archive, f"{prefix}/thresholds", shape, np.float64)
+    auroc_name = "aurocs" if version > 2 else "directions"
     return Scores(
         matrices={metric: read_array(archive, f"{prefix}/{metric}", shape, np.float64) for metric in metrics},
         rising=read_array(archive, f"{prefix}/rising", shape, np.bool_) if directed else None,
@@ -332,8 +387,12 @@ def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile) -> S
         n_unlabelled=entry["n_unlabelled"],
         parameters={name: decode(value) for name, value in entry["parameters"].items()},
         labels=decode(entry.get("labels", UNNAMED)),
-        auroc=read_array(archive, f"{prefix}/directions", shape, np.float64) if "n_collapsed" in entry else None,
+        auroc=read_array(archive, f"{prefix}/{auroc_name}", shape, np.float64) if "n_collapsed" in entry else None,
         n_collapsed=int(entry.get("n_collapsed", 0)),
-        chance=Chance.unpack(prefix, archive, len(metrics), len(classes)) if "chance" in entry else None,
-        splits=Splits.unpack(entry["splits"], prefix, archive, len(metrics), shape) if "splits" in entry else None,
+        chance=Chance.unpack(entry["chance"], prefix, archive, len(metrics), len(classes), version)
+        if "chance" in entry
+        else None,
+        splits=Splits.unpack(entry["splits"], prefix, archive, len(metrics), shape, version)
+        if "splits" in entry
+        else None,
     )

@@ -1,6 +1,6 @@
 """All that the summaries of shuffled labels depend on: each draw's strongest dimensions.
 
-Few cells need thousands of draws, and their scores on every gene would not fit in memory.
+The scores of all draws on every gene would take many times the memory of the result.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 
 from dimscan_kernels.arrays import Array
 
-from .aggregation import best_matching
+from .aggregation import POWER, best_matching, credit
 
 _LEAST_KEPT = 128  # most embeddings are then kept whole, which is quicker to match
 
@@ -21,19 +21,29 @@ def n_top_dims(classes: int) -> int:
 
 
 class TopDims(NamedTuple):
-    """Both are metrics x draws x dimensions that are kept."""
+    strengths: Array  # metrics x draws x dimensions that are kept; NaN where a draw has no score
+    dims: Array  # likewise
+    powers: Array  # metrics x draws: the sum that EMS needs, over all dimensions
 
-    strengths: Array  # NaN where a draw has no score
-    dims: Array
+    @classmethod
+    def of(cls, strengths: Array, dims: Array) -> "TopDims":
+        """With all these dimensions kept."""
+        return cls(strengths, np.broadcast_to(dims, strengths.shape), (strengths**POWER).sum(axis=2))
 
     @classmethod
     def among(cls, parts: Sequence["TopDims"], kept: int) -> "TopDims":
         """Of several sets of dimensions."""
-        strengths, dims = (np.concatenate(arrays, axis=2) for arrays in zip(*parts, strict=True))
+        strengths = np.concatenate([part.strengths for part in parts], axis=2)
+        dims = np.concatenate([part.dims for part in parts], axis=2)
+        powers = np.sum([part.powers for part in parts], axis=0)
         if strengths.shape[2] <= kept:
-            return cls(strengths, dims)
+            return cls(strengths, dims, powers)
         best = np.argpartition(strengths, -kept, axis=2)[..., -kept:]
-        return cls(np.take_along_axis(strengths, best, 2), np.take_along_axis(dims, best, 2))
+        return cls(np.take_along_axis(strengths, best, 2), np.take_along_axis(dims, best, 2), powers)
+
+    def as_credits(self) -> "TopDims":
+        """Their LMS is EMS. A class's credits are in the order of its scores, so the same dimensions are kept."""
+        return self._replace(strengths=credit(self.strengths, self.powers[..., None]))
 
     def matched(self, metric: int, shuffles: Array) -> float:
         """The mean LMS of shuffles x classes, which are draws."""

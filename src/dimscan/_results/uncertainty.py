@@ -9,8 +9,8 @@ import numpy as np
 
 from dimscan_kernels.arrays import Array
 
-from .._core.metrics import strength
-from .aggregation import AGGREGATIONS, best_matching, read_choices, without_noise
+from .._core.metrics import METRICS, strength
+from .aggregation import AGGREGATIONS, EVERY_AGGREGATION, best_matching, credits_of, read_choices, without_noise
 from .archive import read_array
 from .top_dims import TopDims
 
@@ -29,11 +29,18 @@ def standard_error(differences: Array) -> Array:
     return np.asarray(np.sqrt(mean_of_known(differences**2)) / 2)
 
 
-def margin(errors: Any, freedom: float) -> Any:
+def margin(errors: Any, freedom: Any) -> Any:
     """Half the width of the interval."""
     from scipy.special import stdtrit
 
     return stdtrit(freedom, (1 + _CONFIDENCE) / 2) * errors
+
+
+def _read_summaries(archive: zipfile.ZipFile, name: str, version: int, metrics: int, *more_axes: int) -> Array:
+    """Metrics x aggregations. Format 2 has none for EMS, which is then NaN."""
+    stored = len(EVERY_AGGREGATION if version > 2 else AGGREGATIONS)
+    found = read_array(archive, name, (metrics, stored, *more_axes), np.float64)
+    return np.concatenate([found, np.full((metrics, len(EVERY_AGGREGATION) - stored, *more_axes), np.nan)], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,39 +49,48 @@ class Chance:
 
     summaries: Array  # a column per aggregation
     best: Array  # a column per class: the strength of its best dimension
+    n_draws: float  # as many shuffles of all classes would give the summaries as exactly
 
     @classmethod
-    def of(cls, parts: Sequence[TopDims], owners: Array) -> "Chance":
-        """`owners` has the class of each draw of the parts in turn."""
+    def of(
+        cls, parts: Sequence[TopDims], metrics: Sequence[str], owners: Array, mirrored: Array, n_draws: float
+    ) -> "Chance":
+        """`owners` and `mirrored` are those of `Draws`, for each draw of the parts in turn."""
         top_dims = TopDims(*(np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True)))
-        counts = np.bincount(owners)
-        by_class = np.argsort(owners, kind="stable")
-        # A class that has fewer draws than another goes through its own again.
-        shuffles = by_class[counts.cumsum() - counts + np.arange(counts.max())[:, None] % counts]
+        credits = top_dims.as_credits()
         summaries = []
         best = []
-        for metric, strengths in enumerate(top_dims.strengths):
+        for number, (metric, strengths) in enumerate(zip(metrics, top_dims.strengths, strict=True)):
+            draws = np.flatnonzero(~mirrored | METRICS[metric].same_for_the_rest)
+            classes = owners[draws]
+            counts = np.bincount(classes)
+            # A class that has fewer draws than another goes through its own again.
+            places = counts.cumsum() - counts + np.arange(counts.max())[:, None] % counts
+            shuffles = draws[np.argsort(classes, kind="stable")][places]
             second, top = np.partition(strengths, -2)[:, -2:].T if strengths.shape[1] > 1 else (np.nan, strengths[:, 0])
-            tops, gaps = (np.bincount(owners, values) / counts for values in (top, top - second))
-            matched = top_dims.matched(metric, shuffles[:, ~np.isnan(tops)])
-            found = {"LMS": matched, "MSAS": mean_of_known(tops), "MSGS": mean_of_known(gaps)}
-            summaries.append([found[method] for method in AGGREGATIONS])
+            tops, gaps = (np.bincount(classes, values[draws]) / counts for values in (top, top - second))
+            shuffles = shuffles[:, ~np.isnan(tops)]
+            found = {
+                "LMS": top_dims.matched(number, shuffles),
+                "MSAS": mean_of_known(tops),
+                "MSGS": mean_of_known(gaps),
+                "EMS": credits.matched(number, shuffles),
+            }
+            summaries.append([found[method] for method in EVERY_AGGREGATION])
             best.append(tops)
-        return cls(np.array(summaries), np.array(best))
+        return cls(np.array(summaries), np.array(best), n_draws)
 
     def pack(self, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
         arrays |= {f"{prefix}/chance/summaries": self.summaries, f"{prefix}/chance/best": self.best}
-        return {}
+        return {"n_draws": self.n_draws}
 
     @classmethod
-    def unpack(cls, prefix: str, archive: zipfile.ZipFile, metrics: int, classes: int) -> "Chance":
-        shapes = {"summaries": (metrics, len(AGGREGATIONS)), "best": (metrics, classes)}
-        return cls(
-            **{
-                name: read_array(archive, f"{prefix}/chance/{name}", shape, np.float64)
-                for name, shape in shapes.items()
-            }
-        )
+    def unpack(
+        cls, entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile, metrics: int, classes: int, version: int
+    ) -> "Chance":
+        summaries = _read_summaries(archive, f"{prefix}/chance/summaries", version, metrics)
+        best = read_array(archive, f"{prefix}/chance/best", (metrics, classes), np.float64)
+        return cls(summaries, best, float(entry.get("n_draws", 1)))  # format 2 had at least one
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,29 +126,41 @@ class Splits:
 
     @classmethod
     def unpack(
-        cls, entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile, metrics: int, shape: Sequence[int]
+        cls,
+        entry: Mapping[str, Any],
+        prefix: str,
+        archive: zipfile.ZipFile,
+        metrics: int,
+        shape: Sequence[int],
+        version: int,
     ) -> "Splits":
-        def read(name: str, *lengths: int, dtype: type = np.float64) -> Array:
-            return read_array(archive, f"{prefix}/splits/{name}", (metrics, *lengths), dtype)
-
         count = entry["n_splits"]
-        methods = len(AGGREGATIONS)
-        arrays = read("errors", *shape), read("differences", methods, count), read("held_out", methods)
-        choices = read("choices", 2, 2 * count, shape[1], dtype=np.int32)
-        return cls(*arrays, choices, float(entry["freedom"]), str(entry["digest"]))
+        return cls(
+            read_array(archive, f"{prefix}/splits/errors", (metrics, *shape), np.float64),
+            _read_summaries(archive, f"{prefix}/splits/differences", version, metrics, count),
+            _read_summaries(archive, f"{prefix}/splits/held_out", version, metrics),
+            read_array(archive, f"{prefix}/splits/choices", (metrics, 2, 2 * count, shape[1]), np.int32),
+            float(entry["freedom"]),
+            str(entry["digest"]),
+        )
 
 
 def _of_metric(metric: str, halves: Array) -> tuple[Array, Array, Array, Array]:
     """`halves` is splits x 2 x dimensions x classes."""
     n_splits, _, _, n_classes = halves.shape
-    read = np.full((n_splits, 2, 2, len(AGGREGATIONS)), np.nan)  # by the half that chooses, and the half that is read
+    read = np.full(
+        (n_splits, 2, 2, len(EVERY_AGGREGATION)), np.nan
+    )  # by the half that chooses, and the half that is read
     choices = np.full((2, n_splits, 2, n_classes), -2, np.int32)
     for number, pair in enumerate(halves):
         classes = np.flatnonzero(~np.isnan(pair[:, 0]).any(axis=0))  # those that both halves have
         strengths = strength(metric, pair[:, :, classes])
+        credits = credits_of(strengths)
         for half, chooser in enumerate(without_noise(strengths) if len(classes) else ()):
             matching = best_matching(chooser)
-            read[number, half] = read_choices(chooser, matching, strengths)
+            read[number, half, :, :-1] = read_choices(chooser, matching, strengths)
+            dims, matched = best_matching(without_noise(credits[half]))
+            read[number, half, :, -1] = credits[:, dims, matched].sum(axis=1) / len(classes)
             choices[BEST, number, half, classes] = chooser.argmax(axis=0)
             choices[ONE_TO_ONE, number, half, classes] = -1
             choices[ONE_TO_ONE, number, half, classes[matching[1]]] = matching[0]

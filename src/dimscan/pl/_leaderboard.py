@@ -10,8 +10,9 @@ import numpy as np
 from .._core.options import whole_number
 from .._messages import choose
 from .._results.comparison import Comparison
+from .._results.estimates import ABOVE_CHANCE, EMS, MEAN_LMS, OVERALL
 from .._results.leaderboards import COUNTS, MARKS, ranked, ranking_column, shared_summaries
-from .._results.ranking_score import ABOVE_CHANCE, MEAN_LMS, RankingScore, title_of
+from .._results.ranking_score import RankingScore, before_chance, title_of
 from ._canvas import PLAIN, expect, new_axes, shortened, text_inches
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ _COUNT_WIDTH = 1.45
 _GAP = 0.2
 _RANK_WIDTH = 1.4
 _BAR_WIDTH = 4.0
+_HEADERS = {OVERALL: ("", "overall"), EMS: ("", "EMS"), ABOVE_CHANCE: ("above", "chance"), MEAN_LMS: ("mean", "LMS")}
 _Box = tuple[float, float, float, float, Any]  # x, y, width, height and colour
 
 
@@ -41,7 +43,7 @@ def _legend(ranking_scores: list[RankingScore]) -> str:
     return ", ".join(parts)
 
 
-def _draw_standing(ax: "Axes", ranking_score: RankingScore, y: float, top: float) -> list[_Box]:
+def _draw_bar(ax: "Axes", ranking_score: RankingScore, y: float, top: float) -> list[_Box]:
     """On a scale from 0 to `top`. Returns its bars."""
     scale = (_BAR_WIDTH - 2 * _GAP) / top
     if ranking_score.margin >= 0:
@@ -69,14 +71,14 @@ def leaderboard(
 ) -> "Axes":
     """A table of summaries, such as "LMS-SMI", with the counts, ranked within each data set and label column.
 
-    What ranks a row is drawn before them: a bar from the chance level to the mean LMS, with its 95% interval. Rows that
+    What ranks a row is drawn before them: a bar from the chance level to EMS, with its 95% interval. Rows that
     cannot be told from the best are in bold. Shading runs from 0 to a column's best value. Rows that are not like for
     like are marked.
 
     Parameters
     ----------
     rank_by
-        One summary to rank by, in place of the mean LMS above chance.
+        One summary to rank by, in place of `overall`.
     max_rows
         Of more results, the best of each ranking are shown.
 
@@ -95,7 +97,8 @@ def leaderboard(
     rank_by = ranking_column(comparison, rank_by)
     available = shared_summaries(comparison)
     asked = available if columns is None else [columns] if isinstance(columns, str) else columns
-    shown = [choose("column", name, available) for name in asked]
+    chosen = (choose("column", name, [*available, rank_by]) for name in asked)
+    shown = [name for name in chosen if name in available]  # what ranks is always shown
     groups = ranked(comparison, rank_by)
     most = None if len(comparison) <= whole_number("max_rows", max_rows) else max(max_rows // len(groups), 1)
     groups = {group: rows[:most] for group, rows in groups.items()}
@@ -121,7 +124,7 @@ def leaderboard(
     width = int((count_edges[-1] - left) * _COLUMN_INCHES / text_inches(["n"], _POINTS))
     notes = [line for note in notes for line in textwrap.wrap(note, width)]
     lines = 2 + len(groups) + len(every_row) + len(notes)
-    headers = {ABOVE_CHANCE: ("above", "chance"), MEAN_LMS: ("mean", "LMS")}.get(rank_by, rank_by.split("-")[::-1])
+    headers = _HEADERS.get(rank_by, rank_by.split("-")[::-1])
     ax = new_axes(ax, (count_edges[-1] - left) * _COLUMN_INCHES + 0.15, (lines + 0.5) * _ROW_INCHES + 0.1, filling=True)
     ax.set(xlim=(left, count_edges[-1] + 0.1), ylim=(lines + 0.3, -0.1))
     ax.set_axis_off()
@@ -145,7 +148,7 @@ def leaderboard(
     write(
         _RANK_WIDTH + (_BAR_WIDTH - 2 * _GAP) / 2,
         0,
-        title_of(MEAN_LMS if rank_by == ABOVE_CHANCE else rank_by),
+        title_of(before_chance(rank_by)),
         weight="bold",
     )
     write(_RANK_WIDTH, 1, "0", "left")
@@ -165,8 +168,8 @@ def leaderboard(
             line = line + 1
             weight = "bold" if ranking_score.leads else "normal"
             write(left + 0.25, line, f"{shortened([title])[0]} {entry.signs}".strip(), "left", weight=weight)
-            write(_RANK_WIDTH / 2, line, _number(ranking_score.merit(rank_by)), weight=weight)
-            boxes += _draw_standing(ax, ranking_score, line + 0.5, top)
+            write(_RANK_WIDTH / 2, line, _number(ranking_score.merit), weight=weight)
+            boxes += _draw_bar(ax, ranking_score, line + 0.5, top)
             for x, name in zip(centres, shown, strict=True):
                 shade = blues(0.55 * np.nan_to_num(row[name] / best[name]))
                 boxes.append((x - 0.48, line + 0.04, 0.96, 0.92, shade))

@@ -10,8 +10,9 @@ import pandas as pd
 
 from .._messages import InputError, choose
 from .._results.comparison import Comparison
-from .._results.leaderboards import averages_of, method_column, places_of, ranking_column
-from .._results.ranking_score import ABOVE_CHANCE, MEAN_LMS, ranking_score_of, title_of
+from .._results.intervals import within_dataset
+from .._results.leaderboards import averages_of, method_column, places_of, ranking_column, run_of
+from .._results.ranking_score import before_chance, ranking_score_of, title_of
 from ._canvas import (
     MARK,
     PLAIN,
@@ -68,8 +69,9 @@ def _draw_runs(ax: "Axes", row: int, runs: pd.DataFrame, handles: dict[str, Any]
         ends = values - runs["margin"], values + runs["margin"]
         handles["a run's 95% interval"] = ax.hlines(places, *ends, color=_INK, linewidth=0.6, zorder=3)
     if len(runs) > 1:
-        bar = ax.errorbar(runs["value"].mean(), row, xerr=runs["value"].std(), color=MARK, linewidth=1.1, capsize=4)
-        handles["sd over runs"] = bar.lines[2][0]
+        reach = within_dataset(runs["result"].tolist()).margin
+        bar = ax.errorbar(runs["value"].mean(), row, xerr=reach, color=MARK, linewidth=1.1, capsize=4)
+        handles["95% interval over runs"] = bar.lines[2][0]
     handles["a run"] = ax.scatter(values, places, 7, _INK, linewidths=0, zorder=4)
 
 
@@ -83,7 +85,7 @@ def methods(
     Parameters
     ----------
     summary
-        Such as "LMS-SMI". By default the mean LMS, which ranks leaderboards.
+        Such as "LMS-SMI". By default EMS, whose part above chance ranks leaderboards.
     by
         As in `Comparison.aggregate`.
 
@@ -101,7 +103,9 @@ def methods(
     summary = ranking_column(comparison, summary)
     order = best_first(comparison, by, summary)
     found = [ranking_score_of(result, summary) for result in comparison.values()]
-    panels = pd.DataFrame(found, places_of(comparison, by)).groupby(["dataset", "labels"], sort=False)
+    results = pd.DataFrame(found, places_of(comparison, by))
+    results["result"] = [run_of(key, scores, [summary]) for key, scores in comparison.items()]
+    panels = results.groupby(["dataset", "labels"], sort=False)
     names = wrapped(order)
     across = min(len(panels), _PANELS_ACROSS)
     size = (
@@ -118,7 +122,7 @@ def methods(
             else:
                 ax.text(0.02 * top, row, "no run", va="center", fontsize=_POINTS - 1, color="#666666")
         labelled = axes is not None or place % across == 0
-        _dress(ax, names if labelled else [""] * len(names), title_of(MEAN_LMS if summary == ABOVE_CHANCE else summary))
+        _dress(ax, names if labelled else [""] * len(names), title_of(before_chance(summary)))
         ax.set_xlim(0, top)
         panel_title(ax, comparison, group)
     if axes is None:
@@ -136,7 +140,7 @@ def gain(
 ) -> "Axes":
     """Each method's mean gain over a baseline, with a point for each data set, or each run if there is one data set.
 
-    The bars and their errors are the `mean` and `sd` of `Comparison.aggregate`, whose arguments these are.
+    The bars and their errors are the `mean`, `low` and `high` of `Comparison.aggregate`, whose arguments these are.
 
     Returns
     -------
@@ -156,7 +160,7 @@ def gain(
     if table.empty:
         raise InputError(f"no other method has a data set in common with {baseline!r}")
     datasets = averages.runs.index.unique("dataset")
-    is_own = ax is None
+    is_new = ax is None
     points = (averages.by_dataset if len(datasets) > 1 else averages.runs)[summary]
     points = points[points.index.get_level_values("method").isin(table.index)]
     marks = np.where(table["n_datasets"] < len(datasets), " !", "")
@@ -164,12 +168,15 @@ def gain(
     handles = dict[str, Any]()
     ax = new_axes(ax, 3.8 + text_inches(names, _POINTS), _ROW_INCHES * len(table) + 0.8)
     handles["mean"] = ax.barh(range(len(table)), table["mean"], 0.72, color=_BAR)
-    table["sd"] = table["sd"].where(table["n_datasets"] > (len(datasets) > 1))  # it would be over runs
-    if table["sd"].notna().any():
+    errors = averages.errors()
+    # Of several data sets, a method that has only one would get an interval of another kind.
+    reach = (table["high"] - table["mean"]).where(table["n_datasets"] > (len(datasets) > 1))
+    if reach.notna().any():
         bar = ax.errorbar(
-            table["mean"], range(len(table)), xerr=table["sd"], fmt="none", color="black", linewidth=0.8, capsize=3
+            table["mean"], range(len(table)), xerr=reach, fmt="none", color="black", linewidth=0.8, capsize=3
         )
-        handles[f"sd over {'data sets' if len(datasets) > 1 else 'runs'}"] = bar.lines[2][0]
+        kinds = dict.fromkeys(errors[method].over for method in reach.dropna().index)
+        handles[f"95% interval over {' or '.join(kinds)}"] = bar.lines[2][0]
     rows = table.index.get_indexer(points.index.get_level_values("method")).astype(float)
     for row in range(len(table)):
         rows[rows == row] += _spread(int((rows == row).sum()))
@@ -190,6 +197,6 @@ def gain(
     _dress(ax, names, "\n".join(lines))
     ax.spines["left"].set_visible(False)
     ax.use_sticky_edges = False
-    if is_own:
+    if is_new:
         legend_below(ax, handles)
     return ax

@@ -1,0 +1,82 @@
+"""How far a method's mean, or its lead over another, can be trusted."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dimscan_kernels.arrays import Array
+
+from .uncertainty import margin, standard_error
+
+
+class Run(NamedTuple):
+    """One result, with a value for each of some summaries."""
+
+    name: Hashable
+    labels: Hashable
+    values: Array
+    by_split: Array  # splits x summaries: the first half's value less the second's
+    freedom: float
+    halves: str | None  # a digest that is equal for the same splits, or None without any
+
+
+class Error(NamedTuple):
+    """For each summary."""
+
+    se: Array
+    freedom: Array
+    over: str  # what it allows to vary: "data sets", "runs" or "cells"
+
+    @property
+    def margin(self) -> Array:
+        return np.asarray(np.where(self.se == 0, 0, margin(self.se, self.freedom)))
+
+
+def over_datasets(means: Array) -> Error:
+    """Student's t, from data sets x summaries."""
+    count = len(means)
+    return Error(means.std(axis=0, ddof=1) / np.sqrt(count), np.full(means.shape[1], count - 1), "data sets")
+
+
+def _over_seeds(runs: Sequence[Run]) -> Array:
+    """Runs x summaries: each run's mean over its label columns, once each column's own mean is taken off."""
+    by_labels = defaultdict(list)
+    for run in runs:
+        by_labels[run.labels].append(run.values)
+    means = {labels: np.mean(values, axis=0) for labels, values in by_labels.items()}
+    by_name = defaultdict(list)
+    for run in runs:
+        by_name[run.name].append(run.values - means[run.labels])
+    return np.array([np.mean(deviations, axis=0) for deviations in by_name.values()])
+
+
+def _variance_over_cells(method: Sequence[Run], baseline: Sequence[Run]) -> Array:
+    """Runs that share their halves are paired. The errors of several label columns are taken to go together."""
+    errors = []
+    for labels in dict.fromkeys(run.labels for run in method):
+        by_halves: dict[str | None, Array] = {}
+        for sign, side in ((1, method), (-1, baseline)):
+            runs = [run for run in side if run.labels == labels]
+            for run in runs:
+                by_halves[run.halves] = by_halves.get(run.halves, 0) + sign * run.by_split / len(runs)
+        errors.append(np.sqrt(sum(standard_error(by_split) ** 2 for by_split in by_halves.values())))
+    return np.asarray(np.mean(errors, axis=0) ** 2)
+
+
+def within_dataset(method: Sequence[Run], baseline: Sequence[Run] = ()) -> Error:
+    """Welch's t, from the spread of each side's runs and, if all have splits, the sampling of the cells."""
+    seeds = [deviations for side in (method, baseline) if side and len(deviations := _over_seeds(side)) > 1]
+    parts = [(deviations.var(axis=0, ddof=1) / len(deviations), len(deviations) - 1.0) for deviations in seeds]
+    over = "runs" if parts else "cells"
+    if all(run.halves for run in (*method, *baseline)):
+        variance = _variance_over_cells(method, baseline)
+        # Files of format 2 have no splits of EMS, and their runs still give an interval.
+        parts.append((np.nan_to_num(variance) if parts else variance, min(run.freedom for run in method)))
+    if not parts:
+        unknown = np.full(len(method[0].values), np.nan)
+        return Error(unknown, unknown, over)
+    total = np.sum([variance for variance, _ in parts], axis=0)
+    shares = [(variance / np.where(total > 0, total, np.nan)) ** 2 / freedom for variance, freedom in parts]
+    return Error(np.sqrt(total), 1 / np.sum(shares, axis=0), over)
