@@ -123,8 +123,10 @@ def methods(
                 ax.text(0.02 * top, row, "no run", va="center", fontsize=_POINTS - 1, color="#666666")
         labelled = axes is not None or place % across == 0
         _dress(ax, names if labelled else [""] * len(names), title_of(before_chance(summary)))
-        ax.set_xlim(0, top)
         panel_title(ax, comparison, group)
+    reach = np.nanmax([ax.dataLim.x1 for ax in drawn])  # an interval over few runs can pass 1, where scores end
+    for ax in drawn:
+        ax.set_xlim(0, max(top, 1.03 * min(reach, 1)))
     if axes is None:
         legend_below(drawn[0], handles)
     return drawn
