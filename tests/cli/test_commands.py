@@ -136,5 +136,6 @@ def test_error_bars_by_donor(adata, run, tmp_path):
 
 def test_no_direction_is_printed_for_a_class_in_the_middle(run, tmp_path):
     pd.DataFrame({"x": np.arange(90) / 7, "k": np.repeat(["low", "mid", "top"], 30)}).to_csv(tmp_path / "t.csv")
-    lines = run("score", tmp_path / "t.csv", "--labels", "k")[1].splitlines()[-3:]
+    lines = run("score", tmp_path / "t.csv", "--labels", "k")[1].splitlines()
+    lines = [line for line in lines if line.startswith(("low", "mid", "top"))]
     assert [{"+", "-"} & set(line.split()) for line in lines] == [{"-"}, set(), {"+"}]

@@ -11,6 +11,7 @@ from .._results.factors import LEAST_EXPLAINED, TABLES, FactorScores
 from .._score_factors import score_factors
 from .._sources.opening import input_paths
 from .arguments import keywords
+from .legend import print_legend
 from .scheduler import connected
 from .terminal import note, print_json, print_table
 
@@ -41,6 +42,8 @@ def _print(scores: FactorScores) -> None:
             )
     print_table(["dimension", "factor", "class", "direction", "sd", "max_abs", *shares.columns, "also"], rows, digits=2)
     print("\nUnder each factor: the share of the dimension's rank variance that it explains.")
+    print("class: the one that lies furthest to an end, which need not be the one that the dimension marks best.")
+    print_legend(scores.summary().dropna().index)
     if any(row[-1] for row in rows):
         print("also: other factors that explain at least half as much.")
     if groups[-1][0] is None:

@@ -6,10 +6,11 @@ from typing import Any
 from .._messages import printable
 from .._out.leaderboard import ReportOptions
 from .._results.comparison import Comparison
-from .._results.estimates import LESS_CHANCE
+from .._results.estimates import EMS, LESS_CHANCE, OVERALL
 from .._results.leaderboards import COUNTS, MARKS, Row, averages_of, ranked, records_of, shared_summaries
 from .._results.ranking_score import before_chance, title_of
 from .._results.scores import Scores
+from .legend import print_legend
 from .terminal import print_json, print_table
 
 _NO_DIRECTION = 0.1  # an AUROC this close to one half says that the class lies in the middle, or on both sides
@@ -21,7 +22,7 @@ def _interval(low: float, high: float) -> str:
 
 def _print_estimates(scores: Scores) -> None:
     estimates = scores.estimates()
-    columns = {"": estimates.index, "value": estimates["value"]}
+    columns = {"": estimates.index, "value": map("{:.6f}".format, estimates["value"])}
     if scores.chance:
         columns |= {"chance": estimates["chance"], "above chance": estimates["above_chance"]}
     if scores.splits:
@@ -50,30 +51,25 @@ def print_scores(title: str, scores: Scores) -> None:
     print(printable(title))
     counts = f"{scores.n_cells:,} cells, {scores.n_unlabelled:,} unlabelled"
     print(f"{counts}, {scores.n_dims:,} dimensions, {scores.n_classes:,} classes\n")
-    print_table(["", *scores.metrics], scores._summary_table().itertuples(), digits=6)
+    _print_matches(scores)
+    print()
+    _print_estimates(scores)
+    print()
+    print_legend([*scores.summaries, "AUROC", EMS, OVERALL, *["chance"] * bool(scores.chance)])
     if scores.n_dims < scores.n_classes:
         print(f"LMS is capped: {MARKS['lms_capped'][1]}")
     if scores.n_collapsed:
         print(f"{MARKS['smi_collapsed'][1]} ({scores.n_collapsed:,} of {scores.n_dims:,}); try --binning quantile")
-    if scores.chance or scores.splits:
-        print()
-        _print_estimates(scores)
-    else:
-        print(f"overall {scores.overall:.3f}, without chance taken off")
-    print()
-    _print_matches(scores)
 
 
 def _columns(row: Row, rank_by: str, summaries: list[str]) -> dict[str, Any]:
     ranking_score = row.ranking_score
     columns: dict[str, Any] = {"embedding": f"{row.title} {row.signs}".strip()}
-    if rank_by in LESS_CHANCE:
-        columns[rank_by.replace("_", " ")] = ranking_score.merit
-        columns["chance"] = ranking_score.chance if ranking_score.chance >= 0 else "n/a"
-    columns[title_of(before_chance(rank_by))] = ranking_score.value
-    columns["95% interval"] = _interval(
-        ranking_score.value - ranking_score.margin, ranking_score.value + ranking_score.margin
-    )
+    if rank_by in LESS_CHANCE and ranking_score.chance >= 0:
+        columns[title_of(before_chance(rank_by))] = ranking_score.value
+        columns["chance"] = ranking_score.chance
+    merit = columns[rank_by.replace("_", " ") if rank_by in LESS_CHANCE else title_of(rank_by)] = ranking_score.merit
+    columns["95% interval"] = _interval(merit - ranking_score.merit_margin, merit + ranking_score.merit_margin)
     columns["ties with best"] = ("yes" if ranking_score.leads else "no") if ranking_score.margin >= 0 else "n/a"
     columns |= {name: row.record[name] for name in summaries if name.startswith("LMS")}
     columns["dims per class"] = row.record["dims_per_class"]
@@ -83,14 +79,18 @@ def _columns(row: Row, rank_by: str, summaries: list[str]) -> dict[str, Any]:
 def _print_leaderboards(comparison: Comparison, rank_by: str) -> None:
     groups = ranked(comparison, rank_by)
     summaries = shared_summaries(comparison)
+    headers = [before_chance(rank_by)]
     for group, rows in groups.items():
         lines = [_columns(row, rank_by, summaries) for row in rows]
-        shown = [name for name in lines[0] if any(line[name] != "n/a" for line in lines)]
+        shown = [name for name in max(lines, key=len) if any(line.get(name, "n/a") != "n/a" for line in lines)]
         metrics = ", ".join(name.partition("-")[2] for name in rows[0].ranking_score.summaries)
         what = rank_by if rank_by in summaries else f"the {title_of(rank_by)} of {metrics}"
         print(f"{printable(group)}, ranked by {what}")
-        print_table(shown, [[line[name] for name in shown] for line in lines])
+        print_table(shown, [[line.get(name, "n/a") for name in shown] for line in lines])
         print()
+        headers += shown
+    print_legend(headers)
+    print()
     records = [row.record for rows in groups.values() for row in rows]
     if notes := [
         f"{sign} {meaning}\n" for mark, (sign, meaning) in MARKS.items() if any(record[mark] for record in records)

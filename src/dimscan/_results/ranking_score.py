@@ -15,9 +15,10 @@ class RankingScore(NamedTuple):
 
     summaries: tuple[str, ...]  # those of single metrics that it is the mean of
     merit: float  # what ranks: the value, less chance where the ranking takes that off
+    merit_margin: float  # half the width of its 95% interval
     value: float
     chance: float
-    margin: float  # half the width of its 95% interval
+    margin: float  # likewise, of the value
     leads: bool = False  # it is the best, or cannot be told from the best
 
 
@@ -33,7 +34,8 @@ def before_chance(by: str) -> str:
 
 def ranking_score_of(scores: Scores, by: str) -> RankingScore:
     plain = scores._estimate(before_chance(by))
-    return RankingScore(plain.summaries, scores._estimate(by).value, plain.value, plain.chance, plain.margin)
+    merit = scores._estimate(by)
+    return RankingScore(plain.summaries, merit.value, merit.margin, plain.value, plain.chance, plain.margin)
 
 
 def _gap_margin(first: Scores, second: Scores, by: str) -> float:

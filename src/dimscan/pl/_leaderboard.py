@@ -39,7 +39,7 @@ def _legend(ranking_scores: list[RankingScore]) -> str:
     if any(ranking_score.chance >= 0 for ranking_score in ranking_scores):
         parts.append("grey up to chance")
     if any(ranking_score.margin >= 0 for ranking_score in ranking_scores):
-        parts.append("with its 95% interval. Bold: cannot be told from the best")
+        parts.append("with its 95% interval. Bold rows cannot be told from the best")
     return ", ".join(parts)
 
 

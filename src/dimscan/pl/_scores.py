@@ -91,7 +91,9 @@ def heatmap(
     """
     expect(scores, Scores)
     metric = scores.metrics[0] if metric is None else choose("metric", metric, scores.metrics)
-    return draw_heatmap(heatmap_view(scores, metric, max_dims), metric, vmax, ax, legend=metric)
+    view = heatmap_view(scores, metric, max_dims)
+    note = "\n".join(filter(None, [view.note, "outlined: the best one-to-one matching"]))
+    return draw_heatmap(view._replace(note=note), metric, vmax, ax, legend=metric)
 
 
 def _column_values(dataset: "Dataset", column: int, scored: Array) -> Array:
