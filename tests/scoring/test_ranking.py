@@ -159,6 +159,59 @@ def test_settings_are_not_averaged_as_seeds():
     assert set(comparison.difference("ICA (size=16)", "PCA")["over"]) == {"runs"}
 
 
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (
+            [(0, 0, {"size": 16, "lr": 0.1}), (0, 0, {"size": 32, "lr": 0.1}), (0, 0, {"size": 64, "lr": 0.01})],
+            [16, 32, 64],
+        ),
+        (
+            [(0, seed, {"epochs": max(seed * size, 20), "size": size}) for size in (16, 64) for seed in range(3)],
+            [16, 64],
+        ),
+        (
+            [
+                (data, 0, {"time": size + data, "size": size + data * 0.0 if data else size})
+                for size in (16, 64)
+                for data in (0, 1)
+            ],
+            [16, 64],
+        ),
+    ],
+)
+def test_as_few_columns_as_possible_are_settings(rows, expected):
+    comparison = runs_of([(dataset, "A", seed, 1, more) for dataset, seed, more in rows])
+    names = [f"A (size={size})" for size in expected]
+    assert comparison.aggregate().index.unique("method").tolist() == names
+    assert len(comparison.select(method=names[0])) == len(rows) // len(names)
+
+
+def test_seeds_that_do_not_vary_give_no_interval():
+    comparison = runs_of([(0, method, seed, 0) for method in "AB" for seed in range(3)])
+    assert comparison.difference("A", "B")[["se", "low", "high"]].isna().all(axis=None)
+
+
+def test_methods_on_other_cells_are_not_compared_in_silence(latent):
+    x, labels = latent
+    results = {(f"{n}/{seed}", "k"): dimscan.score(x[:n] + seed, labels[:n]) for n in (200, 300) for seed in range(2)}
+    comparison = dimscan.Comparison(
+        results, descriptions={key: {"method": key[0][:3], "dataset": "d"} for key in results}
+    )
+    with pytest.raises(ValueError, match="not scored on the same cells"):
+        comparison.difference("200", "300")
+    with pytest.warns(match="not all scored on the same cells"):
+        comparison.aggregate()
+
+
+@pytest.mark.parametrize("summary", ["overall", "EMS", "above_chance", "mean_lms", "LMS-SMI"])
+def test_every_kind_of_summary_can_rank_the_outputs(summary, run, tmp_path):
+    rows = [(0, method, seed, noise) for method, noise in (("PCA", 1), ("B", 0.5)) for seed in range(2)]
+    runs_of(rows, chance=True, n_splits=2, metrics="SMI").save(tmp_path / "c.npz")
+    assert run("leaderboard", tmp_path / "c.npz", "--rank-by", summary, "--out", tmp_path / "out")[0] == 0
+    assert pd.read_csv(tmp_path / "out" / "leaderboard.csv")[summary].is_monotonic_decreasing
+
+
 def test_a_file_of_format_2_ranks_its_leaderboard_by_above_chance(run, latent, tmp_path):
     old = dimscan.load(FIXTURES / "comparison_v2.npz")["run", "type"]
     assert np.isnan(old.overall)
@@ -168,6 +221,7 @@ def test_a_file_of_format_2_ranks_its_leaderboard_by_above_chance(run, latent, t
         "ranked by the mean LMS above chance"
         in run("leaderboard", FIXTURES / "comparison_v2.npz", tmp_path / "new.npz")[1]
     )
+    assert dimscan.concat({"a": old, "b": old}).difference("a", "b").loc[(old.labels, "above_chance"), "high"] == 0
     assert "release 0.2.0" in run("leaderboard", FIXTURES / "comparison_v2.npz", "--rank-by", "overall")[2]
 
 

@@ -14,7 +14,7 @@ _MONTE_CARLO_ERROR = 0.003
 _MOST_DRAWS = 64  # the error is then an eighth of the score's own spread under shuffling
 _SPREAD = 0.5  # under shuffling, a class's best score has a standard deviation below this over the root of its size
 _COST_OF_A_DRAW = 64  # besides its cells, in cells
-_MOST_CELLS_DRAWN = 1 << 19  # of a class that has most cells; its further draws take the other cells instead
+_MOST_CELLS_DRAWN = 1 << 19  # of classes that have most cells; their further draws take the other cells instead
 
 
 def draws_per_class(sizes: Array, cells: int) -> Array:
@@ -38,16 +38,25 @@ def draws_per_class(sizes: Array, cells: int) -> Array:
     return np.asarray(2 ** np.ceil(np.log2(np.minimum(draws, _MOST_DRAWS))), np.int64)
 
 
-def _is_mirrored(sizes: Array, cells: int, draws: Array | int) -> Array:
-    """Whether a class's draws, once there are so many, are of the cells outside it."""
-    return np.asarray((2 * sizes > cells) & (sizes * draws > _MOST_CELLS_DRAWN))
+def _is_mirrored(sizes: Array, cells: int, draws: int) -> Array:
+    """Whether each class's draws, once there are so many, are of the cells outside it."""
+    has_most = 2 * sizes > cells
+    return np.asarray(has_most & (int(sizes[has_most].sum()) * draws > _MOST_CELLS_DRAWN))
 
 
 def cells_drawn(sizes: Array, cells: int) -> int:
-    """At most, in all draws after the first."""
+    """In all draws after the first."""
     draws = draws_per_class(sizes, cells)
-    mirrored = _MOST_CELLS_DRAWN * (sizes <= _MOST_CELLS_DRAWN) + (draws - 1) * (cells - sizes)
-    return int(np.where(_is_mirrored(sizes, cells, draws), mirrored, (draws - 1) * sizes)[draws > 1].sum())
+    total = 0
+    for level in _levels(draws):
+        drawn = sizes[draws >= level]
+        total += level // 2 * int(np.where(_is_mirrored(drawn, cells, level), cells - drawn, drawn).sum())
+    return total
+
+
+def _levels(draws: Array) -> list[int]:
+    """Each doubles the draws of the classes that need at least so many."""
+    return [2**power for power in range(1, int(draws.max()).bit_length())]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +110,9 @@ def shuffle(target: Target, order: CellOrder, seed: int) -> Draws:
     columns = []
     made = 0
     class_order = _in_order_of_appearance(target, codes) if draws.max() > 1 else owners[0]
-    for level in 2 ** np.arange(1, int(draws.max()).bit_length()):
+    for level in _levels(draws):
         classes = class_order[draws[class_order] >= level]
-        mirrored = _is_mirrored(sizes[classes], target.n_cells, int(level))
+        mirrored = _is_mirrored(sizes[classes], target.n_cells, level)
         members, places, count = _members(target, codes, classes, mirrored)
         for _ in range(level // 2):
             rows.append(order.take(rng.choice(order.count, count, replace=False)[members]))

@@ -22,6 +22,7 @@ from .leaderboards import (
     combined_summaries,
     describing_columns,
     method_column,
+    places_of,
     ranking_column,
     records_of,
     shared_summaries,
@@ -146,11 +147,13 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         keys = list(self)
         for column, wanted in columns.items():
             column = choose("column", column, describing_columns(self))
-            found = dict.fromkeys(about_run(self, key).get(column) for key in keys)
-            chosen = {
-                choose(column, value, found) for value in (wanted if isinstance(wanted, list | set) else [wanted])
-            }
-            keys = [key for key in keys if about_run(self, key).get(column) in chosen]
+            names = {key: [about_run(self, key).get(column)] for key in keys}
+            if column == "method":  # also as `aggregate` names it, with its setting
+                for key, (method, *_) in zip(self, places_of(self, column), strict=True):
+                    names.get(key, []).append(method)
+            found = dict.fromkeys(name for key in keys for name in names[key])
+            chosen = {choose(column, one, found) for one in (wanted if isinstance(wanted, list | set) else [wanted])}
+            keys = [key for key in keys if chosen.intersection(names[key])]
         if not keys:
             raise InputError("no result is left: give at least one value for each column")
         return Comparison({key: self[key] for key in keys}, self.cell_sets, self.descriptions, None, self._origins)

@@ -5,23 +5,31 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from .._messages import InputError, choose, named
+from .._messages import InputError, choose, listing, named
 from .averaging import Averages
-from .estimates import EMS, OVERALL
-from .leaderboards import RowKey, method_column, places_of, run_of, shared_summaries
+from .estimates import ABOVE_CHANCE, EMS, MEAN_LMS, OVERALL
+from .leaderboards import RowKey, method_column, places_of, predates_ems, run_of, shared_summaries
+from .ranking_score import before_chance
 
 if TYPE_CHECKING:
     from .comparison import Comparison
 
 
-def _check_paired(comparison: "Comparison", first: RowKey, second: RowKey) -> None:
+def _check_cells(comparison: "Comparison", keys: list[RowKey]) -> None:
+    """Of one data set and label column."""
+    if (
+        len({comparison.cell_sets[key] for key in keys} - {""}) > 1
+        or len({comparison[key].n_cells for key in keys}) > 1
+    ):
+        raise InputError(
+            f"{listing((name for name, _ in keys), 6)} were not scored on the same cells, or only some of them have "
+            "cell names, so they cannot be paired"
+        )
+
+
+def _check_splits(comparison: "Comparison", first: RowKey, second: RowKey) -> None:
     one = comparison[first]
     other = comparison[second]
-    if len({comparison.cell_sets[first], comparison.cell_sets[second]} - {""}) > 1 or one.n_cells != other.n_cells:
-        raise InputError(
-            f"{first[0]!r} and {second[0]!r} were not scored on the same cells, or only one of them has cell names, "
-            "so they cannot be paired"
-        )
     if (one.splits and one.splits.digest) != (other.splits and other.splits.digest):
         raise InputError(
             f"the splits of {first[0]!r} and {second[0]!r} differ, so they cannot be paired: score both with the "
@@ -47,15 +55,17 @@ def _sides(comparison: "Comparison", first: Hashable, second: Hashable) -> pd.Da
 def _gaps(comparison: "Comparison", results: pd.DataFrame) -> pd.DataFrame:
     """A row for each summary."""
     keys = results["key"].tolist()
+    for _, alike in results.groupby("dataset", sort=False):
+        _check_cells(comparison, alike["key"].tolist())
     if len(keys) == 2:
-        _check_paired(comparison, *keys)
+        _check_splits(comparison, *keys)
     scores = [comparison[key] for key in keys]
-    names = shared_summaries(dict(enumerate(scores)))
-    if len({frozenset(one.metrics) for one in scores}) == 1:
-        names += [EMS, OVERALL]
     has_chance = all(one.chance for one in scores)
-    # Unless all have chance, `overall` would take it off on one side only.
-    asked = [EMS if name == OVERALL else name for name in names]
+    names = shared_summaries(dict(enumerate(scores)))
+    if len({tuple(sorted(one._ranking_metrics)) for one in scores}) == 1:
+        names += [ABOVE_CHANCE if has_chance else MEAN_LMS] if any(map(predates_ems, scores)) else [EMS, OVERALL]
+    # Chance is taken off all of them, or none.
+    asked = [before_chance(name) for name in names]
     runs = [run_of(key, one, asked, less_chance=has_chance) for key, one in zip(keys, scores, strict=True)]
     places = pd.MultiIndex.from_frame(results[["method", "dataset", "labels", "run"]])
     averages = Averages.of(runs, places, names, relative_to=1)

@@ -10,6 +10,8 @@ from dimscan_kernels.arrays import Array
 
 from .uncertainty import margin, standard_error
 
+_ROUNDING = 1e-12
+
 
 class Run(NamedTuple):
     """One result, with a value for each of some summaries."""
@@ -71,9 +73,10 @@ def within_dataset(method: Sequence[Run], baseline: Sequence[Run] = ()) -> Error
     parts = [(deviations.var(axis=0, ddof=1) / len(deviations), len(deviations) - 1.0) for deviations in seeds]
     over = "runs" if parts else "cells"
     if all(run.halves for run in (*method, *baseline)):
-        variance = _variance_over_cells(method, baseline)
-        # Files of format 2 have no splits of EMS, and their runs still give an interval.
-        parts.append((np.nan_to_num(variance) if parts else variance, min(run.freedom for run in method)))
+        parts.append((_variance_over_cells(method, baseline), min(run.freedom for run in method)))
+    else:  # seeds that all give one value, as those of PCA do, say nothing about its error
+        varies = sum(variance for variance, _ in parts) > _ROUNDING**2
+        parts = [(np.where(varies, variance, np.nan), freedom) for variance, freedom in parts]
     if not parts:
         unknown = np.full(len(method[0].values), np.nan)
         return Error(unknown, unknown, over)

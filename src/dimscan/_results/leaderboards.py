@@ -83,17 +83,23 @@ def cells_of(comparison: "Comparison") -> dict[RowKey, tuple[int, str]]:
     }
 
 
-def records_of(comparison: "Comparison") -> dict[RowKey, dict[str, Any]]:
-    """The rows of `table`, in plain Python values."""
+def on_other_cells(comparison: "Comparison") -> set[RowKey]:
+    """The results whose cells are not those that most of their leaderboard have."""
     cells = {key: (ranking_group_of(comparison, key), cell_set) for key, cell_set in cells_of(comparison).items()}
     sharing = Counter(cells.values())
-    rows = Counter(ranking_group_of(comparison, key) for key in comparison)
+    rows = Counter(group for group, _ in cells.values())
+    return {key for key, (group, cell_set) in cells.items() if 2 * sharing[group, cell_set] <= rows[group]}
+
+
+def records_of(comparison: "Comparison") -> dict[RowKey, dict[str, Any]]:
+    """The rows of `table`, in plain Python values."""
+    different = on_other_cells(comparison)
     return {
         key: scores.summaries
         | {count: getattr(scores, count) for count in COUNTS}
         | {
             "lms_capped": scores.n_dims < scores.n_classes,
-            "different_cells": 2 * sharing[cells[key]] <= rows[ranking_group_of(comparison, key)],
+            "different_cells": key in different,
             "smi_collapsed": scores.n_collapsed > 0,
             ABOVE_CHANCE: scores._estimate(ABOVE_CHANCE).value,
             OVERALL: scores.overall,
@@ -108,15 +114,22 @@ def shared_summaries(results: Mapping[Any, Scores]) -> list[str]:
     return [name for name in first if all(name in scores.summaries for scores in results.values())]
 
 
+def predates_ems(scores: Scores) -> bool:
+    """Whether it has chance or error bars, but not for EMS, as in a file of format 2."""
+    if scores.chance:
+        return bool(np.isnan(scores.chance.summaries[:, -1]).all())
+    return scores.splits is not None and bool(np.isnan(scores.splits.held_out[:, -1]).all())
+
+
 def combined_summaries(comparison: "Comparison") -> list[str]:
     """Those of several metrics that mean the same in every run, from the best ranking to the worst."""
     if len({frozenset(scores.metrics) for scores in comparison.values()}) > 1:
         return []
-    with_chance = [scores for scores in comparison.values() if scores.chance]
-    if len(with_chance) < len(comparison):
-        return [EMS, MEAN_LMS] if with_chance else [OVERALL, EMS, MEAN_LMS]
-    lacks_ems = any(np.isnan(scores.overall) for scores in with_chance)  # as files of format 2 do
-    return [ABOVE_CHANCE, EMS, MEAN_LMS] if lacks_ems else [OVERALL, ABOVE_CHANCE, EMS, MEAN_LMS]
+    with_chance = sum(bool(scores.chance) for scores in comparison.values())
+    all_have_chance = with_chance == len(comparison)
+    if any(map(predates_ems, comparison.values())):
+        return [ABOVE_CHANCE] * all_have_chance + [MEAN_LMS, EMS]
+    return [OVERALL] * (all_have_chance or not with_chance) + [ABOVE_CHANCE] * all_have_chance + [EMS, MEAN_LMS]
 
 
 def ranking_column(comparison: "Comparison", by: str | None) -> str:
@@ -190,6 +203,9 @@ def run_of(key: RowKey, scores: Scores, summaries: list[str], *, less_chance: bo
 def averages_of(comparison: "Comparison", by: str, relative_to: Hashable | None, summaries: list[str]) -> Averages:
     runs = [run_of(key, scores, summaries) for key, scores in comparison.items()]
     averages = Averages.of(runs, places_of(comparison, by), summaries, relative_to)
+    marked = {ranking_group_of(comparison, key) for key in on_other_cells(comparison)}
+    if mixed := [str(group) for group in marked if group.dataset is not None]:
+        averages.gaps.append(f"the runs of {listing(sorted(mixed))} were not all scored on the same cells")
     unnamed = not any("dataset" in description for description in comparison.descriptions.values())
     if averages.gaps and unnamed and len(set(cells_of(comparison).values())) > 1:
         averages.gaps.append("the runs were grouped by their cells, since they have no column 'dataset'")

@@ -194,7 +194,7 @@ class Scores(Displayed):
     def dims_per_class(self) -> float:
         """Among about how many dimensions a class's score is shared. It is 1 where each has a single marker."""
         counts = [dims_per_class(strength(metric, self.matrices[metric])) for metric in self._ranking_metrics]
-        return float(mean_of_known(np.concatenate(counts)))
+        return float(mean_of_known(np.array(list(map(mean_of_known, counts)))))
 
     def estimates(self) -> pd.DataFrame:
         """A row for each summary, EMS and `overall`, with how far to trust it. What was not asked for is NaN.

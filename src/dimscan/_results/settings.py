@@ -1,6 +1,6 @@
 """Runs of one method that differ in a setting, such as the number of dimensions, are not further seeds."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -10,27 +10,36 @@ from .identity import SOURCE_COLUMNS, Description
 _NOT_SETTINGS = {"method", "dataset", "labels", "run", "source"}
 
 
-def _setting_columns(runs: pd.DataFrame, seed: Hashable) -> list[Hashable]:
-    """Of one method: those that tell apart runs with one seed. One such as the running time differs in every run."""
-    alike = runs.groupby(["dataset", "labels", seed], sort=False)
-    columns = [column for column in runs if column not in _NOT_SETTINGS and column != seed]
-    varying = [column for column in columns if alike[column].nunique().max() > 1]
-    shared = [column for column in varying if runs.duplicated(["dataset", "labels", column]).any()]
-    preferences = (
-        [column for column in shared if column not in SOURCE_COLUMNS],
-        [column for column in varying if column not in SOURCE_COLUMNS],
-        shared,
-    )
-    return next(filter(None, preferences), [])
+def _setting_columns(runs: pd.DataFrame, seed: str) -> list[str]:
+    """Of one method: the fewest and plainest that tell apart runs with one seed, so not the running time."""
+
+    def n_told_apart(columns: list[str]) -> int:
+        return len(runs.drop_duplicates(["dataset", "labels", seed, *columns]))
+
+    described = [column for column in runs if column not in {*_NOT_SETTINGS, *SOURCE_COLUMNS, seed}]
+    # A file or embedding is a setting only if several seeds have it.
+    sources = [
+        column for column in SOURCE_COLUMNS if column in runs and runs.duplicated(["dataset", "labels", column]).any()
+    ]
+    columns = [*sorted(described, key=lambda column: runs[column].nunique()), *sources]
+    most = n_told_apart(columns)
+    for column in reversed(columns.copy()):
+        if n_told_apart([other for other in columns if other != column]) == most:
+            columns.remove(column)
+    return [column for column in runs if column in columns]
+
+
+def _text(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def setting_suffixes(descriptions: Sequence[Description]) -> list[str]:
     """For each result, such as " (n_latent=16)", or "". Each description has its method, dataset and labels."""
     suffixes = [""] * len(descriptions)
-    seeds = named({column for description in descriptions for column in description}, "seed")
-    if not seeds:
+    columns = {column for description in descriptions for column in description}
+    if not (seeds := named(columns, "seed") or named(columns, "seeds")):
         return suffixes
-    table = pd.DataFrame([{name: str(value) for name, value in description.items()} for description in descriptions])
+    table = pd.DataFrame([{name: _text(value) for name, value in description.items()} for description in descriptions])
     table = table.fillna("")
     recurs = table.duplicated(["method", "dataset", "labels", seeds[0]]) & (table[seeds[0]] != "")
     for _, runs in table[table["method"].isin(table["method"][recurs])].groupby("method", sort=False):

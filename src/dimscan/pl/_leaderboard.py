@@ -97,7 +97,7 @@ def leaderboard(
     rank_by = ranking_column(comparison, rank_by)
     available = shared_summaries(comparison)
     asked = available if columns is None else [columns] if isinstance(columns, str) else columns
-    chosen = (choose("column", name, [*available, rank_by]) for name in asked)
+    chosen = (choose("column", name, dict.fromkeys([*available, rank_by])) for name in asked)
     shown = [name for name in chosen if name in available]  # what ranks is always shown
     groups = ranked(comparison, rank_by)
     most = None if len(comparison) <= whole_number("max_rows", max_rows) else max(max_rows // len(groups), 1)
