@@ -1,4 +1,4 @@
-"""Print the polynomial coefficients of `dimscan_kernels.vector_math`."""
+"""Print the polynomial coefficients of `dimscan_kernels.simd.vector_math`."""
 
 import mpmath
 

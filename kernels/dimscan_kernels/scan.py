@@ -1,168 +1,174 @@
-"""Put the stages together that score columns against classes."""
+"""Score columns against classes, by calling one kernel after another on each batch.
+
+With one label column, `SortingScanner._sort_and_score` comes down to this:
+
+    ordered = sorter.sort(batch, values, labels)        order/sorting.py
+    rankings = ranker.rank(batch, ordered)              order/ranking.py
+    lists = lister.list(batch, ordered, rankings)       tally/listing.py
+    nn_alignment(batch.tasks, rankings, lists, out)     measures/nn_alignment.py
+    threshold_search(batch.tasks, rankings, lists, out) measures/threshold_search.py
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from .arrays import Array
+from .batches import Batch
 from .measures.auroc import auroc
-from .measures.measure import Measure
-from .measures.smi import smi_from_table
-from .order.bins import note_crowding, place_bins, read_cuts
-from .order.few_values import FewValues, may_have_few, most_values, number_values
-from .order.halves import SPLITS_PER_WORD, Halving
-from .order.ranking import Rankings, SortedKeys
+from .measures.binned_information import information_in_histogram
+from .order.bins import place_bins, read_cuts
+from .order.few_values import find_few_values
+from .order.halves import SPLITS_PER_WORD, Halver, Split
+from .order.ranking import Rankings
 from .order.sorting import Sorted
-from .order.views import look_up, signs_of
-from .runtime.driver import run_steps
-from .runtime.intrinsics import fail_if
-from .runtime.stages import Call, Schedule, Steps, Task, stage
-from .scanner import Block, Ordering, Scanner
+from .order.views import CodeSource, look_up_codes, signs_of
+from .scanner import Ordering, Scan, Scanner
 from .scratch import Scratch
 from .tally.histogram import Histogram
-from .tally.members import Lister, Lists, add_up
-from .tally.table import Table, fill_table, list_table
-from .workload import BlockResult, Extent, LabelColumn, Population, Workload
+from .tally.listing import Lister, add_up_lists
+from .tally.members import Lists
+from .tally.table import CellClasses, Tables, fill_table, list_table, rank_table
+from .workload import BlockResult, Extent, LabelColumn, Measure, Population, Workload
 
-_Block = Block[Workload, BlockResult]
+_Scan = Scan[Workload, BlockResult]
 
 
 class _Scoring(Scanner[Workload, BlockResult]):
-    def _blank(self, work: Workload, count: int, parts: int, key_type: np.dtype) -> list[BlockResult]:
-        return [BlockResult.blank(work, column, count, key_type) for column in work.label_columns]
-
-
-@stage
-def _count_or_sort(task: Task, few: FewValues, counting: Steps, sorting: Steps) -> None:
-    fail_if(run_steps(counting if few.found[task.slot].count else sorting, task))
+    def _blank(self, work: Workload, count: int) -> list[BlockResult]:
+        return [BlockResult.blank(work, column, count, self._extent.key_type) for column in work.label_columns]
 
 
 class SortingScanner(_Scoring):
     """Sorts each column once, for all label columns, both signs and every half."""
 
     def __init__(self, extent: Extent, scratch: Scratch) -> None:
-        self._extent, self._lister = extent, Lister(scratch, extent.entries, extent.classes)
+        super().__init__(extent, scratch)
         self._ordering = Ordering(extent, scratch)
+        self._lister = Lister(scratch, extent.entries, extent.classes, extent.classes_per_cell)
         if extent.has_halves:
-            self._halving = Halving(scratch, extent.length, extent.key_type, extent.item_type)
+            self._halver = Halver(scratch, extent.key_type, extent.item_type)
         if extent.has_tables:
-            room = self._room = most_values(extent.length, extent.classes)  # for a class's values
-            self._tables = scratch.on_demand(lambda own: (FewValues.of(own, room), Table.of(own, room, extent.classes)))
+            self._tables = scratch.on_demand(lambda scratch: Tables.of(scratch, extent.length, extent.classes))
 
-    def _run_whole(self, block: _Block, slots: int, columns: range, threads: int) -> None:
+    def _scan_batch(self, scan: _Scan, batch: Batch) -> None:
         """Each column that turns out to have few values is counted, and any other sorted."""
-        if not (self._extent.has_tables and may_have_few(block.values)):
-            return super()._run_whole(block, slots, columns, threads)
-        (few, table), numbers = self._tables(), self._ordering.sorting.spare_items.view(np.uint16)
-        counting = Schedule(self._counting(block, few, table, numbers), threads)
-        sorting = Schedule(self._calls(block), threads)
-        numbering = number_values(block.values, self._extent.classes, few, numbers)
-        choice = _count_or_sort(few, counting.steps, sorting.steps)
-        return Schedule([numbering, choice], threads).run(slots, columns)
+        if not scan.tries_tables or batch.is_shared:
+            self._sort_and_score(scan, batch)
+            return
+        numbers = self._spare(np.dtype(np.uint16))
+        has_few = find_few_values(batch, scan.values, self._extent.classes, self._tables().few, numbers)
+        if has_few.any():
+            self._count_and_score(scan, batch.only(has_few), numbers)
+        if not has_few.all():
+            self._sort_and_score(scan, batch.only(~has_few))
 
-    def _counting(self, block: _Block, few: FewValues, table: Table, numbers: Array) -> list[Call]:
-        calls, ordered, parts = list[Call](), self._ordering.sorting.sorted, self._lister.parts
-        keys = SortedKeys(ordered.keys, ordered.notes, block.values.kind)
-        rankings = self._ordering.ranker.rankings(block.values)
-        lists = self._lister.lists._replace(earlier=table.earlier)
-        for column, out in zip(block.work.label_columns, block.out, strict=True):
-            (classes, cells), codes, membership = column.whole, column.codes, column.membership
-            calls += [
-                fill_table(block.values, block.rows, few, numbers, codes, classes, membership, cells, table),
-                list_table(few, table, classes, keys, rankings, parts, self._room, lists, block.not_finite),
-                *place_bins(block.work.binning, keys, block.n_bins, rankings),
-                add_up(classes, rankings, parts, self._room, lists),
-                *self._describe(block, column, ordered, rankings, lists, out, 0),
-            ]
-        return calls
-
-    def _calls(self, block: _Block) -> list[Call]:
-        work, ordered, lists = block.work, self._ordering.sorting.sorted, self._lister.lists
-        rankings = self._ordering.ranker.rankings(block.values)
-        calls = self._ordering.sorting.calls(block.values, block.rows, work.cargo, work.split_signs)
-        columns = list(zip(work.label_columns, block.out, strict=True))
+    def _sort_and_score(self, scan: _Scan, batch: Batch) -> None:
+        work = scan.work
+        ordered = self._ordering.sorter.sort(batch, scan.values, work.payload, work.split_signs)
+        columns = list(zip(work.label_columns, scan.out, strict=True))
         # The label columns that score every sorted cell share one ranking.
-        if whole := [(column, out) for column, out in columns if not work.needs_own_view(column)]:
-            calls += self._rank(block, ordered, work.cargo.used, rankings)
-        for column, out in whole:
-            view = ordered
-            if len(columns) > 1 or column.by_row is not None:
-                view = ordered._replace(items=self._codes(column))
-                calls.append(look_up(ordered, column.field, column.by_row, view.items))
-            calls += self._list(block, column, column.whole, view, rankings)
-            calls += self._describe(block, column, view, rankings, lists, out, 0)
+        if whole := [(column, out) for column, out in columns if not work.needs_view(column)]:
+            rankings = self._ordering.rank(scan, batch, ordered, work.payload.used)
+            for column, out in whole:
+                items_are_codes = len(columns) == 1 and not column.halves
+                codes = ordered.items if items_are_codes else self._look_up(batch, ordered, column)
+                lists = self._list(scan, batch, codes, column, column.whole, rankings)
+                _describe(scan, batch, column, ordered, rankings, lists, out, 0)
         for column, out in columns:
-            for place, sign in enumerate(signs_of(work.split_signs) if work.needs_own_view(column) else ()):
-                view = self._ordering.selecting.view(self._codes(column))
-                calls += self._ordering.selecting.calls(ordered, sign, column.field, column.by_row, view)
-                calls += self._rank(block, view, column.whole.cells, rankings)
-                calls += self._list(block, column, column.whole, view, rankings)
-                calls += self._describe(block, column, view, rankings, lists, out, place)
+            if work.needs_view(column):
+                self._score_views(scan, batch, ordered, column, out)
             if column.halves:
-                calls += self._halves(block, column, rankings, out)
-        return calls
+                self._score_halves(scan, batch, ordered, column, out)
 
-    def _codes(self, column: LabelColumn) -> Array:
-        return self._ordering.sorting.spare_items.view(column.codes.dtype)
+    def _score_views(self, scan: _Scan, batch: Batch, ordered: Sorted, column: LabelColumn, out: BlockResult) -> None:
+        """For a label column that lacks some of the sorted cells, or for each sign."""
+        for place, sign in enumerate(signs_of(scan.work.split_signs)):
+            view = self._ordering.selector.select(batch, ordered, sign, column.source, self._spare(column.codes.dtype))
+            rankings = self._ordering.rank(scan, batch, view, column.whole.cells)
+            lists = self._list(scan, batch, view.items, column, column.whole, rankings)
+            _describe(scan, batch, column, view, rankings, lists, out, place)
 
-    def _rank(self, block: _Block, view: Sorted, cells: int, rankings: Rankings) -> list[Call]:
-        return self._ordering.rank(block, view, cells, block.work.binning, rankings)
-
-    def _list(
-        self, block: _Block, column: LabelColumn, among: Population, view: Sorted, rankings: Rankings
-    ) -> list[Call]:
-        return self._lister.calls(view.items, among.classes, column.membership, rankings, block.shared)
-
-    def _measure(
-        self, measures: Sequence[Measure], among: Population, rankings: Rankings, lists: Lists, into: Array, sign: int
-    ) -> list[Call]:
-        pairs = zip(measures, into, strict=False)
-        return [measure(among.classes, rankings, lists, scores, sign) for measure, scores in pairs]
-
-    def _describe(
-        self,
-        block: _Block,
-        column: LabelColumn,
-        view: Sorted,
-        rankings: Rankings,
-        lists: Lists,
-        out: BlockResult,
-        sign: int,
-    ) -> list[Call]:
-        """All that is asked of a label column's whole population, once that is listed."""
-        calls = self._measure([*block.work.measures, auroc], column.whole, rankings, lists, out.scores, sign)
-        if column.in_detail and block.work.thresholds:
-            keys = SortedKeys(view.keys, view.notes, block.values.kind)
-            calls.append(read_cuts(keys, rankings, lists.totals, sign, out.beside_cut))
-        if column.in_detail and block.work.binning == "uniform":
-            calls.append(note_crowding(rankings, sign, out.crowded))
-        return calls
-
-    def _halves(self, block: _Block, column: LabelColumn, rankings: Rankings, out: BlockResult) -> list[Call]:
-        ordered, halving, codes = self._ordering.sorting.sorted, self._halving, self._codes(column)
-        calls, views = [look_up(ordered, column.field, column.by_row, codes)], halving.halves(column.codes.dtype)
+    def _score_halves(self, scan: _Scan, batch: Batch, ordered: Sorted, column: LabelColumn, out: BlockResult) -> None:
+        codes = self._look_up(batch, ordered, column)
+        words = self._halver.words
         for split, populations in enumerate(column.halves):
             word, bit = divmod(split, SPLITS_PER_WORD)
             if not bit:
-                calls.append(look_up(ordered, column.field, column.half_words[word], halving.words))
-            for place, sign in enumerate(signs_of(block.work.split_signs)):
-                calls += halving.calls(ordered, codes, bit, sign, block.shared)
-                for among, view, scores in zip(populations, views, out.halves[split], strict=True):
-                    calls += self._rank(block, view, among.cells, rankings)
-                    calls += self._list(block, column, among, view, rankings)
-                    calls += self._measure(block.work.measures, among, rankings, self._lister.lists, scores, place)
-        return calls
+                source = CodeSource.of_rows(column.half_words[word])
+                look_up_codes(batch.tasks, ordered.items, ordered.notes, source, words)
+            for place, sign in enumerate(signs_of(scan.work.split_signs)):
+                halves = self._halver.halve(batch, ordered, Split(codes, words, bit, sign))
+                for among, half, scores in zip(populations, halves, out.halves[split, :, place], strict=True):
+                    rankings = self._ordering.rank(scan, batch, half, among.cells)
+                    lists = self._list(scan, batch, half.items, column, among, rankings)
+                    _measure(batch, scan.work.measures, rankings, lists, scores)
+
+    def _count_and_score(self, scan: _Scan, batch: Batch, numbers: Array) -> None:
+        """For columns of few values, whose cells have their values' `numbers`."""
+        few, table, entries, earlier = self._tables()
+        ordered = self._ordering.sorter.sorted
+        keys = scan.keys_of(ordered)
+        rankings = self._ordering.ranker.blank(scan.values)
+        progress = self._lister.progress
+        for column, out in zip(scan.work.label_columns, scan.out, strict=True):
+            classes, cells = column.whole
+            labels = CellClasses(column.codes, classes.sizes, cells)
+            lists = Lists(entries, earlier, self._lister.totals, classes.measured)
+            fill_table(batch.columns, scan.values, few.found, numbers, labels, column.membership, table)
+            rank_table(batch.columns, few, table.totals, keys, rankings, scan.not_finite)
+            place_bins(batch, scan.work.binning, keys, scan.n_bins, rankings)
+            list_table(batch.columns, few, table, len(classes.sizes), rankings.notes, progress, lists)
+            add_up_lists(batch.tasks, classes, rankings, progress, lists)
+            _describe(scan, batch, column, ordered, rankings, lists, out, 0)
+
+    def _spare(self, dtype: np.dtype) -> Array:
+        """An element per value, which only the sort overwrites."""
+        return self._ordering.sorter.spare_items.view(dtype)
+
+    def _look_up(self, batch: Batch, ordered: Sorted, column: LabelColumn) -> Array:
+        codes = self._spare(column.codes.dtype)
+        look_up_codes(batch.tasks, ordered.items, ordered.notes, column.source, codes)
+        return codes
+
+    def _list(
+        self, scan: _Scan, batch: Batch, codes: Array, column: LabelColumn, among: Population, rankings: Rankings
+    ) -> Lists:
+        return self._lister.list(batch, codes, among.classes, column.membership, rankings, scan.values.is_sparse)
+
+
+def _measure(batch: Batch, measures: Sequence[Measure], rankings: Rankings, lists: Lists, into: Array) -> None:
+    for measure, scores in zip(measures, into, strict=True):
+        measure(batch.tasks, rankings, lists, scores)
+
+
+def _describe(
+    scan: _Scan,
+    batch: Batch,
+    column: LabelColumn,
+    view: Sorted,
+    rankings: Rankings,
+    lists: Lists,
+    out: BlockResult,
+    sign: int,
+) -> None:
+    """All that is asked of a label column's whole population, once that is listed."""
+    measures = [*scan.work.measures, auroc] if column.in_detail else scan.work.measures
+    _measure(batch, measures, rankings, lists, out.scores[sign])
+    if column.in_detail and scan.work.thresholds:
+        read_cuts(batch.columns, scan.keys_of(view), rankings, lists.measured, lists.totals, out.beside_cut[sign])
+    if column.in_detail and scan.work.binning == "uniform":
+        out.crowded[sign, batch.columns["column"]] = rankings.notes["crowded"][batch.columns["slot"]]
 
 
 class CountingScanner(_Scoring):
     """SMI alone, without directions: it counts cells by class and bin, and needs no sort."""
 
     def __init__(self, extent: Extent, scratch: Scratch) -> None:
+        super().__init__(extent, scratch)
         self._histogram = Histogram(scratch, extent.classes, extent.most_bins)
 
-    def _calls(self, block: _Block) -> list[Call]:
-        histogram, ((classes, cells), *_) = self._histogram, block.work.label_columns[0]
-        return [
-            *histogram.calls(block.values, block.work.cargo.items, block.n_bins, block.not_finite, block.shared),
-            smi_from_table(histogram.tables, block.n_bins, classes, cells, block.out[0].scores[0]),
-        ]
+    def _scan_batch(self, scan: _Scan, batch: Batch) -> None:
+        classes = scan.work.label_columns[0].whole.classes
+        tables = self._histogram.count(batch, scan.values, scan.work.payload.items, scan.n_bins, scan.not_finite)
+        information_in_histogram(batch.columns, tables, scan.n_bins, classes, scan.out[0].scores[0, 0])

@@ -1,87 +1,77 @@
-"""What every route shares: running its stages on block after block of columns."""
+"""What every route shares: running its kernels on batch after batch of a block of columns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from .arrays import Array
+from .batches import Batch, Sharing, batches
 from .order.bins import place_bins
+from .order.few_values import may_have_few
 from .order.ranking import Ranker, Rankings, SortedKeys
-from .order.sorting import Sorted, Sorting, Values
-from .order.views import Selecting
-from .runtime.stages import Call, Schedule
+from .order.sorting import Sorted, Sorter, Values
+from .order.views import Selector
 from .scratch import Scratch
+from .threads import using_threads
 from .workload import Extent
 
 Work = TypeVar("Work")
 Out = TypeVar("Out")
 
 
-class Sharing(NamedTuple):
-    """How threads divide the work."""
+@dataclass
+class Scan(Generic[Work, Out]):
+    """One block of columns, what is to be done with it, and where the results go."""
 
-    slots: int  # threads that each take whole columns
-    sharers: int  # threads that share a column which is scored alone
-    parts: int  # of such a column
-    threads: int  # that the call has, and as many processes may compile
-
-
-@dataclass(slots=True)
-class Block(Generic[Work, Out]):
     work: Work
     values: Values
-    rows: Array | None
-    n_bins: Array
+    n_bins: Array  # per column
     out: list[Out]
     not_finite: Array  # its one value is set if a scored cell is not finite
-    shared: bool = False  # whether a column will be run in several parts
+    tries_tables: bool  # whether columns may be counted instead of sorted
+
+    def keys_of(self, view: Sorted) -> SortedKeys:
+        return SortedKeys(view.keys, view.notes, self.values.kind)
 
 
 class Scanner(ABC, Generic[Work, Out]):
     """A route from values to results, with scratch memory that is allocated once."""
 
-    @abstractmethod
-    def __init__(self, extent: Extent, scratch: Scratch) -> None: ...
+    def __init__(self, extent: Extent, scratch: Scratch) -> None:
+        self._extent = extent
+        self._capacity = scratch.capacity
 
     @abstractmethod
-    def _blank(self, work: Work, count: int, parts: int, key_type: np.dtype) -> list[Out]: ...
+    def _blank(self, work: Work, count: int) -> list[Out]:
+        """Room for the results of so many columns."""
 
     @abstractmethod
-    def _calls(self, block: Block[Work, Out]) -> list[Call]: ...
+    def _scan_batch(self, scan: Scan[Work, Out], batch: Batch) -> None: ...
 
-    def _run_whole(self, block: Block[Work, Out], slots: int, columns: range, threads: int) -> None:
-        Schedule(self._calls(block), threads).run(slots, columns)
-
-    def scan(self, work: Work, values: Values, rows: Array | None, n_bins: Array, sharing: Sharing) -> list[Out] | None:
-        """None if a scored cell is not finite."""
-        count, (slots, sharers, parts, threads) = len(values.starts) - 1, sharing
-        out = self._blank(work, count, parts, values.bits.dtype)
-        block = Block(work, values, rows, n_bins, out, np.zeros(1, np.bool_))
-        # Columns that would leave threads idle are shared instead.
-        whole = count if sharers == 1 else count - count % slots if slots > 1 else 0
-        if whole:
-            self._run_whole(block, slots, range(whole), threads)
-        if whole < count:
-            schedule = Schedule(self._calls(replace(block, shared=True)), threads)
-            for column in range(whole, count):
-                schedule.run_shared(sharers, column, parts)
-        return None if block.not_finite[0] else out
+    def scan(self, work: Work, values: Values, starts: Array, n_bins: Array, sharing: Sharing) -> list[Out] | None:
+        """Column j has the values from `starts[j]` to `starts[j + 1]`. None if a scored cell is not finite."""
+        tries_tables = self._extent.has_tables and may_have_few(values.bits, starts)
+        scan = Scan(work, values, n_bins, self._blank(work, len(starts) - 1), np.zeros(1, np.bool_), tries_tables)
+        with using_threads(max(sharing)):
+            for batch in batches(starts, self._capacity, sharing):
+                self._scan_batch(scan, batch)
+        return None if scan.not_finite[0] else scan.out
 
 
 class Ordering:
     """The scratch to sort a column, to take views of it, and to rank those."""
 
     def __init__(self, extent: Extent, scratch: Scratch) -> None:
-        self.sorting = Sorting(scratch, extent.length, extent.key_type, extent.item_type)
+        self.sorter = Sorter(scratch, extent.length, extent.key_type, extent.item_type)
         self.ranker = Ranker(scratch, extent.most_bins)
         if extent.has_views:
-            self.selecting = Selecting(scratch, extent.length, extent.key_type)
+            self.selector = Selector(scratch, extent.key_type)
 
-    def rank(
-        self, block: Block[Any, Any], view: Sorted, cells: int, binning: str | None, rankings: Rankings
-    ) -> list[Call]:
-        keys = SortedKeys(view.keys, view.notes, block.values.kind)
-        ranking = self.ranker.calls(keys, cells, rankings, block.not_finite)
-        return ranking + place_bins(binning, keys, block.n_bins, rankings)
+    def rank(self, scan: Scan[Any, Any], batch: Batch, view: Sorted, cells: int) -> Rankings:
+        """With the bins that the work asks for."""
+        keys = scan.keys_of(view)
+        rankings = self.ranker.rank(batch, scan.values, keys, cells, scan.not_finite)
+        place_bins(batch, scan.work.binning, keys, scan.n_bins, rankings)
+        return rankings

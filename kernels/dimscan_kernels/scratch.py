@@ -1,5 +1,6 @@
-"""Working memory, and how a column is divided between threads."""
+"""Working memory, which is allocated once and serves batch after batch."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -7,16 +8,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .arrays import Array
-from .runtime.compiler import inline
-from .runtime.stages import Task
+from .batches import PADDING, Capacity
 
-_LINE = 128  # rows this far apart never share a cache line, so threads do not slow each other
-_PADDING = _LINE // 4
+_LINE = 128  # rows this many bytes apart never share a cache line, so threads do not slow each other
 Arrays = TypeVar("Arrays")
 
 
 def notes(**types: Any) -> np.dtype:
-    """The type of a few named numbers."""
+    """The type of a few named numbers that one task writes."""
     packed = np.dtype(list(types.items()), align=True)
     return np.dtype(
         {"names": list(types), "formats": list(types.values()), "itemsize": max(packed.itemsize, _LINE)}, align=True
@@ -24,46 +23,39 @@ def notes(**types: Any) -> np.dtype:
 
 
 class Scratch:
-    """Allocates a row for each column in flight, or for each part of one, and adds up the bytes of a row.
+    """Allocates arrays for a batch of some capacity. In a `dry_run` they are empty, and only their bytes are counted."""
 
-    Either each thread has a slot and a column, or all share the parts of one in slot 0. So a task's row among those
-    for parts is `task.slot + task.part`.
-    """
+    def __init__(self, capacity: Capacity, dry_run: bool = False) -> None:
+        self.capacity = capacity
+        self.padded_values = capacity.values + capacity.columns * PADDING
+        self.nbytes = 0
+        self._dry_run = dry_run
 
-    def __init__(self, slots: int, parts: int) -> None:
-        self._slots, self._parts = slots, max(slots, parts)
-        self.slot_bytes = self.part_bytes = 0
+    def array(self, dtype: Any, *shape: int) -> Array:
+        if self._dry_run:
+            self.nbytes += np.dtype(dtype).itemsize * math.prod(shape)
+            return np.empty((0,) * len(shape), dtype)
+        return np.empty(shape, dtype)
 
-    def per_slot(self, dtype: Any, length: int | None = None) -> Array:
-        array = np.empty(self._slots if length is None else (self._slots, length + _PADDING), dtype)
-        self.slot_bytes += array.itemsize * (1 if length is None else length + _PADDING)
-        return array
+    def per_value(self, dtype: Any) -> Array:
+        """A task's column begins at `task.offset`."""
+        return self.array(dtype, self.padded_values)
 
-    def twice_per_slot(self, dtype: Any, length: int | None = None) -> Array:
-        """With a first axis of two."""
-        array = np.empty((2, self._slots) if length is None else (2, self._slots, length + _PADDING), dtype)
-        self.slot_bytes += 2 * array.itemsize * (1 if length is None else length + _PADDING)
-        return array
+    def per_column(self, dtype: Any, length: int | None = None) -> Array:
+        """A record or a row, at `task.slot`."""
+        return self._rows(self.capacity.columns, dtype, length)
 
-    def per_part(self, dtype: Any, length: int | None = None) -> Array:
-        array = np.empty(self._parts if length is None else (self._parts, length + _PADDING), dtype)
-        self.part_bytes += array.itemsize * (1 if length is None else length + _PADDING)
-        return array
+    def per_task(self, dtype: Any, length: int | None = None) -> Array:
+        """A record or a row, at `task.row`."""
+        return self._rows(max(self.capacity.columns, self.capacity.parts), dtype, length)
+
+    def _rows(self, count: int, dtype: Any, length: int | None) -> Array:
+        if length is None:
+            return self.array(dtype, count)
+        return self.array(dtype, count, length + _LINE // np.dtype(dtype).itemsize + 1)
 
     def on_demand(self, allocate: Callable[["Scratch"], Arrays]) -> Callable[[], Arrays]:
-        """For what only some values need. Its bytes count now, but it is allocated when it is first asked for."""
-        allocate(empty := Scratch(0, 0))
-        self.slot_bytes += empty.slot_bytes
-        self.part_bytes += empty.part_bytes
-        return cache(lambda: allocate(Scratch(self._slots, self._parts)))
-
-
-@inline
-def own_row(task: Task) -> int:
-    return task.slot + task.part
-
-
-@inline
-def share(size: int, task: Task) -> tuple[int, int]:
-    """This part's range among `size` things."""
-    return size * task.part // task.parts, size * (task.part + 1) // task.parts
+        """For what only some values need. Its bytes always count, but it is allocated when it is first asked for."""
+        if self._dry_run:
+            allocate(self)
+        return cache(lambda: allocate(self))

@@ -3,9 +3,8 @@
 import numpy as np
 
 from .arrays import Array, plain
+from .compiling import inline, kernel
 from .order.halves import SPLITS_PER_WORD
-from .runtime.compiler import inline
-from .runtime.stages import Schedule, Task, stage
 
 
 @inline
@@ -16,37 +15,40 @@ def _scrambled(bits: np.uint32) -> np.uint32:
     return np.uint32(bits ^ bits >> 16)
 
 
-@stage
-def _deal(task: Task, strata: Array, seeds: Array, left: Array, owed: Array, words: Array) -> None:
-    """A cell joins the second half with the probability `owed / left`, which makes every even split as likely."""
+@kernel
+def deal_cells(strata: Array, seeds: Array, left: Array, owed: Array, words: Array) -> None:
+    """A cell joins the second half with the probability `owed / left`, which makes every even split as likely.
+
+    That depends on the cells before it, so this loop is not parallel.
+    """
     for cell in range(len(strata)):
-        stratum, own, word = strata[cell], _scrambled(np.uint32(cell)), np.uint32(0)
+        stratum, noise, word = strata[cell], _scrambled(np.uint32(cell)), np.uint32(0)
         scale, owing = left[stratum] * 2.0**-32, owed[stratum]
         for split in range(SPLITS_PER_WORD):
-            joins = (_scrambled(np.uint32(own + seeds[split])) + 0.5) * scale < owing[split]
+            joins = (_scrambled(np.uint32(noise + seeds[split])) + 0.5) * scale < owing[split]
             owing[split] -= joins
             word = np.uint32(word | np.uint32(joins) << split)
         left[stratum], words[cell] = left[stratum] - 1, word
 
 
-@stage
-def _count_second(task: Task, strata: Array, words: Array, counts: Array) -> None:
+@kernel
+def count_second(strata: Array, words: Array, counts: Array) -> None:
     for cell in range(len(strata)):
-        own, word = counts[strata[cell]], words[cell]
+        second, word = counts[strata[cell]], words[cell]
         for split in range(SPLITS_PER_WORD):
-            own[split] += word >> split & 1
+            second[split] += word >> split & 1
 
 
 def deal_halves(strata: Array, count: int, seeds: Array) -> Array:
     """A word for each cell, with a bit for each of the uint32 `seeds`. Strata are numbered below `count`."""
     left, words = np.bincount(strata, minlength=count).astype(np.float64), np.empty(len(strata), np.uint32)
     owed = np.repeat(left[:, None] / 2, SPLITS_PER_WORD, axis=1)
-    Schedule([_deal(plain(strata), plain(seeds), left, owed, words)]).run(1, range(1))
+    deal_cells(plain(strata), plain(seeds), left, owed, words)
     return words
 
 
 def count_second_halves(strata: Array, count: int, words: Array) -> Array:
     """Strata x splits: the cells in the second half."""
     counts = np.zeros((count, SPLITS_PER_WORD), np.int32)
-    Schedule([_count_second(plain(strata), plain(words), counts)]).run(1, range(1))
+    count_second(plain(strata), plain(words), counts)
     return counts

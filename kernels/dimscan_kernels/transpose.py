@@ -5,31 +5,31 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from .arrays import Array
-from .runtime.compiler import inline
-from .runtime.intrinsics import greatest, least, prefetch
-from .runtime.stages import Schedule, Task, stage
-from .runtime.streaming import LINE, end_streaming, stream_line
+from .arrays import Array, read_only
+from .compiling import helper, inline, kernel, prange
+from .simd.scalars import greatest, least, prefetch, wide
+from .simd.streaming import LINE, end_streaming, stream_line
+from .threads import using_threads
 
 _ROWS_IN_CACHE = 64
-_VALUES_PER_TASK = 1 << 17
+_WORTH_THREADS = 1 << 17
 _STREAMED_ROWS, _ROWS_AHEAD = 32, 80
 BEYOND_CACHE = 1 << 25  # bytes
 
 
 class _Strided(NamedTuple):
-    """A matrix as one flat array, so that every layout shares one compiled stage."""
+    """A matrix as one flat array, so that every layout shares one compiled kernel."""
 
     flat: Array
     rows: int
     row_step: int
     column_step: int
-    rows_per_task: int
 
 
 @inline
-def _own_rows(task: Task, source: _Strided) -> tuple[int, int]:
-    return task.column * source.rows_per_task, least((task.column + 1) * source.rows_per_task, source.rows)
+def _rows_of(source: _Strided, piece: int, pieces: int) -> tuple[int, int]:
+    height = (source.rows // (pieces * _ROWS_IN_CACHE) + 1) * _ROWS_IN_CACHE
+    return least(piece * height, source.rows), least((piece + 1) * height, source.rows)
 
 
 @inline
@@ -43,11 +43,18 @@ def _prefetch_share(source: _Strided, top: int, height: int, column: int, column
         prefetch(source.flat, row * source.row_step + (right - 1) * source.column_step)
 
 
-@stage
-def _copy_rows(task: Task, source: _Strided, decode: Array | None, to: Array, offset: int) -> None:
-    (start, stop), row_step = _own_rows(task, source), source.row_step
+@kernel
+def copy_rows(pieces: int, source: _Strided, decode: Array | None, to: Array, offset: int) -> None:
+    for piece in prange(pieces):
+        start, stop = _rows_of(source, wide(piece), pieces)
+        _copy_rows(source, start, stop, decode, to, offset)
+
+
+@helper
+def _copy_rows(source: _Strided, start: int, stop: int, decode: Array | None, to: Array, offset: int) -> None:
+    row_step = source.row_step
     row_major = source.column_step < row_step
-    height = _ROWS_IN_CACHE if row_major else stop - start
+    height = _ROWS_IN_CACHE if row_major else source.rows
     for top in range(start, stop, height):
         count = least(height, stop - top)
         for column in range(len(to)):
@@ -67,10 +74,17 @@ def _copy_rows(task: Task, source: _Strided, decode: Array | None, to: Array, of
                     copy[row] = values[np.uint64(row * row_step)]
 
 
-@stage
-def _stream_rows(task: Task, source: _Strided, to: Array, offset: int) -> None:
+@kernel
+def stream_rows(pieces: int, source: _Strided, to: Array, offset: int) -> None:
     """The same for row-major values that need no decoding, into columns that would not stay in cache anyway."""
-    (start, stop), line, row_step = _own_rows(task, source), LINE // to.itemsize, source.row_step
+    for piece in prange(pieces):
+        start, stop = _rows_of(source, wide(piece), pieces)
+        _stream_rows(source, start, stop, to, offset)
+
+
+@helper
+def _stream_rows(source: _Strided, start: int, stop: int, to: Array, offset: int) -> None:
+    line, row_step = LINE // to.itemsize, source.row_step
     for top in range(start - line, stop, _STREAMED_ROWS):
         for column in range(len(to)):
             _prefetch_share(source, top + _ROWS_AHEAD, _STREAMED_ROWS, column, len(to))
@@ -94,10 +108,10 @@ def transpose(source: Array, decode: Array | None, columns: Array, offset: int, 
     row_step, column_step = (stride // size for stride in source.strides)
     extent = (rows - 1) * row_step + (width - 1) * column_step + 1
     flat = source.ravel() if source.flags.c_contiguous else as_strided(source, (extent,), (size,))
-    height = max(_VALUES_PER_TASK // width // _ROWS_IN_CACHE, 1) * _ROWS_IN_CACHE
-    strided = _Strided(flat, rows, row_step, column_step, height)
-    if decode is None and column_step < row_step and columns.nbytes >= BEYOND_CACHE:
-        copy = _stream_rows(strided, columns, offset)
-    else:
-        copy = _copy_rows(strided, decode, columns, offset)
-    Schedule([copy]).run(workers if rows > height else 1, range(-(-rows // height)))
+    strided = _Strided(read_only(flat), rows, row_step, column_step)
+    pieces = workers if source.size > _WORTH_THREADS else 1
+    with using_threads(pieces):
+        if decode is None and column_step < row_step and columns.nbytes >= BEYOND_CACHE:
+            stream_rows(pieces, strided, columns, offset)
+        else:
+            copy_rows(pieces, strided, decode, columns, offset)

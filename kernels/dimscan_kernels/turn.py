@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, plain
-from .runtime.intrinsics import least, prefetch
-from .runtime.stages import Schedule, Task, stage
-from .runtime.threads import workers_for
+from .arrays import Array, read_only
+from .compiling import helper, kernel, prange
+from .simd.scalars import least, prefetch, wide
+from .threads import using_threads, workers_for
 
 _LINES_AHEAD = 8
 _LINE = 16  # values of four bytes in a cache line
@@ -16,29 +16,45 @@ _LINE = 16  # values of four bytes in a cache line
 class _Lines(NamedTuple):
     indices: Array
     starts: Array
-    bounds: Array  # of the lines that each task takes
+    bounds: Array  # of the lines that each thread takes
     resumes: Array  # where each line's entries that have not been turned yet begin
 
 
-@stage
-def _count(task: Task, lines: _Lines, counts: Array, unordered: Array) -> None:
-    own, descends = counts[task.column], False
-    for line in range(lines.bounds[task.column], lines.bounds[task.column + 1]):
+@kernel
+def count_indices(lines: _Lines, counts: Array, unordered: Array) -> None:
+    """How often each piece of the lines has each index, and whether the indices of any of its lines fail to rise."""
+    for piece in prange(len(counts)):
+        unordered[piece] = _count_indices(lines, wide(piece), counts[piece])
+
+
+@helper
+def _count_indices(lines: _Lines, piece: int, counts: Array) -> bool:
+    descends = False
+    for line in range(lines.bounds[piece], lines.bounds[piece + 1]):
         indices = lines.indices[lines.starts[line] : lines.starts[line + 1]]
         for i in range(len(indices)):
-            own[np.uint32(indices[i])] += 1
+            counts[np.uint32(indices[i])] += 1
         for i in range(len(indices) - 1):
             descends |= indices[i] >= indices[i + 1]
-    unordered[task.column] = descends
+    return descends
 
 
-@stage
-def _move(
-    task: Task, lines: _Lines, data: Array, stop: int, first: int, cursors: Array, to_data: Array, to_lines: Array
+@kernel
+def turn_lines(
+    lines: _Lines, data: Array, stop: int, first: int, cursors: Array, to_data: Array, to_lines: Array
 ) -> None:
-    """The entries whose index is below `stop`."""
-    indices, own, last = lines.indices, cursors[task.column], lines.bounds[task.column + 1]
-    for line in range(lines.bounds[task.column], last):
+    """Move the entries whose index is below `stop` to the lines of the other direction."""
+    for piece in prange(len(cursors)):
+        _turn_lines(lines, wide(piece), data, stop, first, cursors[piece], to_data, to_lines)
+
+
+@helper
+def _turn_lines(
+    lines: _Lines, piece: int, data: Array, stop: int, first: int, cursors: Array, to_data: Array, to_lines: Array
+) -> None:
+    indices = lines.indices
+    last = lines.bounds[piece + 1]
+    for line in range(lines.bounds[piece], last):
         later = lines.resumes[least(line + _LINES_AHEAD, last - 1)]
         for step in range(0, 3 * _LINE, _LINE):
             prefetch(indices, later + step)
@@ -46,8 +62,8 @@ def _move(
         entry, end = np.uint64(lines.resumes[line]), np.uint64(lines.starts[line + 1])
         while entry < end and indices[entry] < stop:
             index = np.uint32(indices[entry])
-            place = np.uint64(own[index])
-            own[index], to_data[place], to_lines[place] = place + np.uint64(1), data[entry], first + line
+            place = np.uint64(cursors[index])
+            cursors[index], to_data[place], to_lines[place] = place + np.uint64(1), data[entry], first + line
             prefetch(to_data, place + _LINE)
             prefetch(to_lines, place + _LINE)
             entry += np.uint64(1)
@@ -59,12 +75,15 @@ class Turner:
 
     def __init__(self, data: Array, indices: Array, starts: Array, length: int, threads: int) -> None:
         """Every index must be below `length`."""
-        self._data, self._workers = plain(data), workers_for(len(data) // 8, min(threads, len(data) // length + 1))
+        self._data, self._workers = read_only(data), workers_for(len(data) // 8, min(threads, len(data) // length + 1))
         bounds = np.searchsorted(starts, np.arange(self._workers) * len(data) // self._workers)
-        starts, unordered = plain(starts, np.int64), np.zeros(self._workers, np.bool_)
-        self._lines = _Lines(plain(indices, np.int32), starts, np.append(bounds, len(starts) - 1), starts[:-1].copy())
+        starts, unordered = read_only(starts, np.int64), np.zeros(self._workers, np.bool_)
+        self._lines = _Lines(
+            read_only(indices, np.int32), starts, np.append(bounds, len(starts) - 1), starts[:-1].copy()
+        )
         counts = np.zeros((self._workers, length), np.uint32)
-        Schedule([_count(self._lines, counts, unordered)]).run(self._workers, range(self._workers))
+        with using_threads(self._workers):
+            count_indices(self._lines, counts, unordered)
         self.starts = np.append(0, counts.sum(axis=0, dtype=np.int64).cumsum())
         self._cursors = self.starts[:-1] + counts.cumsum(axis=0, dtype=np.int64) - counts
         self.is_canonical = not unordered.any()  # the indices rise within each line
@@ -74,6 +93,6 @@ class Turner:
         starts, bits = self.starts[start : stop + 1] - self.starts[start], self._data.view(f"i{self._data.itemsize}")
         to_data, to_lines = np.empty(starts[-1], bits.dtype), np.empty(starts[-1], np.int32)
         self._cursors[:, start:stop] -= self.starts[start]
-        call = _move(self._lines, bits, stop, first_line, self._cursors, to_data, to_lines)
-        Schedule([call]).run(self._workers, range(self._workers))
+        with using_threads(self._workers):
+            turn_lines(self._lines, bits, stop, first_line, self._cursors, to_data, to_lines)
         return to_data.view(self._data.dtype), to_lines, starts

@@ -1,18 +1,19 @@
 """What a scan is asked to do, and what it gives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Array
-from .measures.measure import Measure
-from .order.sorting import Cargo
-from .order.views import Field
-from .tally.members import Classes
+from .order.ranking import Rankings
+from .order.sorting import SortPayload
+from .order.views import CodeSource
+from .tally.members import Classes, Lists
 from .tally.membership import Membership
 
 _WORTH_TABLES = 1 << 17
+Measure = Callable[[Array, Rankings, Lists, Array], None]  # a kernel in `measures/`
 
 
 class Population(NamedTuple):
@@ -25,67 +26,76 @@ class Population(NamedTuple):
 class LabelColumn(NamedTuple):
     whole: Population
     membership: Membership | None
+    classes_per_cell: int  # at most
     codes: Array  # by row
-    field: Field  # where in an item its code lies
-    by_row: Array | None  # its codes, where the items are row numbers
+    source: CodeSource
     in_detail: bool  # whether it also gets AUROC, thresholds and a check of its bins
     halves: Sequence[tuple[Population, Population]]  # of each split, which needs the items to be row numbers
     half_words: Sequence[Array]  # by row, a bit for each split that is set in its second half
 
 
 class Extent(NamedTuple):
-    """All that the size of the scratch memory depends on."""
+    """All that the size of the scratch memory depends on, besides the capacity of a batch."""
 
     length: int  # the most stored values in a column
     most_bins: int
     key_type: np.dtype
     item_type: np.dtype
-    entries: int  # in the member lists of one label column
-    classes: int
     has_views: bool
-    has_halves: bool
+    has_halves: bool = False
     has_tables: bool = False  # columns of few values may be counted instead of sorted
+    entries: int = 0  # in the member lists of one label column
+    classes: int = 0
+    classes_per_cell: int = 0
 
 
 class Workload(NamedTuple):
     """What is the same for all blocks of a matrix."""
 
-    cargo: Cargo
+    payload: SortPayload
     label_columns: Sequence[LabelColumn]
     measures: Sequence[Measure]
     binning: str | None  # None if no measure needs bins
     thresholds: bool
     split_signs: bool
 
-    def needs_own_view(self, column: LabelColumn) -> bool:
-        return self.split_signs or column.whole.cells < self.cargo.used
+    def needs_view(self, column: LabelColumn) -> bool:
+        return self.split_signs or column.whole.cells < self.payload.used
 
     def extent(self, length: int, most_bins: int, key_type: np.dtype, values: int) -> Extent:
         """Of a matrix that stores so many `values`."""
-        entries, classes, views, halves = 0, 0, False, False
-        for column in self.label_columns:
-            sizes, list_starts, _ = column.whole.classes
-            entries, classes = max(entries, int(list_starts[-1])), max(classes, len(sizes))
-            views, halves = views or self.needs_own_view(column), halves or bool(column.halves)
-        tables = values >= _WORTH_TABLES and not (halves or self.split_signs)
-        return Extent(length, most_bins, key_type, self.cargo.items.dtype, entries, classes, views, halves, tables)
+        columns = self.label_columns
+        has_halves = any(column.halves for column in columns)
+        return Extent(
+            length,
+            most_bins,
+            key_type,
+            self.payload.items.dtype,
+            has_views=any(map(self.needs_view, columns)),
+            has_halves=has_halves,
+            has_tables=values >= _WORTH_TABLES and not (has_halves or self.split_signs),
+            entries=max(int(column.whole.classes.sizes.sum()) for column in columns),
+            classes=max(len(column.whole.classes.sizes) for column in columns),
+            classes_per_cell=max(column.classes_per_cell for column in columns),
+        )
 
 
 class BlockResult(NamedTuple):
-    """One label column's results for a block, each with the axes (column, sign, class) last."""
+    """One label column's results for a block."""
 
-    scores: Array  # per measure, and then AUROC if in detail
-    halves: Array  # per split, half and measure
-    beside_cut: Array  # the bits of the values below and above each cut
-    crowded: Array  # without the axis of the class: whether one bin of equal width holds nearly all cells
+    scores: Array  # (sign, measure, column, class), with AUROC as one more measure if in detail
+    halves: Array  # (split, half, sign, measure, column, class)
+    beside_cut: Array  # (sign, column, class, 2): the bits of the values below and above each cut; empty if not wanted
+    crowded: Array  # (sign, column): whether one bin of equal width holds nearly all cells
 
     @classmethod
     def blank(cls, work: Workload, column: LabelColumn, count: int, key_type: np.dtype) -> "BlockResult":
-        shape, measures = (count, 1 + work.split_signs, len(column.whole.classes.sizes)), len(work.measures)
-        rows = np.full((measures + column.in_detail + 2 * len(column.halves) * measures, *shape), np.nan)
+        signs = 1 + work.split_signs
+        measures = len(work.measures)
+        classes = len(column.whole.classes.sizes)
         return cls(
-            rows[: measures + column.in_detail],
-            rows[measures + column.in_detail :].reshape(-1, 2, measures, *shape),
-            np.zeros((2 * (work.thresholds and column.in_detail), *shape), key_type),
-            np.zeros(shape[:2], np.bool_),
+            np.full((signs, measures + column.in_detail, count, classes), np.nan),
+            np.full((len(column.halves), 2, signs, measures, count, classes), np.nan),
+            np.zeros((signs * (work.thresholds and column.in_detail), count, classes, 2), key_type),
+            np.zeros((signs, count), np.bool_),
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
-from dimscan_kernels.runtime.units import on_compile
+from dimscan_kernels.compiling import on_compile
 
 Advance = Callable[[float], object]
 

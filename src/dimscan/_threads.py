@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 
-from dimscan_kernels.runtime.threads import available_threads
+from dimscan_kernels.threads import available_threads
 
 from ._machine import container_cores
 

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from ..runtime.compiler import helper, inline
-from ..runtime.lanes import Lanes, lanes_less, load, maximum, minimum, multiply_add, repeat, store, where_less
-from ..vector_math import LN2, LOWEST, exp, log_ratio, scaled_exp2
+from ..compiling import helper, inline
+from ..simd.lanes import Lanes, lanes_less, load, maximum, minimum, multiply_add, repeat, store, where_less
+from ..simd.vector_math import LN2, LOWEST, exp, log_ratio, scaled_exp2
 from .layout import CORRECTED, FAST_GAIN, FAST_HIGH, FAST_LOW, HIGHEST, NEEDS_CARE, Correction, Program, Work
 from .leaves import evaluate_leaves
 from .odds import corrected
@@ -70,9 +70,9 @@ def _add_factor(program: Program, work: Work, factor: int, yes: Lanes, no: Lanes
 @inline
 def _shares(program: Program, work: Work, factor: int, whole_yes: Lanes, whole_no: Lanes) -> tuple[Lanes, Lanes]:
     """The logarithms of a factor's share in each side."""
-    values, own = work.values, load(work.values, factor)
+    values, likelihood = work.values, load(work.values, factor)
     yes, no = load(values, program.derivatives[factor, 0]), load(values, program.derivatives[factor, 1])
-    return yes + own - whole_yes, no + own - whole_no
+    return yes + likelihood - whole_yes, no + likelihood - whole_no
 
 
 @inline

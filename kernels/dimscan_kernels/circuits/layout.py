@@ -60,7 +60,7 @@ UNCORRECTED = Correction(0.0, 2.0, 1e-6)
 
 
 class Work(NamedTuple):
-    """Rows of lanes, a lane for each row of the evidence. With a first axis for the slot, they are all threads'."""
+    """Rows of lanes, a lane for each row of the evidence. With one more axis in front, they are all threads'."""
 
     evidence: Array  # columns, then y; overwritten by the weight of evidence of each column
     centred: Array

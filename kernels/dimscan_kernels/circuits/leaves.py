@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import local_array, wide
-from ..runtime.lanes import WIDTH, Lanes, load, maximum, multiply_add, store, where_less
+from ..compiling import helper, inline
+from ..simd.lanes import WIDTH, Lanes, load, maximum, multiply_add, store, where_less
+from ..simd.scalars import local_array, wide
 from .layout import (
     BINOMIAL,
     COMPLEMENT,
@@ -107,9 +107,9 @@ def evaluate_leaves(column: Array, kinds: Array, parameters: Array, tables: Arra
                     entries[lane] = shared[lane] if kind in (TABLE, HISTOGRAM) and shared[lane] >= 0 else 0.0
             term = load(shared, 0)
             if kind in (TABLE, HISTOGRAM):  # values from c
-                table, own = tables[np.uint64(c) :], out[leaf]
+                table, row = tables[np.uint64(c) :], out[leaf]
                 for lane in range(WIDTH):
-                    own[lane] = table[entries[lane]]
+                    row[lane] = table[entries[lane]]
                 value = load(out, leaf)
             elif kind == LOG_NORMAL:
                 value = _log_normal_density(term, a, b, c) - term

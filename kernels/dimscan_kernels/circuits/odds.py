@@ -1,8 +1,8 @@
 """From the two roots to the odds."""
 
-from ..runtime.compiler import inline
-from ..runtime.lanes import Lanes, maximum, minimum, multiply_add, where_less
-from ..vector_math import LOWEST, exp, log_ratio
+from ..compiling import inline
+from ..simd.lanes import Lanes, maximum, minimum, multiply_add, where_less
+from ..simd.vector_math import LOWEST, exp, log_ratio
 from .layout import Correction
 
 

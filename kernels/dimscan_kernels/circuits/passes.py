@@ -9,10 +9,9 @@ stays in logarithms and never subtracts a leaf, so that it holds in the far tail
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper
-from ..runtime.lanes import WIDTH, lanes_less, load, maximum, repeat, store, where_less
-from ..runtime.stages import Task, stage
-from ..vector_math import LOWEST, exp
+from ..compiling import helper
+from ..simd.lanes import WIDTH, lanes_less, load, maximum, repeat, store, where_less
+from ..simd.vector_math import LOWEST, exp
 from .fast import leave_out_fast, multiply_fast
 from .layout import CORRECTED, LOG_ODDS, NEEDS_CARE, Correction, Program, Work
 from .leaves import evaluate_leaves
@@ -83,15 +82,8 @@ def _leave_out_carefully(program: Program, correction: Correction, work: Work) -
         store(work.evidence, j, where_less(load(work.evidence, j), np.inf, weight, np.nan))
 
 
-@stage
-def run_block(
-    task: Task, careful: bool, leave_one_out: bool, program: Program, correction: Correction, memory: Work
-) -> None:
-    evidence, centred, odds, values, leaves, before, flows, sums, inputs = memory
-    at = task.slot
-    work = Work(
-        evidence[at], centred[at], odds[at], values[at], leaves[at], before[at], flows[at], sums[at], inputs[at]
-    )
+@helper
+def run_block(careful: bool, leave_one_out: bool, program: Program, correction: Correction, work: Work) -> None:
     if careful:
         _multiply_carefully(program, work)
     else:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import greatest
-from ..runtime.lanes import Lanes, lanes_less, load, maximum, multiply_add, repeat, store, where_less
-from ..vector_math import LOWEST, exp, log_ratio
+from ..compiling import helper, inline
+from ..simd.lanes import Lanes, lanes_less, load, maximum, multiply_add, repeat, store, where_less
+from ..simd.scalars import greatest
+from ..simd.vector_math import LOWEST, exp, log_ratio
 from .layout import ADD, ADD_HEAD, COUNT, MIX_HEAD, N_LEFT, N_RIGHT, OPERATION, OUT, WEIGHTS
 
 _TRUSTED = 1e-280  # a scaled sum below this may have lost terms to underflow
@@ -61,16 +61,16 @@ def _mix(
         scale = scale + load(scaled, second)
     size = len(left) * greatest(len(right), 1)
     for o in range(n_out):
-        total, own = repeat(0.0), weights[o * size :]
+        total, sum_weights = repeat(0.0), weights[o * size :]
         if len(right):
             for a in range(len(left)):
-                inner, row = repeat(0.0), own[a * len(right) :]
+                inner, row = repeat(0.0), sum_weights[a * len(right) :]
                 for b in range(len(right)):
                     inner = multiply_add(load(scaled, second + 1 + b), row[b], inner)
                 total = multiply_add(inner, load(scaled, 1 + a), total)
         else:
             for a in range(len(left)):
-                total = multiply_add(load(scaled, 1 + a), own[a], total)
+                total = multiply_add(load(scaled, 1 + a), sum_weights[a], total)
         result = log_sum(total, scale)
         if lanes_less(total, _TRUSTED) & lanes_less(LOWEST, scale):
             _mix_in_logs(values, out + o, left, right, log_weights[o * size :])

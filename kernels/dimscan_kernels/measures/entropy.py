@@ -1,10 +1,10 @@
 """The entropy of membership that is left within a set of cells, shared by SMI and BMMI."""
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import greatest, least
-from ..runtime.lanes import WIDTH, load, maximum, store
-from ..vector_math import log_ratio
+from ..compiling import helper, inline
+from ..simd.lanes import WIDTH, load, maximum, store
+from ..simd.scalars import greatest, least
+from ..simd.vector_math import log_ratio
 
 
 @helper

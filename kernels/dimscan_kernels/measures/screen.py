@@ -8,9 +8,9 @@ d^2 / (E + min(O, E)). Near chance those bounds are close, and there the branch 
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import bit_length, greatest, least, local_array
-from ..runtime.lanes import WIDTH, Lanes, lanes_less, load, maximum, minimum, repeat, store, where_less
+from ..compiling import helper, inline
+from ..simd.lanes import WIDTH, Lanes, lanes_less, load, maximum, minimum, repeat, store, where_less
+from ..simd.scalars import bit_length, greatest, least, local_array
 from ..tally.members import Members, start_of
 
 MOST_SURVIVORS = 48
@@ -75,7 +75,7 @@ def _bound_stretch(members: Members, first: int, count: int, cells: int, uppers:
     for array in (below, others, tied):
         store(array, rows - 1, np.nan)
     for i in range(count):
-        earlier = np.int32(first + i + (members.in_zeros if first + i >= members.before_zeros else 0))
+        earlier = np.int32(first + i + (members.unlisted if first + i >= members.before_unlisted else 0))
         below[i], others[i] = earlier, np.int32(start_of(entries[i]) - earlier)
     tied[count - 1] = cells * (entries[count - 1] & 1)
     for i in range(len(entries) - 1):  # a group ends no later than the next one starts

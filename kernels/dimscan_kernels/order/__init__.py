@@ -1,1 +1,1 @@
-"""From the values of a column to its order. Only these stages depend on the type of the values."""
+"""From the values of a column to its order. Only these kernels depend on the type of the values."""

@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import greatest
-from ..runtime.stages import Call, Task, stage
-from ..scratch import share
+from ..batches import Batch, Task
+from ..compiling import helper, inline, kernel, prange
+from ..simd.scalars import greatest
 from .keys import FLOAT32, bits_of, value_of
 from .ranking import Ranking, Rankings, SortedKeys, group_around, key_at, ranking_of
 
@@ -30,11 +29,10 @@ def uniform_edge(low: float, high: float, index: int, n_bins: int, kind: int) ->
     return ((index * stride if stride else index / n_bins * span) + low / scale) * scale
 
 
-@helper
-def value_at(keys: SortedKeys, slot: int, ranking: Ranking, position: int) -> float:
-    return value_of(
-        key_at(keys, slot, ranking.zero_start, ranking.zero_end, position), keys.kind, keys.notes[slot].flip
-    )
+@inline
+def value_at(keys: SortedKeys, task: Task, ranking: Ranking, position: int) -> float:
+    key = key_at(keys, task, ranking.unlisted_start, ranking.unlisted_end, position)
+    return value_of(key, keys.kind, keys.notes[task.slot].flip)
 
 
 @inline
@@ -47,57 +45,73 @@ def _add_bin(ranking: Ranking, filled: int, end: int) -> int:
     return filled
 
 
-@stage
-def _place_uniform_bins(task: Task, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> None:
-    if task.part == 0:
-        ranking, count, filled = ranking_of(rankings, task), n_bins[task.column], 0
-        lowest, highest = value_at(keys, task.slot, ranking, 0), value_at(keys, task.slot, ranking, ranking.cells - 1)
-        for index in range(1, count):
-            edge, low, high = uniform_edge(lowest, highest, index, count, keys.kind), 0, ranking.cells
-            while low < high:
-                middle = (low + high) >> 1
-                if value_at(keys, task.slot, ranking, middle) < edge:
-                    low = middle + 1
-                else:
-                    high = middle
-            filled = _add_bin(ranking, filled, low)
-
-
-@stage
-def _place_quantile_bins(task: Task, n_bins: Array, rankings: Rankings) -> None:
-    """A tie group goes whole into the bin that holds its middle."""
-    if task.part == 0:
-        ranking, count, filled = ranking_of(rankings, task), n_bins[task.column], 0
-        for index in range(1, count):
-            start, end = group_around(index * ranking.cells // count, ranking)
-            filled = _add_bin(ranking, filled, start if (start + end) * count >= 2 * index * ranking.cells else end)
-
-
-def place_bins(binning: str | None, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> list[Call]:
+def place_bins(batch: Batch, binning: str | None, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> None:
     if binning == "uniform":
-        return [_place_uniform_bins(keys, n_bins, rankings)]
-    return [_place_quantile_bins(n_bins, rankings)] if binning else []
+        place_uniform_bins(batch.columns, keys, n_bins, rankings)
+    elif binning:
+        place_quantile_bins(batch.columns, n_bins, rankings)
 
 
-@stage
-def note_crowding(task: Task, rankings: Rankings, sign: int, crowded: Array) -> None:
-    """Set `crowded[column, sign]` to whether one bin holds nearly all the cells of a column that is not constant."""
-    if task.part == 0:
-        ranking, start, fullest, index = ranking_of(rankings, task), 0, 0, 0
-        while start < ranking.cells:
-            fullest = greatest(ranking.bin_ends[index] - start, fullest)
-            start = ranking.bin_ends[index]
-            index = index + 1
-        crowded[task.column, sign] = (fullest > _CROWDED * ranking.cells) & (ranking.spread > 0)
+@kernel
+def place_uniform_bins(columns: Array, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> None:
+    """It also notes whether a column is `crowded`: not constant, but with nearly all its cells in one bin."""
+    for index in prange(len(columns)):
+        _place_uniform_bins(columns[index], keys, n_bins, rankings)
 
 
-@stage
-def read_cuts(task: Task, keys: SortedKeys, rankings: Rankings, totals: Array, sign: int, beside: Array) -> None:
-    """Fill `beside[side, column, sign, class]` with the bits of the values below and above each class's cut."""
-    zeros, flip = rankings.notes[task.slot], keys.notes[task.slot].flip
-    start, stop = share(beside.shape[3], task)
-    for code in range(start, stop):
+@helper
+def _place_uniform_bins(task: Task, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> None:
+    ranking = ranking_of(rankings, task)
+    count = n_bins[task.column]
+    lowest = value_at(keys, task, ranking, 0)
+    highest = value_at(keys, task, ranking, ranking.cells - 1)
+    filled = start = fullest = 0
+    for index in range(1, count):
+        edge = uniform_edge(lowest, highest, index, count, keys.kind)
+        low = 0
+        high = ranking.cells
+        while low < high:
+            middle = (low + high) >> 1
+            if value_at(keys, task, ranking, middle) < edge:
+                low = middle + 1
+            else:
+                high = middle
+        filled = _add_bin(ranking, filled, low)
+        fullest = greatest(low - start, fullest)
+        start = greatest(low, start)
+    fullest = greatest(ranking.cells - start, fullest)
+    rankings.notes[task.slot].crowded = (fullest > _CROWDED * ranking.cells) & (ranking.spread > 0)
+
+
+@kernel
+def place_quantile_bins(columns: Array, n_bins: Array, rankings: Rankings) -> None:
+    """A tie group goes whole into the bin that holds its middle."""
+    for index in prange(len(columns)):
+        _place_quantile_bins(columns[index], n_bins, rankings)
+
+
+@helper
+def _place_quantile_bins(task: Task, n_bins: Array, rankings: Rankings) -> None:
+    ranking = ranking_of(rankings, task)
+    count = n_bins[task.column]
+    filled = 0
+    for index in range(1, count):
+        start, end = group_around(index * ranking.cells // count, ranking)
+        filled = _add_bin(ranking, filled, start if (start + end) * count >= 2 * index * ranking.cells else end)
+
+
+@kernel
+def read_cuts(columns: Array, keys: SortedKeys, rankings: Rankings, codes: Array, totals: Array, beside: Array) -> None:
+    """Fill `beside[column, class]` with the bits of the values below and above the cut of each of these classes."""
+    for index in prange(len(columns)):
+        _read_cuts(columns[index], keys, rankings, codes, totals, beside)
+
+
+@helper
+def _read_cuts(task: Task, keys: SortedKeys, rankings: Rankings, codes: Array, totals: Array, beside: Array) -> None:
+    ranked = rankings.notes[task.slot]
+    for code in codes:
         cut = totals[task.slot, code].cut
-        for side in range(2 if 0 < cut < zeros.cells else 0):
-            key = key_at(keys, task.slot, zeros.zero_start, zeros.zero_end, cut - 1 + side)
-            beside[side, task.column, sign, code] = bits_of(key ^ flip, keys.kind)
+        for side in range(2 if 0 < cut < ranked.cells else 0):
+            key = key_at(keys, task, ranked.unlisted_start, ranked.unlisted_end, cut - 1 + side)
+            beside[task.column, code, side] = bits_of(key ^ keys.notes[task.slot].flip, keys.kind)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper
-from ..runtime.dealing import deal
-from ..runtime.intrinsics import greatest, least, local_array, prefetch
-from ..runtime.windows import shift_left, shift_right
+from ..compiling import helper
+from ..simd.dealing import deal
+from ..simd.scalars import greatest, least, local_array, prefetch
+from ..simd.windows import shift_left, shift_right
 from .keys import SIGNED, encode
 
 _BLOCK = 1024
@@ -72,16 +72,16 @@ def scatter(
     digits, words = local_array(_BLOCK, np.uint32), local_array(_BLOCK, keys.dtype)
     for start in range(0, len(keys), _BLOCK):
         block, block_items = keys[start : start + _BLOCK], items[start : start + _BLOCK]
-        own, ahead = digits[: len(block)], keys[start + _BLOCK :]
-        _read_digits(block, digit, own)
+        block_digits, ahead = digits[: len(block)], keys[start + _BLOCK :]
+        _read_digits(block, digit, block_digits)
         if item_bits:
             for i in range(len(block)):
                 words[i] = shift_left(block[i], item_bits) | block_items[i]
             for i in range(0, _BLOCK, 64 // items.itemsize):
                 prefetch(items, start + _BLOCK + i)
-            deal(own, bucket_of, cursors, (words,), (to_keys,), ahead)
+            deal(block_digits, bucket_of, cursors, (words,), (to_keys,), ahead)
         else:
-            deal(own, bucket_of, cursors, (block, block_items), (to_keys, to_items), ahead)
+            deal(block_digits, bucket_of, cursors, (block, block_items), (to_keys, to_items), ahead)
 
 
 @helper
@@ -92,17 +92,17 @@ def scatter_in_cache(
     digits = local_array(_BLOCK, np.uint32)
     for start in range(0, len(keys), _BLOCK):
         block = keys[start : start + _BLOCK]
-        own = digits[: len(block)]
-        _read_digits(block, digit, own)
+        block_digits = digits[: len(block)]
+        _read_digits(block, digit, block_digits)
         if not item_bits:
-            deal(own, None, cursors, (block, items[start:]), (to_keys, to_items), None)
+            deal(block_digits, None, cursors, (block, items[start:]), (to_keys, to_items), None)
         else:
-            deal(own, None, cursors, (block,), (to_keys,), None)
+            deal(block_digits, None, cursors, (block,), (to_keys,), None)
 
 
 @helper
 def unpack(words: Array, item_bits: int, region: int, items: Array) -> None:
     """Turn words back into keys and items. `region` is a key with the leading bits that packing pushed out."""
-    kept, own = (1 << (8 * words.itemsize - 1 - item_bits)) - 1, (1 << item_bits) - 1
+    kept, item_mask = (1 << (8 * words.itemsize - 1 - item_bits)) - 1, (1 << item_bits) - 1
     for i in range(len(words)):
-        items[i], words[i] = words[i] & own, shift_right(words[i], item_bits) & kept | region & ~kept
+        items[i], words[i] = words[i] & item_mask, shift_right(words[i], item_bits) & kept | region & ~kept

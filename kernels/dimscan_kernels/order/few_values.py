@@ -5,47 +5,68 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import bit_length, greatest, least, local_array, prefetch
-from ..runtime.stages import Task, stage
+from ..batches import Batch, Capacity, Task
+from ..compiling import helper, kernel, prange
 from ..scratch import Scratch, notes
+from ..simd.scalars import bit_length, greatest, least, local_array, prefetch
 from .keys import key_of, key_of_count, read_bits
-from .sorting import Values, span_of
+from .sorting import Values, bits_in
 
-MOST_VALUES = 8191
+_MOST_VALUES = 8191
 _MOST_COUNTS = 1 << 18  # in a table of value by class: 1 MB, however many classes there are
 _SPARSENESS = 3  # bits: the hash table has eight places or more for each value, so that few collide
-_PLACES = (MOST_VALUES + 1) << _SPARSENESS
+_PLACES = (_MOST_VALUES + 1) << _SPARSENESS
 _GOLDEN = 0x9E3779B97F4A7C15
 _BLOCK, _SAMPLE = 1024, 1024
-_FOUND = notes(count=np.int64)
+_ALWAYS_FEW = 16
+# A column has room for `most` values, from `first` on. `count` is how many it has, or 0 if they are too many.
+_FOUND = notes(first=np.int64, most=np.int64, count=np.int64)
 
 
 class FewValues(NamedTuple):
-    """Per slot. Number 0 is the value zero, whether or not any cell has it."""
+    """Those of a batch. Number 0 is the value zero, whether or not any cell has it."""
 
-    found: Array  # `count` is 0 if the column has too many values
+    found: Array
     keys: Array  # by number
     order: Array  # the numbers, by ascending key
 
+    @staticmethod
+    def room(capacity: Capacity, length: int, classes: int) -> int:
+        """The most values in a batch whose columns store up to `length`."""
+        by_length = capacity.columns * int(_most_values(length, classes))
+        return min(by_length, capacity.columns * _ALWAYS_FEW + capacity.values // _cost(classes))
+
     @classmethod
-    def of(cls, scratch: Scratch, most: int) -> "FewValues":
-        return cls(scratch.per_slot(_FOUND), scratch.per_slot(np.int64, most), scratch.per_slot(np.uint16, most))
+    def of(cls, scratch: Scratch, room: int) -> "FewValues":
+        return cls(scratch.per_column(_FOUND), scratch.array(np.int64, room), scratch.array(np.uint16, room))
 
 
-@inline
-def most_values(length: int, classes: int) -> int:
-    """Up to this many, a table is quicker than the sort."""
-    worth, fit = 16 + length // (classes // 2 + 16), _MOST_COUNTS // (classes + 1)
-    most = worth if worth < fit else fit
-    return most if most < MOST_VALUES else MOST_VALUES
+def _cost(classes: int) -> int:
+    """The cells that could be sorted in the time that one value takes in a table."""
+    return classes // 2 + 16
 
 
-def may_have_few(values: Values) -> bool:
+def _most_values(lengths: Array | int, classes: int) -> Array:
+    """Up to this many, a table is quicker than the sort. Each value's two tie edges must fit where the cells lay."""
+    worth = np.minimum(_ALWAYS_FEW + lengths // _cost(classes), lengths // 2)
+    return np.asarray(np.minimum(worth, min(_MOST_COUNTS // (classes + 1), _MOST_VALUES)))
+
+
+def find_few_values(batch: Batch, values: Values, classes: int, few: FewValues, numbers: Array) -> Array:
+    """Give each cell its value's number. Returns for each slot whether its column had few enough values for that."""
+    slots = batch.columns["slot"]
+    most = _most_values(batch.columns["length"], classes)
+    few.found["most"][slots] = most
+    few.found["first"][slots] = most.cumsum() - most
+    number_values(batch.columns, values, few, numbers)
+    return few.found["count"][: len(slots)] > 0
+
+
+def may_have_few(bits: Array, starts: Array) -> bool:
     """Whether values recur in a sample of the longest column. One value that abounds says nothing of the others."""
-    column = int(np.argmax(values.starts[1:] - values.starts[:-1]))
-    start, stop = values.starts[column : column + 2].tolist()
-    sample = np.sort(values.bits[start : stop : (stop - start) // _SAMPLE + 1])
+    column = int(np.argmax(starts[1:] - starts[:-1]))
+    start, stop = starts[column : column + 2].tolist()
+    sample = np.sort(bits[start : stop : (stop - start) // _SAMPLE + 1])
     others = sample[sample != sample[len(sample) // 2]] if len(sample) else sample
     return bool(16 * np.count_nonzero(others[1:] == others[:-1]) >= len(others))
 
@@ -55,9 +76,9 @@ def _number_counts(bits: Array, kind: int, most: int, keys: Array, numbers: Arra
     """Counts below `most` are their own numbers. Returns one more than the greatest, or 0 for any other values."""
     largest, limit = np.int32(0), np.float64(most - 1)
     for start in range(0, len(bits), _BLOCK):
-        own, out, differs = bits[start : start + _BLOCK], numbers[start:], False
-        for i in range(len(own)):
-            value = read_bits(own[i], kind)
+        cells, out, differs = bits[start : start + _BLOCK], numbers[start:], False
+        for i in range(len(cells)):
+            value = read_bits(cells[i], kind)
             number = np.int32(least(greatest(value, 0.0), limit))
             out[i], largest = number, greatest(number, largest)
             differs |= number != value
@@ -78,12 +99,12 @@ def _number_by_hash(bits: Array, kind: int, most: int, keys: Array, numbers: Arr
         places[place] = 0
     keys[0] = key_of(np.int64(0), kind)
     for start in range(0, len(bits), _BLOCK):
-        own, out = bits[start : start + _BLOCK], numbers[start:]
-        for i in range(len(own)):
-            block[i] = key_of(np.int64(own[i]), kind)
+        cells, out = bits[start : start + _BLOCK], numbers[start:]
+        for i in range(len(cells)):
+            block[i] = key_of(np.int64(cells[i]), kind)
         for i in range(0, _BLOCK, 64 // bits.itemsize):
             prefetch(bits, start + _BLOCK + i)
-        for i in range(len(own)):
+        for i in range(len(cells)):
             key = block[i]
             at = np.uint64(key) * np.uint64(_GOLDEN) >> shift
             number = places[at]
@@ -108,21 +129,28 @@ def _order(keys: Array, order: Array) -> None:
     while gap > 1:
         gap = 5 * gap // 11 if gap > 4 else 1
         for i in range(gap, len(order)):
-            own, j = order[i], i
-            while j >= gap and keys[order[j - gap]] > keys[own]:
+            number, j = order[i], i
+            while j >= gap and keys[order[j - gap]] > keys[number]:
                 order[j], j = order[j - gap], j - gap
-            order[j] = own
+            order[j] = number
 
 
-@stage
-def number_values(task: Task, values: Values, classes: int, few: FewValues, numbers: Array) -> None:
+@kernel
+def number_values(columns: Array, values: Values, few: FewValues, numbers: Array) -> None:
     """The values stay as they are, for the sort to take over if they are too many."""
-    bits, slot = values.bits[span_of(values, task)], task.slot
-    most = least(most_values(len(bits), classes), len(bits) // 2)  # each value's two edges must fit where the cells lay
-    keys, own, count = few.keys[slot], numbers[slot], 0
-    if most:
-        count = _number_counts(bits, values.kind, most, keys, own) or _number_by_hash(
-            bits, values.kind, most, keys, own
-        )
-    few.found[slot].count = count
-    _order(keys, few.order[slot][:count])
+    for index in prange(len(columns)):
+        _number_values(columns[index], values, few, numbers)
+
+
+@helper
+def _number_values(task: Task, values: Values, few: FewValues, numbers: Array) -> None:
+    found = few.found[task.slot]
+    bits = bits_in(values, task)
+    keys = few.keys[found.first : found.first + found.most]
+    count = 0
+    if found.most:
+        count = _number_counts(bits, values.kind, found.most, keys, numbers[task.offset :])
+        if not count:
+            count = _number_by_hash(bits, values.kind, found.most, keys, numbers[task.offset :])
+    found.count = count
+    _order(keys, few.order[found.first : found.first + count])

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import inline
-from ..runtime.intrinsics import largest_of, least, local_array, wide
-from ..runtime.stages import Call, Task, stage
-from ..runtime.windows import WINDOW, shift_right, sums_before
-from ..scratch import Scratch, notes, own_row
+from ..batches import Batch, Task
+from ..compiling import helper, inline, kernel, prange
+from ..scratch import Scratch, notes
+from ..simd.scalars import largest_of, least, local_array, wide
+from ..simd.windows import WINDOW, shift_right, sums_before
 from .sorting import SORTED_NOTES, Sorted
 from .views import NEGATIVE, cells_of_sign
 
@@ -21,8 +21,8 @@ _FIRST_STEP, _SECOND_STEP = 1, 1 << _SHIFT
 _COUNTS = notes(first=np.int64, second=np.int64)
 
 
-class _Split(NamedTuple):
-    """Per slot and sorted cell."""
+class Split(NamedTuple):
+    """Per sorted cell."""
 
     codes: Array  # the type's largest value where the cell is left out
     words: Array  # one of whose bits is set in the second half
@@ -30,47 +30,43 @@ class _Split(NamedTuple):
     sign: int
 
 
-class _Both(NamedTuple):
-    """Every slot's row for its first half, and then those for the second, end to end."""
+class Halver:
+    def __init__(self, scratch: Scratch, key_type: np.dtype, code_type: np.dtype) -> None:
+        self.words = scratch.per_value(np.uint32)
+        # The first halves and then the second, end to end, so that one number is a cell's place in either.
+        self._keys = scratch.array(key_type, 2 * scratch.padded_values)
+        self._codes = scratch.array(code_type, 2 * scratch.padded_values)
+        self._notes = scratch.array(SORTED_NOTES, 2, scratch.capacity.columns)
+        self._counts = scratch.per_task(_COUNTS)
 
-    keys: Array
-    codes: Array
-    row: int  # the length of one
-    notes: Array  # per half and slot
-
-
-class Halving:
-    def __init__(self, scratch: Scratch, length: int, key_type: np.dtype, code_type: np.dtype) -> None:
-        self.words = scratch.per_slot(np.uint32, length)
-        self._both = Sorted(
-            *(scratch.twice_per_slot(*row) for row in ((key_type, length), (code_type, length), (SORTED_NOTES,)))
-        )
-        self._counts = scratch.per_part(_COUNTS)
-
-    def _with_codes(self, code_type: np.dtype) -> Sorted:
-        """Narrower codes keep the shape of the keys, so that one number is a cell's place in both."""
-        items = self._both.items
-        return self._both._replace(items=items.reshape(-1).view(code_type)[: items.size].reshape(items.shape))
-
-    def halves(self, code_type: np.dtype) -> list[Sorted]:
-        return [Sorted(*(own[half] for own in self._with_codes(code_type))) for half in range(2)]
-
-    def calls(self, ordered: Sorted, codes: Array, bit: int, sign: int, shared: bool) -> list[Call]:
-        """`codes` and `words` must have been looked up."""
-        split, (keys, items, sorted_notes) = _Split(codes, self.words, bit, sign), self._with_codes(codes.dtype)
-        both = _Both(keys.reshape(-1), items.reshape(-1), keys.shape[2], sorted_notes)
-        counting = [_count_halves(ordered, split, self._counts)] if shared else []
-        return [*counting, _halve(ordered, split, self._counts, both)]
+    def halve(self, batch: Batch, ordered: Sorted, split: Split) -> list[Sorted]:
+        both = Sorted(self._keys, self._codes.view(split.codes.dtype), self._notes)
+        if batch.is_shared:
+            count_halves(batch.tasks, ordered.keys, ordered.notes, split, self._counts)
+        take_halves(batch.tasks, ordered.keys, ordered.notes, split, self._counts, both)
+        starts = 0, len(both.keys) // 2
+        return [Sorted(both.keys[start:], both.items[start:], both.notes[half]) for half, start in enumerate(starts)]
 
 
-@stage
-def _count_halves(task: Task, ordered: Sorted, split: _Split, counts: Array) -> None:
-    start, stop = cells_of_sign(task, ordered, split.sign)
-    codes, words, used, second = split.codes[task.slot][start:stop], split.words[task.slot][start:stop], 0, 0
+@kernel
+def count_halves(tasks: Array, keys: Array, sorted_notes: Array, split: Split, counts: Array) -> None:
+    """So that each part of a shared column knows where in the halves to begin."""
+    for index in prange(len(tasks)):
+        _count_halves(tasks[index], keys, sorted_notes, split, counts)
+
+
+@helper
+def _count_halves(task: Task, keys: Array, sorted_notes: Array, split: Split, counts: Array) -> None:
+    start, stop = cells_of_sign(task, keys, sorted_notes, split.sign)
+    codes = split.codes[start:stop]
+    words = split.words[start:stop]
+    used = second = 0
     for i in range(len(codes)):
         counted = wide(codes[i] != largest_of(codes))
-        used, second = used + counted, second + (counted & wide(words[i]) >> split.bit)
-    counts[own_row(task)].first, counts[own_row(task)].second = used - second, second
+        used += counted
+        second += counted & wide(words[i]) >> split.bit
+    counts[task.row].first = used - second
+    counts[task.row].second = second
 
 
 @inline
@@ -87,30 +83,46 @@ def _count_before(codes: Array, words: Array, bit: int, steps: Array, before: Ar
     return total  # type: ignore[return-value]
 
 
-@stage
-def _halve(task: Task, ordered: Sorted, split: _Split, counts: Array, both: _Both) -> None:
+@kernel
+def take_halves(tasks: Array, keys: Array, sorted_notes: Array, split: Split, counts: Array, both: Sorted) -> None:
+    for index in prange(len(tasks)):
+        _take_halves(tasks[index], keys, sorted_notes, split, counts, both)
+
+
+@helper
+def _take_halves(task: Task, all_keys: Array, sorted_notes: Array, split: Split, counts: Array, both: Sorted) -> None:
     """Places are worked out for a block of cells before any is moved, so that no cell waits for the one before."""
-    (start, stop), slot, flip = cells_of_sign(task, ordered, split.sign), task.slot, -wide(split.sign == NEGATIVE)
-    steps, before = local_array(_BLOCK, np.uint32), local_array(_ROOM, np.uint32)
-    places, origins = local_array(_BLOCK, np.uint64), (slot * both.row, slot * both.row + len(both.keys) // 2)
-    (first, second), nowhere = origins, origins[0] + both.row - 1
-    for row in range(slot, own_row(task)):
-        first, second = first + counts[row].first, second + counts[row].second
+    start, stop = cells_of_sign(task, all_keys, sorted_notes, split.sign)
+    flip = -wide(split.sign == NEGATIVE)
+    steps = local_array(_BLOCK, np.uint32)
+    before = local_array(_ROOM, np.uint32)
+    places = local_array(_BLOCK, np.uint64)
+    origins = task.offset, task.offset + len(both.keys) // 2
+    nowhere = task.offset + task.length  # in the padding, for the cells that are left out
+    first, second = origins
+    for row in range(task.slot, task.row):
+        first += counts[row].first
+        second += counts[row].second
     for done in range(0, stop - start, _BLOCK):
         size = least(_BLOCK, stop - start - done)
         at = stop - done - size if flip else start + done
-        keys, codes = ordered.keys[slot][at : at + size], split.codes[slot][at : at + size]
-        total = _count_before(codes, split.words[slot][at : at + size], split.bit, steps, before)
+        keys = all_keys[at : at + size]
+        codes = split.codes[at : at + size]
+        total = _count_before(codes, split.words[at : at + size], split.bit, steps, before)
         for i in range(size):
             ahead = wide(np.uint32(total - before[i] - steps[i]) if flip else before[i])
             place = first + (ahead & _SECOND_STEP - 1) if steps[i] == _FIRST_STEP else second + (ahead >> _SHIFT)
             places[i] = place if steps[i] else nowhere
         for i in range(size):
-            place, key, code = places[i], keys[i], codes[i]
-            both.keys[place], both.codes[place] = key ^ flip, code
-        first, second = first + (wide(total) & _SECOND_STEP - 1), second + (wide(total) >> _SHIFT)
+            to = places[i]
+            code = codes[i]
+            both.keys[to] = keys[i] ^ flip
+            both.items[to] = code
+        first += wide(total) & _SECOND_STEP - 1
+        second += wide(total) >> _SHIFT
     if task.part + 1 == task.parts:
         for half in range(2):
-            own = both.notes[half, slot]
-            own.listed, own.flip = (second if half else first) - origins[half], flip
-            own.unlisted_key = ordered.notes[slot].unlisted_key ^ flip
+            about = both.notes[half, task.slot]
+            about.listed = (second if half else first) - origins[half]
+            about.flip = flip
+            about.unlisted_key = sorted_notes[task.slot].unlisted_key ^ flip

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import float32_bits, float32_from_bits, float64_bits, float64_from_bits, least
-from ..runtime.windows import WINDOW, count_less
+from ..compiling import helper, inline
+from ..simd.scalars import float32_bits, float32_from_bits, float64_bits, float64_from_bits, least
+from ..simd.windows import WINDOW, count_less
 
 # How a key's bits are read.
 SIGNED, UNSIGNED, FLOAT32, FLOAT64 = range(4)

@@ -3,15 +3,15 @@
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper
-from ..runtime.intrinsics import bit_length, greatest, largest_of, least, local_array
+from ..compiling import helper
+from ..simd.scalars import bit_length, greatest, largest_of, least, local_array
 from .digits import Digit
 from .keys import MIN64, key_of
 
 _BUCKET_SIZE = 4096
 _TARGET_BUCKETS = 256  # more write streams than this fall out of the first-level cache
 _REGIONS = 256  # further buckets that may be spent on making room for items
-MAX_BUCKETS = 2 * _TARGET_BUCKETS + _REGIONS + 4
+_MOST_BUCKETS = 2 * _TARGET_BUCKETS + _REGIONS + 4
 _LARGEST_GRID = 1 << 16
 _VALUES_PER_CELL = 8
 _SAMPLES = 256
@@ -23,6 +23,10 @@ _SKIP = 32
 def grid_cells(length: int) -> int:
     """The most cells that the grid over a column of this length has."""
     return min(max(length // _VALUES_PER_CELL, _SKIP), _LARGEST_GRID)
+
+
+def most_buckets(length: int) -> int:
+    return min(grid_cells(length) + 2, _MOST_BUCKETS)
 
 
 @helper

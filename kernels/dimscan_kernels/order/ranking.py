@@ -1,11 +1,12 @@
 """The record between sorting and scoring: where a column's ties and bins lie. It has no trace of the values' type.
 
-A *position* counts all the cells that are scored, in ascending order. One tie group need not be listed among the sorted
-cells: the zeros of a sparse column, or the value that fills much of a dense one. It is called the zeros here, whatever
-its value. For the values -3 -3 -1 0 0 0 2 5 5, with the three zeros unlisted:
+A *position* counts all the cells that are scored, in ascending order. One tie group, the *unlisted group*, is left out
+of the sorted cells to save work. In a sparse column it is usually the zeros. In a dense one it is a value that fills
+much of the column, or else it is empty. So it depends on the storage, and no score may depend on which group it is.
+For the values -3 -3 -1 0 0 0 2 5 5, with the three zeros unlisted:
 
     listed cells   -3 -3 -1        2  5  5
-    positions       0  1  2  3..5  6  7  8      zero_start = 3, zero_end = 6
+    positions       0  1  2  3..5  6  7  8      unlisted_start = 3, unlisted_end = 6
     tie_edges      [0, 2, 7, 9]                 where each group of equal listed cells starts and ends
 """
 
@@ -15,17 +16,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import bit_length, least, local_array, wide
-from ..runtime.stages import Call, Task, stage
-from ..runtime.windows import WINDOW, equals_next
-from ..scratch import Scratch, notes, own_row, share
+from ..batches import Batch, Task, share_of
+from ..compiling import helper, inline, kernel, prange
+from ..scratch import Scratch, notes
+from ..simd.scalars import bit_length, least, local_array, wide
+from ..simd.windows import WINDOW, equals_next
 from .keys import count_below, run_end, value_of
 from .sorting import Values
 
 _BLOCK = 1024
 _ROOM = _BLOCK + 8
-_NOTES = notes(zero_start=np.int64, zero_end=np.int64, cells=np.int64, edges=np.int64, spread=np.float64)
+_NOTES = notes(
+    unlisted_start=np.int64, unlisted_end=np.int64, cells=np.int64, edges=np.int64, spread=np.float64, crowded=np.bool_
+)
 _FOUND = notes(start=np.int64, edges=np.int64, spread=np.float64)
 
 
@@ -33,24 +36,24 @@ class Ranking(NamedTuple):
     """One column."""
 
     tie_edges: Array
-    zero_start: int
-    zero_end: int
+    unlisted_start: int
+    unlisted_end: int
     cells: int
     spread: float  # N^3 - sum(m^3) over the tie groups: twelve times the ranks' sum of squares, and 0 if all are equal
     bin_ends: Array  # the end of each bin that holds cells, up to the one that ends at `cells`
 
 
 class Rankings(NamedTuple):
-    """Those of the columns in flight. Their tie edges lie where their values did before the sort."""
+    """Those of a batch. Their tie edges lie where their values did before the sort."""
 
     storage: Array
-    starts: Array  # of each column in it
+    edges_per_value: int  # that the storage has room for
     notes: Array
     bin_ends: Array
 
 
 class SortedKeys(NamedTuple):
-    """The sorted keys of the columns in flight, for the few stages that need values."""
+    """The sorted keys of a batch, for the few kernels that need values."""
 
     keys: Array
     notes: Array
@@ -59,41 +62,54 @@ class SortedKeys(NamedTuple):
 
 class Ranker:
     def __init__(self, scratch: Scratch, n_bins: int) -> None:
-        self._notes, self._found = scratch.per_slot(_NOTES), scratch.per_part(_FOUND)
-        self._bin_ends = scratch.per_slot(np.int64, n_bins)
+        self._notes = scratch.per_column(_NOTES)
+        self._found = scratch.per_task(_FOUND)
+        self._bin_ends = scratch.per_column(np.int64, n_bins)
 
-    def rankings(self, values: Values) -> Rankings:
-        starts = values.starts if values.bits.itemsize == 4 else 2 * values.starts
-        return Rankings(values.bits.view(np.uint32), starts, self._notes, self._bin_ends)
+    def blank(self, values: Values) -> Rankings:
+        return Rankings(values.bits.view(np.uint32), values.bits.itemsize // 4, self._notes, self._bin_ends)
 
-    def calls(self, keys: SortedKeys, cells: int, rankings: Rankings, not_finite: Array) -> list[Call]:
+    def rank(self, batch: Batch, values: Values, keys: SortedKeys, cells: int, not_finite: Array) -> Rankings:
         """`not_finite[0]` is set if a column has NaN or infinity."""
-        return [_find_ties(keys, cells, rankings, self._found, not_finite), _join_ties(self._found, rankings)]
+        rankings = self.blank(values)
+        find_ties(batch.tasks, keys, cells, rankings, self._found, not_finite)
+        if batch.is_shared:
+            join_ties(batch.columns, self._found, rankings)
+        return rankings
+
+
+@inline
+def room_for_edges(rankings: Rankings, task: Task) -> Array:
+    return rankings.storage[task.first * rankings.edges_per_value :]
 
 
 @inline
 def ranking_of(rankings: Rankings, task: Task) -> Ranking:
-    own, first = rankings.notes[task.slot], rankings.starts[task.column]
-    edges = rankings.storage[first : first + own.edges]
-    return Ranking(edges, own.zero_start, own.zero_end, own.cells, own.spread, rankings.bin_ends[task.slot])
+    ranked = rankings.notes[task.slot]
+    first = task.first * rankings.edges_per_value
+    edges = rankings.storage[first : first + ranked.edges]
+    return Ranking(
+        edges, ranked.unlisted_start, ranked.unlisted_end, ranked.cells, ranked.spread, rankings.bin_ends[task.slot]
+    )
 
 
 @helper
 def group_around(position: int, ranking: Ranking) -> tuple[int, int]:
     """Where the cells that equal the one at a position start and end."""
-    if ranking.zero_start <= position < ranking.zero_end:
-        return ranking.zero_start, ranking.zero_end
+    if ranking.unlisted_start <= position < ranking.unlisted_end:
+        return ranking.unlisted_start, ranking.unlisted_end
     passed = count_below(ranking.tie_edges, position + 1)
     if passed & 1:
         return wide(ranking.tie_edges[passed - 1]), wide(ranking.tie_edges[passed])
     return position, position + 1
 
 
-@helper
-def key_at(keys: SortedKeys, slot: int, zero_start: int, zero_end: int, position: int) -> int:
-    if zero_start <= position < zero_end:
-        return keys.notes[slot].unlisted_key  # type: ignore[no-any-return]
-    return np.int64(keys.keys[slot, position - (zero_end - zero_start) * (position >= zero_end)])  # type: ignore[return-value]
+@inline
+def key_at(keys: SortedKeys, task: Task, unlisted_start: int, unlisted_end: int, position: int) -> int:
+    if unlisted_start <= position < unlisted_end:
+        return keys.notes[task.slot].unlisted_key  # type: ignore[no-any-return]
+    listed = position - (unlisted_end - unlisted_start) * (position >= unlisted_end)
+    return wide(keys.keys[task.offset + listed])  # type: ignore[no-any-return]
 
 
 @inline
@@ -129,9 +145,9 @@ def _tie_edges(keys: Array, offset: int, edges: Array) -> int:
                     changes &= changes - 1
                 if not changes:
                     break
-        own = edges[written : written + count]
-        for i in range(len(own)):
-            own[i] = found[i] + offset + ((written + i) & 1)
+        to = edges[written : written + count]
+        for i in range(len(to)):
+            to[i] = found[i] + offset + ((written + i) & 1)
         written += count
     return written
 
@@ -147,41 +163,63 @@ def _spread(edges: Array, start: int, stop: int) -> float:
     return spread + _untied_spread(untied_from, np.float64(stop))
 
 
-@stage
+@kernel
+def find_ties(tasks: Array, keys: SortedKeys, cells: int, rankings: Rankings, found: Array, not_finite: Array) -> None:
+    for index in prange(len(tasks)):
+        _find_ties(tasks[index], keys, cells, rankings, found, not_finite)
+
+
+@helper
 def _find_ties(
     task: Task, sorted_keys: SortedKeys, cells: int, rankings: Rankings, found: Array, not_finite: Array
 ) -> None:
-    """Each part takes whole tie groups, and writes their edges from its own first cell's place on."""
+    """Each part takes whole tie groups, and writes their edges from its first cell's place on."""
     about = sorted_keys.notes[task.slot]
-    keys = sorted_keys.keys[task.slot][: about.listed]
-    zeros, below = cells - len(keys), count_below(keys, about.unlisted_key)
-    start, stop = share(len(keys), task)
-    start, stop = run_end(keys, start - 1) if start else 0, run_end(keys, stop - 1) if stop else 0
-    edges, own = rankings.storage[rankings.starts[task.column] + start :], found[own_row(task)]
-    own.start, own.edges, own.spread = start, 0, 0.0
-    gap = least(stop, below) if start < below and zeros else start if zeros else stop
-    for first, last, offset in ((start, gap, start), (gap, stop, gap + zeros)):  # either side of the zeros
-        count = _tie_edges(keys[first:last], offset, edges[own.edges :])
-        own.spread += _spread(edges[own.edges : own.edges + count], offset, offset + last - first)
-        own.edges += count
+    keys = sorted_keys.keys[task.offset : task.offset + about.listed]
+    unlisted = cells - len(keys)
+    below = count_below(keys, about.unlisted_key)
+    start, stop = share_of(len(keys), task)
+    start = run_end(keys, start - 1) if start else 0
+    stop = run_end(keys, stop - 1) if stop else 0
+    edges = room_for_edges(rankings, task)[start:]
+    part = found[task.row]
+    part.start = start
+    part.edges = 0
+    part.spread = 0.0
+    gap = least(stop, below) if start < below and unlisted else start if unlisted else stop
+    for first, last, position in ((start, gap, start), (gap, stop, gap + unlisted)):  # around the unlisted group
+        count = _tie_edges(keys[first:last], position, edges[part.edges :])
+        part.spread += _spread(edges[part.edges : part.edges + count], position, position + last - first)
+        part.edges += count
     if task.part == 0:
         ranked = rankings.notes[task.slot]
-        ranked.zero_start, ranked.zero_end, ranked.cells = below, below + zeros, cells
-        for position in (wide(0), cells - 1):
-            key = key_at(sorted_keys, task.slot, below, below + zeros, position)
+        ranked.unlisted_start = below
+        ranked.unlisted_end = below + unlisted
+        ranked.cells = cells
+        ranked.edges = part.edges
+        ranked.spread = tied_spread(np.float64(below), np.float64(below + unlisted)) + part.spread
+        for extreme in (wide(0), cells - 1):
+            key = key_at(sorted_keys, task, below, below + unlisted, extreme)
             if not math.isfinite(value_of(key, sorted_keys.kind, about.flip)):
                 not_finite[0] = True
 
 
-@stage
+@kernel
+def join_ties(columns: Array, found: Array, rankings: Rankings) -> None:
+    """Append what a shared column's later parts found to the ranking of its first."""
+    for index in prange(len(columns)):
+        _join_ties(columns[index], found, rankings)
+
+
+@helper
 def _join_ties(task: Task, found: Array, rankings: Rankings) -> None:
-    if task.part == 0:
-        ranked, edges = rankings.notes[task.slot], rankings.storage[rankings.starts[task.column] :]
-        ranked.edges, ranked.spread = 0, tied_spread(np.float64(ranked.zero_start), np.float64(ranked.zero_end))
-        for row in range(task.slot, task.slot + task.parts):
-            own = found[row]
-            source, to = edges[own.start : own.start + own.edges], edges[ranked.edges :]
-            for i in range(len(source) if own.start > ranked.edges else 0):
-                to[i] = source[i]
-            ranked.edges += own.edges
-            ranked.spread += own.spread
+    ranked = rankings.notes[task.slot]
+    edges = room_for_edges(rankings, task)
+    for row in range(task.slot + 1, task.slot + task.parts):
+        part = found[row]
+        source = edges[part.start : part.start + part.edges]
+        to = edges[ranked.edges :]
+        for i in range(len(source) if part.start > ranked.edges else 0):
+            to[i] = source[i]
+        ranked.edges += part.edges
+        ranked.spread += part.spread

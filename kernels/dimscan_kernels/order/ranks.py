@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from ..arrays import Array, plain
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import greatest, least, local_array, wide
-from ..runtime.stages import Schedule, Task, stage
-from ..runtime.threads import workers_for
-from ..scratch import Scratch, share
+from ..arrays import Array
+from ..batches import Capacity, Task, share_of, shared_column
+from ..compiling import helper, inline, kernel, prange
+from ..scratch import Scratch
+from ..simd.scalars import greatest, least, local_array, wide
+from ..threads import using_threads, workers_for
 from .keys import KINDS, count_below
 from .ranking import Ranker, Ranking, Rankings, SortedKeys, ranking_of
-from .sorting import Cargo, Sorted, Sorting, Values
+from .sorting import NO_ROWS, Sorter, SortPayload, Values
 
 STRETCH = 256
 
 
 @inline
 def stretch_from(listed: int, stop: int, ranking: Ranking) -> tuple[int, int]:
-    """The position of a listed cell, and how many from there on to take at once: none past `stop` or the zeros."""
-    if listed < ranking.zero_start:
-        return listed, least(least(stop, ranking.zero_start) - listed, STRETCH)
-    return listed + ranking.zero_end - ranking.zero_start, least(stop - listed, STRETCH)
+    """The position of a listed cell, and how many to take at once: none past `stop` or the unlisted group."""
+    if listed < ranking.unlisted_start:
+        return listed, least(least(stop, ranking.unlisted_start) - listed, STRETCH)
+    return listed + ranking.unlisted_end - ranking.unlisted_start, least(stop - listed, STRETCH)
 
 
 @helper
@@ -38,40 +38,39 @@ def read_ranks(ranking: Ranking, first: int, ranks: Array) -> None:
         edge += 2
 
 
-@stage
-def _rank_the_zeros(task: Task, rankings: Rankings, by_row: Array) -> None:
+@kernel
+def rank_listed_cells(tasks: Array, rows: Array, rankings: Rankings, by_row: Array) -> None:
+    for index in prange(len(tasks)):
+        _rank_listed_cells(tasks[index], rows, rankings, by_row)
+
+
+@helper
+def _rank_listed_cells(task: Task, rows: Array, rankings: Rankings, by_row: Array) -> None:
     ranking = ranking_of(rankings, task)
-    start, stop = share(len(by_row), task)
-    own = by_row[start:stop]
-    for i in range(len(own)):
-        own[i] = ranking.zero_start + ranking.zero_end
-
-
-@stage
-def _rank_the_listed(task: Task, ordered: Sorted, rankings: Rankings, by_row: Array) -> None:
-    ranking, ranks = ranking_of(rankings, task), local_array(STRETCH, np.float64)
-    listed, stop = share(ordered.notes[task.slot].listed, task)
+    ranks = local_array(STRETCH, np.float64)
+    listed, stop = share_of(ranking.cells - (ranking.unlisted_end - ranking.unlisted_start), task)
     while listed < stop:
         position, count = stretch_from(listed, stop, ranking)
         read_ranks(ranking, position, ranks[:count])
-        rows = ordered.items[task.slot][listed:]
+        stretch = rows[task.offset + listed :]
         for i in range(count):
-            by_row[rows[i]] = ranks[i]
+            by_row[stretch[i]] = ranks[i]
         listed += count
 
 
 def doubled_ranks(vector: Array, threads: int) -> Array:
     """Of finite float32 or float64 values, in their order."""
-    cells, bits = len(vector), plain(vector).view(f"i{vector.itemsize}").copy()
-    values, workers = Values(bits, np.array([0, cells]), KINDS[vector.dtype.name]), workers_for(cells // 8, threads)
-    scratch, rows, by_row = Scratch(1, workers), np.arange(cells, dtype=np.uint32), np.empty(cells, np.uint32)
-    sorting, ranker = Sorting(scratch, cells, bits.dtype, rows.dtype), Ranker(scratch, 1)
-    ordered, rankings = sorting.sorted, ranker.rankings(values)
-    calls = [
-        *sorting.calls(values, None, Cargo(rows, cells.bit_length(), cells), split_signs=False),
-        *ranker.calls(SortedKeys(ordered.keys, ordered.notes, values.kind), cells, rankings, np.zeros(1, np.bool_)),
-        _rank_the_zeros(rankings, by_row),
-        _rank_the_listed(ordered, rankings, by_row),
-    ]
-    Schedule(calls, threads).run_shared(workers, 0, workers)
+    cells = len(vector)
+    workers = workers_for(cells // 8, threads)
+    values = Values(np.array(vector).view(f"i{vector.itemsize}"), NO_ROWS, False, KINDS[vector.dtype.name])
+    rows = SortPayload(np.arange(cells, dtype=np.uint32), cells.bit_length(), cells)
+    scratch = Scratch(Capacity(1, cells, workers))
+    sorter = Sorter(scratch, cells, values.bits.dtype, rows.items.dtype)
+    batch = shared_column(0, np.array([0, cells]), workers, workers)
+    with using_threads(workers):
+        ordered = sorter.sort(batch, values, rows, split_signs=False)
+        keys = SortedKeys(ordered.keys, ordered.notes, values.kind)
+        rankings = Ranker(scratch, 1).rank(batch, values, keys, cells, np.zeros(1, np.bool_))
+        by_row = np.full(cells, rankings.notes["unlisted_start"][0] + rankings.notes["unlisted_end"][0], np.uint32)
+        rank_listed_cells(batch.tasks, ordered.items, rankings, by_row)
     return by_row

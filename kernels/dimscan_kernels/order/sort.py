@@ -16,9 +16,9 @@ With decimal digits for prefixes, and without the insertion sort that short runs
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import bit_length, greatest, least, local_array
-from ..runtime.windows import WINDOW, exceeds_next, order_pairs, sums_before
+from ..compiling import helper, inline
+from ..simd.scalars import bit_length, greatest, least, local_array
+from ..simd.windows import WINDOW, exceeds_next, order_pairs, sums_before
 from .digits import Digit, count_digits, scatter_in_cache
 from .keys import SIGNED
 

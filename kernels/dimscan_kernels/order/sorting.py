@@ -1,29 +1,32 @@
-"""The stages that sort a column, each cell with an item that says which classes it is in."""
+"""The kernels that sort a column, each cell with an *item* that says which classes it is in."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import largest_of
-from ..runtime.stages import Call, Task, stage
-from ..scratch import Scratch, notes, own_row, share
+from ..batches import Batch, Task, share_of
+from ..compiling import helper, inline, kernel, prange
+from ..scratch import Scratch, notes
+from ..simd.scalars import largest_of
 from .digits import Digit, count_digits, scatter, unpack
 from .keys import SIGNED, encode
-from .partition import MAX_BUCKETS, grid_cells, plan_buckets, survey
+from .partition import grid_cells, most_buckets, plan_buckets, survey
 from .sort import sort_bucket
+
+NO_ROWS = np.empty(0, np.uint32)
 
 
 class Values(NamedTuple):
-    """Columns end to end. The stages overwrite them, and then use their storage as scratch."""
+    """Columns end to end. The kernels overwrite them, and then use their storage as scratch."""
 
     bits: Array  # int32 or int64 view of the values
-    starts: Array  # column j is bits[starts[j]:starts[j + 1]]
+    rows: Array  # of each stored value of sparse columns; `NO_ROWS` for dense ones
+    is_sparse: bool
     kind: int  # see `keys`
 
 
-class Cargo(NamedTuple):
+class SortPayload(NamedTuple):
     """What travels with each key: a class, several as bit fields, or the number of the cell's row."""
 
     items: Array  # per cell; the type's largest value where no label column scores it
@@ -32,7 +35,7 @@ class Cargo(NamedTuple):
 
 
 class Sorted(NamedTuple):
-    """Per slot, the listed cells in ascending order. One tie group need not be listed: see `ranking`."""
+    """Each column's listed cells in ascending order. One tie group need not be listed: see `ranking`."""
 
     keys: Array
     items: Array
@@ -46,50 +49,65 @@ _PLAN = notes(low=np.int64, high=np.int64, shift=np.int64, mask=np.int64, drops=
 _KEPT = notes(count=np.int64)
 
 
+class _Counts(NamedTuple):
+    """Per task."""
+
+    kept: Array  # its cells that are listed
+    histograms: Array  # over the cells of the grid
+
+
 class _Buckets(NamedTuple):
-    plan: Array
-    kept: Array  # per part, its cells that are listed
-    histograms: Array  # per part, over the cells of the grid
-    bucket_of: Array  # each cell of the grid
-    cursors: Array  # per part
+    """Per column."""
+
+    of_cell: Array  # the bucket of each cell of the grid
+    cursors: Array  # per task
     bounds: Array
     regions: Array
 
 
-class Sorting:
+class Sorter:
     """The scratch for columns of up to `length` stored values."""
 
     def __init__(self, scratch: Scratch, length: int, key_type: np.dtype, item_type: np.dtype) -> None:
         self.sorted = Sorted(
-            scratch.per_slot(key_type, length), scratch.per_slot(item_type, length), scratch.per_slot(SORTED_NOTES)
+            scratch.per_value(key_type), scratch.per_value(item_type), scratch.per_column(SORTED_NOTES)
         )
-        self.spare_items = scratch.per_slot(item_type, length)
+        self.spare_items = scratch.per_value(item_type)
+        self._plans = scratch.per_column(_PLAN)
+        self._counts = _Counts(scratch.per_task(_KEPT), scratch.per_task(np.uint32, grid_cells(length)))
         self._buckets = _Buckets(
-            scratch.per_slot(_PLAN),
-            scratch.per_part(_KEPT),
-            scratch.per_part(np.uint32, grid_cells(length)),
-            scratch.per_slot(np.uint16, grid_cells(length)),
-            scratch.per_part(np.uint32, MAX_BUCKETS),
-            scratch.per_slot(np.int64, MAX_BUCKETS),
-            scratch.per_slot(np.int64, MAX_BUCKETS),
+            scratch.per_column(np.uint16, grid_cells(length)),
+            scratch.per_task(np.uint32, most_buckets(length)),
+            scratch.per_column(np.int64, most_buckets(length)),
+            scratch.per_column(np.int64, most_buckets(length)),
         )
 
-    def calls(self, values: Values, rows: Array | None, cargo: Cargo, split_signs: bool) -> list[Call]:
-        """`rows` has the row of each stored value of sparse columns."""
-        buckets, ordered, spare, is_sparse = self._buckets, self.sorted, self.spare_items, rows is not None
-        must_drop = is_sparse or cargo.used < len(cargo.items)
-        return [
-            _survey(values, is_sparse or split_signs, must_drop, buckets.plan, ordered.notes),
-            _count(values, rows, cargo, buckets, ordered.notes, spare),
-            _plan(buckets, 8 * values.bits.itemsize - 1, cargo.item_bits, ordered.notes),
-            _scatter(values, cargo, buckets, spare, ordered),
-            _sort_buckets(values, buckets, spare, ordered),
-        ]
+    def sort(self, batch: Batch, values: Values, payload: SortPayload, split_signs: bool) -> Sorted:
+        plans = self._plans
+        counts = self._counts
+        buckets = self._buckets
+        spare = self.spare_items
+        ordered = self.sorted
+        must_drop = values.is_sparse or payload.used < len(payload.items)
+        key_bits = 8 * values.bits.itemsize - 1
+        survey_columns(batch.columns, values, values.is_sparse or split_signs, must_drop, plans, ordered.notes)
+        count_keys(batch.tasks, values, payload.items, plans, ordered.notes, counts, spare)
+        choose_buckets(batch.columns, counts, key_bits, payload.item_bits, plans, buckets, ordered.notes)
+        fill_buckets(batch.tasks, values, payload.items, spare, plans, counts.kept, buckets, ordered)
+        sort_buckets(batch.tasks, values, spare, plans, buckets, ordered)
+        return ordered
 
 
 @inline
-def span_of(values: Values, task: Task) -> slice:
-    return slice(values.starts[task.column], values.starts[task.column + 1])
+def bits_in(values: Values, task: Task) -> Array:
+    """Those of the task's whole column."""
+    return values.bits[task.first : task.first + task.length]
+
+
+@inline
+def row_of(values: Values, task: Task, index: int) -> np.uint64:
+    """The cell that has a column's stored value at this index."""
+    return np.uint64(values.rows[np.uint64(task.first + index)]) if values.is_sparse else np.uint64(index)
 
 
 @inline
@@ -97,94 +115,154 @@ def _grid(plan: Any) -> Digit:
     return Digit(plan.low, plan.high, plan.shift, plan.mask)
 
 
-@stage
-def _survey(task: Task, values: Values, only_zero: bool, must_drop: bool, plans: Array, sorted_notes: Array) -> None:
-    if task.part == 0:
-        plan, own = plans[task.slot], sorted_notes[task.slot]
-        grid, own.unlisted_key, abounds = survey(values.bits[span_of(values, task)], values.kind, only_zero)
-        plan.low, plan.high, plan.shift, plan.mask = grid
-        plan.drops, own.flip = abounds | must_drop, 0
+@kernel
+def survey_columns(
+    columns: Array, values: Values, only_zero: bool, must_drop: bool, plans: Array, sorted_notes: Array
+) -> None:
+    """From a sample, lay a grid over each column's keys, and choose the key that is not to be listed."""
+    for index in prange(len(columns)):
+        _survey(columns[index], values, only_zero, must_drop, plans, sorted_notes)
 
 
 @helper
-def _compact(keys: Array, rows: Array | None, items: Array, first: int, unlisted_key: int, kept_items: Array) -> int:
-    """Drop the unlisted key and unused cells from `keys` in place, collect the items of the rest, and count them."""
-    unused, kept = largest_of(items), np.uint64(0)
-    for i in range(len(keys)):
-        place = np.uint64(first + i)
-        if rows is not None:
-            place = np.uint64(rows[place])
-        key, item = keys[i], items[place]
-        keys[kept], kept_items[kept] = key, item
-        kept += np.uint64((key != unlisted_key) & (item != unused))
-    return np.int64(kept)  # type: ignore[return-value]
+def _survey(task: Task, values: Values, only_zero: bool, must_drop: bool, plans: Array, sorted_notes: Array) -> None:
+    grid, commonest, abounds = survey(bits_in(values, task), values.kind, only_zero)
+    plan = plans[task.slot]
+    plan.low, plan.high, plan.shift, plan.mask = grid
+    plan.drops = abounds | must_drop
+    sorted_notes[task.slot].unlisted_key = commonest
+    sorted_notes[task.slot].flip = 0
 
 
-@stage
-def _count(
-    task: Task, values: Values, rows: Array | None, cargo: Cargo, buckets: _Buckets, sorted_notes: Array, spare: Array
+@kernel
+def count_keys(
+    tasks: Array, values: Values, items: Array, plans: Array, sorted_notes: Array, counts: _Counts, kept_items: Array
 ) -> None:
-    """Turn this part's bits into keys, and count them by cell of the grid."""
-    column, plan, kind = values.bits[span_of(values, task)], buckets.plan[task.slot], values.kind
-    start, stop = share(len(column), task)
-    own = column[start:stop]
+    """Turn bits into keys, drop the cells that are not to be listed, and count the rest by cell of the grid."""
+    for index in prange(len(tasks)):
+        _count(tasks[index], values, items, plans, sorted_notes, counts, kept_items)
+
+
+@helper
+def _count(
+    task: Task, values: Values, items: Array, plans: Array, sorted_notes: Array, counts: _Counts, kept_items: Array
+) -> None:
+    start, stop = share_of(task.length, task)
+    keys = bits_in(values, task)[start:stop]
+    plan = plans[task.slot]
+    kind = values.kind
     if plan.drops:
-        encode(own, kind)
-        first = start if rows is None else values.starts[task.column] + start
-        kept = _compact(own, rows, cargo.items, first, sorted_notes[task.slot].unlisted_key, spare[task.slot][start:])
-        own, kind = own[:kept], SIGNED
-    buckets.kept[own_row(task)].count = len(own)
-    count_digits(own, kind, _grid(plan), buckets.histograms[own_row(task)][: plan.mask + 1])
+        encode(keys, kind)
+        kind = SIGNED
+        unlisted_key = sorted_notes[task.slot].unlisted_key
+        to_items = kept_items[task.offset + start :]
+        kept = np.uint64(0)
+        for i in range(len(keys)):
+            key = keys[i]
+            item = items[row_of(values, task, start + i)]
+            keys[kept] = key
+            to_items[kept] = item
+            kept += np.uint64((key != unlisted_key) & (item != largest_of(items)))
+        keys = keys[: np.int64(kept)]
+    counts.kept[task.row].count = len(keys)
+    count_digits(keys, kind, _grid(plan), counts.histograms[task.row][: plan.mask + 1])
 
 
-@stage
-def _plan(task: Task, buckets: _Buckets, key_bits: int, item_bits: int, sorted_notes: Array) -> None:
-    if task.part == 0:
-        slot, listed = task.slot, 0
-        for row in range(slot, slot + task.parts):
-            listed += buckets.kept[row].count
-        fits = plan_buckets(
-            buckets.histograms[slot : slot + task.parts],
-            _grid(buckets.plan[slot]),
-            listed,
-            key_bits - item_bits,
-            buckets.bucket_of[slot],
-            buckets.cursors[slot:],
-            buckets.bounds[slot],
-            buckets.regions[slot],
-        )
-        sorted_notes[slot].listed, buckets.plan[slot].packed_bits = listed, item_bits if fits else 0
+@kernel
+def choose_buckets(
+    columns: Array, counts: _Counts, key_bits: int, item_bits: int, plans: Array, buckets: _Buckets, sorted_notes: Array
+) -> None:
+    """Merge the cells of each grid into buckets that fit in cache."""
+    for index in prange(len(columns)):
+        _choose(columns[index], counts, key_bits, item_bits, plans, buckets, sorted_notes)
 
 
-@stage
-def _scatter(task: Task, values: Values, cargo: Cargo, buckets: _Buckets, spare: Array, to: Sorted) -> None:
-    column, slot, plan = values.bits[span_of(values, task)], task.slot, buckets.plan[task.slot]
-    start, _ = share(len(column), task)
-    keys, items = column[start : start + buckets.kept[own_row(task)].count], spare[slot] if plan.drops else cargo.items
-    cursors, bucket_of = buckets.cursors[own_row(task)], buckets.bucket_of[slot]
-    scatter(keys, items[start:], _grid(plan), bucket_of, cursors, plan.packed_bits, to.keys[slot], to.items[slot])
+@helper
+def _choose(
+    task: Task, counts: _Counts, key_bits: int, item_bits: int, plans: Array, buckets: _Buckets, sorted_notes: Array
+) -> None:
+    slot = task.slot
+    listed = 0
+    for row in range(slot, slot + task.parts):
+        listed += counts.kept[row].count
+    items_fit = plan_buckets(
+        counts.histograms[slot : slot + task.parts],
+        _grid(plans[slot]),
+        listed,
+        key_bits - item_bits,
+        buckets.of_cell[slot],
+        buckets.cursors[slot:],
+        buckets.bounds[slot],
+        buckets.regions[slot],
+    )
+    sorted_notes[slot].listed = listed
+    plans[slot].packed_bits = item_bits if items_fit else 0
 
 
-@stage
-def _sort_buckets(task: Task, values: Values, buckets: _Buckets, spare: Array, ordered: Sorted) -> None:
-    """A part takes the buckets whose middle lies in its share."""
-    slot, packed_bits = task.slot, buckets.plan[task.slot].packed_bits
-    keys, items, bounds = ordered.keys[slot], ordered.items[slot], buckets.bounds[slot]
-    start, stop = share(ordered.notes[slot].listed, task)
+@kernel
+def fill_buckets(
+    tasks: Array,
+    values: Values,
+    items: Array,
+    kept_items: Array,
+    plans: Array,
+    kept: Array,
+    buckets: _Buckets,
+    to: Sorted,
+) -> None:
+    """Move each key and its item to its bucket."""
+    for index in prange(len(tasks)):
+        _fill(tasks[index], values, items, kept_items, plans, kept, buckets, to)
+
+
+@helper
+def _fill(
+    task: Task,
+    values: Values,
+    items: Array,
+    kept_items: Array,
+    plans: Array,
+    kept: Array,
+    buckets: _Buckets,
+    to: Sorted,
+) -> None:
+    start, _ = share_of(task.length, task)
+    plan = plans[task.slot]
+    scatter(
+        bits_in(values, task)[start : start + kept[task.row].count],
+        kept_items[task.offset + start :] if plan.drops else items[start:],
+        _grid(plan),
+        buckets.of_cell[task.slot],
+        buckets.cursors[task.row],
+        plan.packed_bits,
+        to.keys[task.offset :],
+        to.items[task.offset :],
+    )
+
+
+@kernel
+def sort_buckets(tasks: Array, values: Values, spare: Array, plans: Array, buckets: _Buckets, ordered: Sorted) -> None:
+    for index in prange(len(tasks)):
+        _sort_share(tasks[index], values, spare, plans, buckets, ordered)
+
+
+@helper
+def _sort_share(task: Task, values: Values, spare: Array, plans: Array, buckets: _Buckets, ordered: Sorted) -> None:
+    """A task takes the buckets whose middle lies in its share."""
+    packed_bits = plans[task.slot].packed_bits
+    bounds = buckets.bounds[task.slot]
+    start, stop = share_of(ordered.notes[task.slot].listed, task)
     room = -1
-    for bucket in range(MAX_BUCKETS):
-        low, high = bounds[bucket], bounds[bucket + 1]
+    for bucket in range(len(bounds) - 1):
+        low = bounds[bucket]
+        high = bounds[bucket + 1]
         if low >= stop:
             break
         if low < high and start <= (low + high) >> 1 < stop:
             if room < 0:
-                room = low  # all of this part's buckets share one spare region, which so stays in cache
-            sort_bucket(
-                keys[low:high],
-                items[low:high],
-                values.bits[span_of(values, task)][room:],
-                spare[slot][room:],
-                packed_bits,
-            )
+                room = low  # all of this task's buckets share one spare region, which so stays in cache
+            keys = ordered.keys[task.offset + low : task.offset + high]
+            items = ordered.items[task.offset + low : task.offset + high]
+            sort_bucket(keys, items, bits_in(values, task)[room:], spare[task.offset + room :], packed_bits)
             if packed_bits:
-                unpack(keys[low:high], packed_bits, buckets.regions[slot][bucket], items[low:high])
+                unpack(keys, packed_bits, buckets.regions[task.slot, bucket], items)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import wide
-from ..runtime.stages import Call, Task, stage
-from ..runtime.windows import shift_right
-from ..scratch import Scratch, notes, own_row, share
+from ..batches import Batch, Task, share_of
+from ..compiling import helper, inline, kernel, prange
+from ..scratch import Scratch, notes
+from ..simd.scalars import wide
+from ..simd.windows import shift_right
 from .keys import count_below
 from .sorting import SORTED_NOTES, Sorted
 
@@ -21,87 +21,116 @@ def signs_of(split_signs: bool) -> tuple[int, ...]:
     return (POSITIVE, NEGATIVE) if split_signs else (BOTH_SIGNS,)
 
 
-class Field(NamedTuple):
-    """Where in an item a label column's code lies. A code of all ones means that the cell is left out."""
+class CodeSource(NamedTuple):
+    """How to get from a cell's item to its code in one label column. A code of all ones leaves the cell out."""
 
+    by_row: Array  # the codes, where the items are row numbers; else empty, and the code is a bit field of the item
     shift: int
     mask: int
 
+    @classmethod
+    def of_rows(cls, codes: Array) -> "CodeSource":
+        return cls(codes, 0, (1 << 8 * codes.itemsize) - 1)
+
 
 @inline
-def _code_of(item: int, field: Field, by_row: Array | None) -> int:
-    """Where the items are row numbers, `by_row` has the codes."""
-    if by_row is not None:
-        return wide(by_row[item])  # type: ignore[no-any-return]
-    return wide(shift_right(item, field.shift)) & field.mask  # type: ignore[no-any-return]
+def _code_of(item: int, source: CodeSource) -> int:
+    if len(source.by_row):
+        return wide(source.by_row[item])  # type: ignore[no-any-return]
+    return wide(shift_right(item, source.shift)) & source.mask  # type: ignore[no-any-return]
 
 
-@stage
-def look_up(task: Task, ordered: Sorted, field: Field, by_row: Array | None, codes: Array) -> None:
-    """The codes of a label column that scores every sorted cell."""
-    start, stop = share(ordered.notes[task.slot].listed, task)
-    items, own = ordered.items[task.slot][start:stop], codes[task.slot][start:stop]
-    for i in range(len(items)):
-        own[i] = _code_of(items[i], field, by_row)
-
-
-class Selecting:
-    """The scratch for a view that has only some of the sorted cells. It needs keys of its own."""
-
-    def __init__(self, scratch: Scratch, length: int, key_type: np.dtype) -> None:
-        self._keys, self._notes = scratch.per_slot(key_type, length), scratch.per_slot(SORTED_NOTES)
-        self._selected = scratch.per_part(_SELECTED)
-
-    def view(self, codes: Array) -> Sorted:
-        return Sorted(self._keys, codes, self._notes)
-
-    def calls(self, ordered: Sorted, sign: int, field: Field, by_row: Array | None, view: Sorted) -> list[Call]:
-        return [
-            _count_selected(ordered, sign, field, by_row, self._selected),
-            _select(ordered, sign, field, by_row, self._selected, view),
-        ]
+@kernel
+def look_up_codes(tasks: Array, items: Array, sorted_notes: Array, source: CodeSource, codes: Array) -> None:
+    """The code of every sorted cell."""
+    for index in prange(len(tasks)):
+        _look_up(tasks[index], items, sorted_notes, source, codes)
 
 
 @helper
-def cells_of_sign(task: Task, ordered: Sorted, sign: int) -> tuple[int, int]:
-    """This part's range of the cells of a sign. The negative ones are taken backwards."""
-    own = ordered.notes[task.slot]
-    keys = ordered.keys[task.slot][: own.listed]
-    low = count_below(keys, own.unlisted_key + 1) if sign == POSITIVE else 0
-    high = count_below(keys, own.unlisted_key) if sign == NEGATIVE else len(keys)
-    start, stop = share(high - low, task)
+def _look_up(task: Task, items: Array, sorted_notes: Array, source: CodeSource, codes: Array) -> None:
+    start, stop = share_of(sorted_notes[task.slot].listed, task)
+    items = items[task.offset + start : task.offset + stop]
+    codes = codes[task.offset + start :]
+    for i in range(len(items)):
+        codes[i] = _code_of(items[i], source)
+
+
+class Selector:
+    """The scratch for a view that has only some of the sorted cells. It needs keys of its own."""
+
+    def __init__(self, scratch: Scratch, key_type: np.dtype) -> None:
+        self._keys = scratch.per_value(key_type)
+        self._notes = scratch.per_column(SORTED_NOTES)
+        self._selected = scratch.per_task(_SELECTED)
+
+    def select(self, batch: Batch, ordered: Sorted, sign: int, source: CodeSource, codes: Array) -> Sorted:
+        """The labelled cells of a sign. Their codes are written to `codes`."""
+        view = Sorted(self._keys, codes, self._notes)
+        if batch.is_shared:
+            count_selected(batch.tasks, ordered, sign, source, self._selected)
+        select_cells(batch.tasks, ordered, sign, source, self._selected, view)
+        return view
+
+
+@helper
+def cells_of_sign(task: Task, keys: Array, sorted_notes: Array, sign: int) -> tuple[int, int]:
+    """This task's range in `keys` among the cells of a sign. The negative ones are taken backwards."""
+    about = sorted_notes[task.slot]
+    column = keys[task.offset : task.offset + about.listed]
+    low = task.offset + (count_below(column, about.unlisted_key + 1) if sign == POSITIVE else 0)
+    high = task.offset + (count_below(column, about.unlisted_key) if sign == NEGATIVE else len(column))
+    start, stop = share_of(high - low, task)
     return (high - stop, high - start) if sign == NEGATIVE else (low + start, low + stop)
 
 
-@stage
-def _count_selected(
-    task: Task, ordered: Sorted, sign: int, field: Field, by_row: Array | None, selected: Array
-) -> None:
-    start, stop = cells_of_sign(task, ordered, sign)
-    # The last part needs no count, since no other comes after it.
-    items, count = ordered.items[task.slot][start : stop if task.part + 1 < task.parts else start], 0
+@kernel
+def count_selected(tasks: Array, ordered: Sorted, sign: int, source: CodeSource, selected: Array) -> None:
+    """So that each part of a shared column knows where in the view to begin."""
+    for index in prange(len(tasks)):
+        _count_selected(tasks[index], ordered, sign, source, selected)
+
+
+@helper
+def _count_selected(task: Task, ordered: Sorted, sign: int, source: CodeSource, selected: Array) -> None:
+    start, stop = cells_of_sign(task, ordered.keys, ordered.notes, sign)
+    items = ordered.items[start:stop]
+    count = 0
     for i in range(len(items)):
-        count += _code_of(items[i], field, by_row) != field.mask
-    selected[own_row(task)].count = count
+        count += _code_of(items[i], source) != source.mask
+    selected[task.row].count = count
 
 
-@stage
-def _select(
-    task: Task, ordered: Sorted, sign: int, field: Field, by_row: Array | None, selected: Array, to: Sorted
-) -> None:
+@kernel
+def select_cells(tasks: Array, ordered: Sorted, sign: int, source: CodeSource, selected: Array, to: Sorted) -> None:
     """Copy the labelled cells of a sign; the negative ones complemented, so that they ascend as their negation does."""
-    (start, stop), slot, flip, first = cells_of_sign(task, ordered, sign), task.slot, -wide(sign == NEGATIVE), 0
-    for row in range(slot, own_row(task)):
+    for index in prange(len(tasks)):
+        _select(tasks[index], ordered, sign, source, selected, to)
+
+
+@helper
+def _select(task: Task, ordered: Sorted, sign: int, source: CodeSource, selected: Array, to: Sorted) -> None:
+    start, stop = cells_of_sign(task, ordered.keys, ordered.notes, sign)
+    flip = -wide(sign == NEGATIVE)
+    first = 0
+    for row in range(task.slot, task.row):
         first += selected[row].count
-    keys, items, is_last = ordered.keys[slot][start:stop], ordered.items[slot][start:stop], task.part + 1 == task.parts
-    to_keys, to_codes, kept = to.keys[slot][first:], to.items[slot][first:], 0
-    room = len(keys) if is_last else selected[own_row(task)].count
+    keys = ordered.keys[start:stop]
+    items = ordered.items[start:stop]
+    to_keys = to.keys[task.offset + first :]
+    to_codes = to.items[task.offset + first :]
+    is_last = task.part + 1 == task.parts
+    room = len(keys) if is_last else selected[task.row].count
+    kept = 0
     for step in range(len(keys)):
         i = np.uint64(len(keys) - 1 - step if flip else step)
-        code = _code_of(items[i], field, by_row)
+        code = _code_of(items[i], source)
         if kept < room:
-            to_keys[np.uint64(kept)], to_codes[np.uint64(kept)] = keys[i] ^ flip, code
-        kept += code != field.mask
+            to_keys[np.uint64(kept)] = keys[i] ^ flip
+            to_codes[np.uint64(kept)] = code
+        kept += code != source.mask
     if is_last:
-        own = to.notes[slot]
-        own.listed, own.unlisted_key, own.flip = first + kept, ordered.notes[slot].unlisted_key ^ flip, flip
+        about = to.notes[task.slot]
+        about.listed = first + kept
+        about.unlisted_key = ordered.notes[task.slot].unlisted_key ^ flip
+        about.flip = flip

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from ..arrays import Array
+from ..batches import Batch, Task, share_of
+from ..compiling import helper, kernel, prange
 from ..order.bins import uniform_edge
 from ..order.keys import encode, value_of
-from ..order.sorting import Values, span_of
-from ..runtime.compiler import helper
-from ..runtime.intrinsics import greatest, largest_of, least, local_array
-from ..runtime.stages import Call, Task, stage
-from ..scratch import Scratch, notes, own_row, share
+from ..order.sorting import Values, bits_in
+from ..scratch import Scratch, notes
+from ..simd.scalars import greatest, largest_of, least, local_array
 
 MOST_BINS = 64  # every value is compared with every edge
 _BLOCK = 1024
@@ -19,18 +19,16 @@ _RANGE = notes(lowest=np.int64, highest=np.int64)
 
 
 class Histogram:
-    """Its result is `tables[slot, class * n_bins + bin]`."""
-
     def __init__(self, scratch: Scratch, classes: int, n_bins: int) -> None:
-        self._classes, self._ranges = classes, scratch.per_part(_RANGE)
-        self.tables = scratch.per_part(np.uint32, (classes + 1) * n_bins)
+        self._classes = classes
+        self._ranges = scratch.per_task(_RANGE)
+        self._tables = scratch.per_task(np.uint32, (classes + 1) * n_bins)
 
-    def calls(self, values: Values, codes: Array, n_bins: Array, not_finite: Array, shared: bool) -> list[Call]:
-        return [
-            _find_range(values, codes, self._ranges),
-            _fill_table(values, codes, self._classes, n_bins, self._ranges, self.tables, not_finite),
-            *([_add_tables(self.tables)] if shared else []),
-        ]
+    def count(self, batch: Batch, values: Values, codes: Array, n_bins: Array, not_finite: Array) -> Array:
+        """Each task's cells, at `[task.row, class * n_bins + bin]`."""
+        find_ranges(batch.tasks, values, codes, self._ranges)
+        fill_histogram(batch.tasks, values, codes, self._classes, n_bins, self._ranges, self._tables, not_finite)
+        return self._tables
 
 
 @helper
@@ -40,11 +38,11 @@ def _labelled_range(bits: Array, codes: Array, kind: int) -> tuple[int, int]:
     highest, lowest = largest_of(bits), bits.dtype.type(~largest_of(bits))
     low, high = highest, lowest
     for start in range(0, len(bits), _BLOCK):
-        keys, own = bits[start : start + _BLOCK], codes[start:]
+        keys, block_codes = bits[start : start + _BLOCK], codes[start:]
         encode(keys, kind)
         for i in range(len(keys)):
             # An unlabelled cell's key is pushed to the far end. A plain condition would keep the loop from vectors.
-            floor = bits.dtype.type(lowest ^ -np.int64(own[i] == unlabelled))
+            floor = bits.dtype.type(lowest ^ -np.int64(block_codes[i] == unlabelled))
             low, high = least(low, greatest(keys[i], floor)), greatest(high, least(keys[i], bits.dtype.type(~floor)))
     return np.int64(low), np.int64(high)  # type: ignore[return-value]
 
@@ -68,9 +66,9 @@ def _count(keys: Array, codes: Array, low: int, high: int, kind: int, n_bins: in
     for i in range((classes + 1) * n_bins):
         counts[i] = 0
     for start in range(0, len(keys), _BLOCK):
-        block, own = keys[start : start + _BLOCK], codes[start:]
+        block, block_codes = keys[start : start + _BLOCK], codes[start:]
         for i in range(len(block)):
-            cells[i] = least(np.int32(own[i] & 0x7FFFFFFF), np.int32(classes)) * np.int32(n_bins)
+            cells[i] = least(np.int32(block_codes[i] & 0x7FFFFFFF), np.int32(classes)) * np.int32(n_bins)
         for index in range(edges):
             limit = limits[index]
             for i in range(len(block)):
@@ -79,15 +77,36 @@ def _count(keys: Array, codes: Array, low: int, high: int, kind: int, n_bins: in
             counts[cells[i]] += 1
 
 
-@stage
+@kernel
+def find_ranges(tasks: Array, values: Values, codes: Array, ranges: Array) -> None:
+    for index in prange(len(tasks)):
+        _find_range(tasks[index], values, codes, ranges)
+
+
+@helper
 def _find_range(task: Task, values: Values, codes: Array, ranges: Array) -> None:
-    column, own = values.bits[span_of(values, task)], ranges[own_row(task)]
-    start, stop = share(len(column), task)
-    own.lowest, own.highest = _labelled_range(column[start:stop], codes[start:], values.kind)
+    start, stop = share_of(task.length, task)
+    found = ranges[task.row]
+    found.lowest, found.highest = _labelled_range(bits_in(values, task)[start:stop], codes[start:], values.kind)
 
 
-@stage
-def _fill_table(
+@kernel
+def fill_histogram(
+    tasks: Array,
+    values: Values,
+    codes: Array,
+    classes: int,
+    n_bins: Array,
+    ranges: Array,
+    tables: Array,
+    not_finite: Array,
+) -> None:
+    for index in prange(len(tasks)):
+        _fill_histogram(tasks[index], values, codes, classes, n_bins, ranges, tables, not_finite)
+
+
+@helper
+def _fill_histogram(
     task: Task,
     values: Values,
     codes: Array,
@@ -97,20 +116,13 @@ def _fill_table(
     tables: Array,
     not_finite: Array,
 ) -> None:
-    column, low, high = values.bits[span_of(values, task)], ranges[task.slot].lowest, ranges[task.slot].highest
+    low = ranges[task.slot].lowest
+    high = ranges[task.slot].highest
     for row in range(task.slot + 1, task.slot + task.parts):
-        low, high = least(low, ranges[row].lowest), greatest(high, ranges[row].highest)
+        low = least(low, ranges[row].lowest)
+        high = greatest(high, ranges[row].highest)
     if not (math.isfinite(value_of(low, values.kind, 0)) and math.isfinite(value_of(high, values.kind, 0))):
         not_finite[0] = True
-    start, stop = share(len(column), task)
-    _count(
-        column[start:stop], codes[start:], low, high, values.kind, n_bins[task.column], classes, tables[own_row(task)]
-    )
-
-
-@stage
-def _add_tables(task: Task, tables: Array) -> None:
-    start, stop = share(tables.shape[1], task)
-    for row in range(1, task.parts):
-        for i in range(start, stop):
-            tables[0, i] += tables[row, i]
+    start, stop = share_of(task.length, task)
+    keys = bits_in(values, task)[start:stop]
+    _count(keys, codes[start:], low, high, values.kind, n_bins[task.column], classes, tables[task.row])

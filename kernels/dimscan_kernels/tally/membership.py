@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.dealing import deal
-from ..runtime.intrinsics import least, local_array, prefetch
-from ..runtime.windows import REGISTER, copy_register
+from ..compiling import helper, inline
+from ..simd.dealing import deal
+from ..simd.scalars import least, local_array, prefetch
+from ..simd.windows import REGISTER, copy_register
 
 ROW_PADDING = REGISTER  # entries that may be read past the end of a 0/1 matrix's class indices
 BLOCK = 1024
@@ -40,11 +40,11 @@ def class_of(link: int, membership: Membership | None) -> np.uint64:
 
 
 @helper
-def count_members(codes: Array, membership: Membership | None, counts: Array) -> None:
-    """Add up the members of each class."""
+def count_members(codes: Array, membership: Membership | None, classes: Array) -> None:
+    """Add the members of each class to the `count` in its record."""
     for i in range(len(codes)):
         for link in links_of(codes[i], membership):
-            counts[class_of(link, membership)] += 1
+            classes[class_of(link, membership)].count += 1
 
 
 @helper

@@ -1,8 +1,8 @@
 """A sorted column against whole factors: a table of bin by level, sums by level, and sums of products.
 
 A *level* is a class of a discrete factor or a bin of a continuous one. Values and ranks are summed as distances from
-an origin: the zeros if there are any, which then add nothing and need no visit, and else the median. Squares are always
-taken about the median, which is within a standard deviation of the mean, so nothing cancels far from zero.
+an origin: the unlisted group if it has cells, which then add nothing and need no visit, and else the median. Squares
+are always taken about the median, which is within a standard deviation of the mean, so nothing cancels far from zero.
 """
 
 from typing import NamedTuple
@@ -10,21 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from ..batches import Task, share_of
+from ..compiling import helper, inline, kernel, prange
 from ..order.bins import value_at
 from ..order.keys import value_of
 from ..order.ranking import Ranking, Rankings, SortedKeys, ranking_of
 from ..order.ranks import STRETCH, read_ranks, stretch_from
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import greatest, least, local_array, prefetch, wide
-from ..runtime.stages import Task, stage
-from ..scratch import share
+from ..simd.scalars import greatest, least, local_array, prefetch, wide
 
 VALUE, RANK = range(2)  # the last axis of `sums` and `products`
 _AHEAD = 64
 _LINE_WORDS = 16
 _HUGE, _SHRINK = 2.0**400, 2.0**-600
 _NOTES = np.dtype(
-    [("zero_bin", np.int64)]
+    [("unlisted_bin", np.int64)]
     + [(name, np.float64) for name in ("origin_rank", "spread", "scale", "max_abs", "total", "squares")],
     align=True,
 )
@@ -107,35 +106,46 @@ def _add_cells(
         products[factor, RANK] += with_rank
 
 
-@stage
+@kernel
 def add_moments(
+    tasks: Array, keys: SortedKeys, rows: Array, rankings: Rankings, covariates: Covariates, sign: int, out: Moments
+) -> None:
+    for index in prange(len(tasks)):
+        _add_moments(tasks[index], keys, rows, rankings, covariates, sign, out)
+
+
+@helper
+def _add_moments(
     task: Task, keys: SortedKeys, rows: Array, rankings: Rankings, covariates: Covariates, sign: int, out: Moments
 ) -> None:
-    slot, ranking, place = task.slot, ranking_of(rankings, task), (task.column, sign, task.part)
-    own, zeros, flip = out.notes[place], ranking.zero_end - ranking.zero_start, keys.notes[slot].flip
-    largest = greatest(abs(value_at(keys, slot, ranking, 0)), abs(value_at(keys, slot, ranking, ranking.cells - 1)))
+    ranking = ranking_of(rankings, task)
+    place = task.column, sign, task.part
+    about = out.notes[place]
+    unlisted = ranking.unlisted_end - ranking.unlisted_start
+    flip = keys.notes[task.slot].flip
+    largest = greatest(abs(value_at(keys, task, ranking, 0)), abs(value_at(keys, task, ranking, ranking.cells - 1)))
     scale = _SHRINK if largest > _HUGE else 1 / _SHRINK if largest < 1 / _HUGE else 1.0  # so that squares exist
-    median = value_at(keys, slot, ranking, ranking.cells >> 1) * scale
-    origin = value_at(keys, slot, ranking, ranking.zero_start) * scale if zeros else median
-    origin_rank = ranking.zero_start + ranking.zero_end if zeros else ranking.cells
-    own.scale, own.max_abs, own.spread, own.origin_rank = scale, largest, ranking.spread, origin_rank
-    if zeros and task.part == 0:
-        own.zero_bin = _bin_from(0, ranking.zero_start, ranking)
-        own.total, own.squares = zeros * (origin - median), zeros * (origin - median) * (origin - median)
+    median = value_at(keys, task, ranking, ranking.cells >> 1) * scale
+    origin = value_at(keys, task, ranking, ranking.unlisted_start) * scale if unlisted else median
+    origin_rank = ranking.unlisted_start + ranking.unlisted_end if unlisted else ranking.cells
+    about.scale, about.max_abs, about.spread, about.origin_rank = scale, largest, ranking.spread, origin_rank
+    if unlisted and task.part == 0:
+        about.unlisted_bin = _bin_from(0, ranking.unlisted_start, ranking)
+        about.total, about.squares = unlisted * (origin - median), unlisted * (origin - median) * (origin - median)
     values, ranks, index = local_array(STRETCH, np.float64), local_array(STRETCH, np.float64), 0
-    listed, stop = share(ranking.cells - zeros, task)
+    listed, stop = share_of(ranking.cells - unlisted, task)
     while listed < stop:
         position, count = stretch_from(listed, stop, ranking)
         index = _bin_from(index, position, ranking)
         count, total, squares = least(count, ranking.bin_ends[index] - position), 0.0, 0.0
         read_ranks(ranking, position, ranks[:count])
-        stretch = keys.keys[slot][listed : listed + count]
+        stretch = keys.keys[task.offset + listed :]
         for i in range(count):
             value = value_of(wide(stretch[i]), keys.kind, flip) * scale
             total, squares = total + (value - median), squares + (value - median) * (value - median)
             values[i], ranks[i] = value - origin, ranks[i] - origin_rank
-        own.total += total
-        own.squares += squares
+        about.total += total
+        about.squares += squares
         tables = out.counts[place][index], out.sums[place], out.products[place]
-        _add_cells(rows[slot][listed:stop], values[:count], ranks, covariates, *tables)
+        _add_cells(rows[task.offset + listed : task.offset + stop], values[:count], ranks, covariates, *tables)
         listed += count

@@ -1,6 +1,6 @@
 """From a table of value by class to the ranking and condensed member lists.
 
-Every value is a tie group here, even that of one cell, and the commonest is the group that is not listed.
+Every value is a tie group here, even that of one cell, and the commonest is the unlisted group.
 """
 
 import math
@@ -9,88 +9,116 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from ..batches import Task
+from ..compiling import helper, kernel, prange
 from ..order.few_values import FewValues
 from ..order.keys import value_of
-from ..order.ranking import Rankings, SortedKeys, tied_spread
-from ..order.sorting import Values, span_of
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import largest_of, least, local_array
-from ..runtime.stages import Task, stage
+from ..order.ranking import Rankings, SortedKeys, room_for_edges, tied_spread
+from ..order.sorting import Values, row_of
 from ..scratch import Scratch
-from .members import Classes, Lists, Parts, begin_lists
+from ..simd.scalars import largest_of, least, local_array
+from .listing import Progress
+from .members import Lists
 from .membership import Membership, class_of, links_of
-from .ties import add_group
+from .ties import add_group, clear_ties
 
 _BLOCK = 1024
 
 
 class Table(NamedTuple):
-    """Per slot."""
+    """A row for each of the `FewValues` of a batch."""
 
-    counts: Array  # by value and then class, with one more for the cells that are left out
-    totals: Array  # the cells of each value
-    earlier: Array  # for the condensed lists; see `Lists`
+    counts: Array  # by class, with one more for the cells that are left out; flat, since label columns differ in width
+    totals: Array  # the cells that have the value
+
+
+class Tables(NamedTuple):
+    """The scratch for columns of few values."""
+
+    few: FewValues
+    table: Table
+    entries: Array  # of the condensed lists
+    earlier: Array
 
     @classmethod
-    def of(cls, scratch: Scratch, most_values: int, classes: int) -> "Table":
-        counts, earlier = (scratch.per_slot(np.uint32, most_values * width) for width in (classes + 1, classes))
-        return cls(counts, scratch.per_slot(np.int64, most_values), earlier)
+    def of(cls, scratch: Scratch, length: int, classes: int) -> "Tables":
+        rows = FewValues.room(scratch.capacity, length, classes)
+        table = Table(scratch.array(np.uint32, rows * (classes + 1)), scratch.array(np.int64, rows))
+        entries = scratch.array(np.uint32, rows * classes)
+        return cls(FewValues.of(scratch, rows), table, entries, scratch.array(np.uint32, rows * classes))
 
 
-@inline
-def _code_at(codes: Array, rows: Array | None, place: int) -> int:
-    if rows is not None:
-        return codes[rows[np.uint64(place)]]  # type: ignore[no-any-return]
-    return codes[np.uint64(place)]  # type: ignore[no-any-return]
+class CellClasses(NamedTuple):
+    """What a table needs of a label column."""
+
+    codes: Array  # by row
+    sizes: Array
+    cells: int
+
+
+@kernel
+def fill_table(
+    columns: Array,
+    values: Values,
+    found: Array,
+    numbers: Array,
+    labels: CellClasses,
+    membership: Membership | None,
+    table: Table,
+) -> None:
+    """Count the cells of each value by class."""
+    for index in prange(len(columns)):
+        _fill_table(columns[index], values, found, numbers, labels, membership, table)
 
 
 @helper
-def _count_classes(numbers: Array, codes: Array, rows: Array | None, first: int, width: int, counts: Array) -> None:
-    cells = local_array(_BLOCK, np.uint32)
+def _count_classes(task: Task, values: Values, numbers: Array, codes: Array, width: int, counts: Array) -> None:
+    places = local_array(_BLOCK, np.uint32)
     for start in range(0, len(numbers), _BLOCK):
-        own = numbers[start : start + _BLOCK]
-        for i in range(len(own)):
-            code = least(np.int32(_code_at(codes, rows, first + start + i) & 0x7FFFFFFF), np.int32(width - 1))
-            cells[i] = np.int32(own[i]) * np.int32(width) + code
-        for i in range(len(own)):
-            counts[cells[i]] += 1
+        block = numbers[start : start + _BLOCK]
+        for i in range(len(block)):
+            code = least(np.int32(codes[row_of(values, task, start + i)] & 0x7FFFFFFF), np.int32(width - 1))
+            places[i] = np.int32(block[i]) * np.int32(width) + code
+        for i in range(len(block)):
+            counts[places[i]] += 1
 
 
-@stage
-def fill_table(
+@helper
+def _fill_table(
     task: Task,
     values: Values,
-    rows: Array | None,
-    few: FewValues,
+    found: Array,
     numbers: Array,
-    codes: Array,
-    classes: Classes,
+    labels: CellClasses,
     membership: Membership | None,
-    cells: int,
     table: Table,
 ) -> None:
-    span, count, width = span_of(values, task), few.found[task.slot].count, len(classes.sizes) + 1
-    own, first = numbers[task.slot][: span.stop - span.start], 0 if rows is None else span.start
-    counts, totals = table.counts[task.slot][: count * width], table.totals[task.slot][:count]
+    first = found[task.slot].first
+    count = found[task.slot].count
+    width = len(labels.sizes) + 1
+    numbers = numbers[task.offset : task.offset + task.length]
+    counts = table.counts[first * width : (first + count) * width]
+    totals = table.totals[first : first + count]
     for i in range(len(counts)):
         counts[i] = 0
     for number in range(count):
         totals[number] = 0
     if membership is None:
-        _count_classes(own, codes, rows, first, width, counts)
+        _count_classes(task, values, numbers, labels.codes, width, counts)
     else:
-        for i in range(len(own)):
-            code = _code_at(codes, rows, first + i)
-            if code != largest_of(codes):
-                totals[own[i]] += 1
+        for i in range(len(numbers)):
+            code = labels.codes[row_of(values, task, i)]
+            if code != largest_of(labels.codes):
+                totals[numbers[i]] += 1
                 for link in links_of(code, membership):
-                    counts[np.uint64(own[i] * width) + class_of(link, membership)] += 1
+                    counts[np.uint64(numbers[i] * width) + class_of(link, membership)] += 1
     # Zero has all that no other value has, which takes in the cells that a sparse column does not store.
-    totals[0] = cells
+    totals[0] = labels.cells
     for c in range(width - 1):
-        counts[c] = classes.sizes[c]
+        counts[c] = labels.sizes[c]
     for number in range(1, count):
-        row, total = counts[number * width : (number + 1) * width - 1], 0
+        row = counts[number * width : (number + 1) * width - 1]
+        total = 0
         for c in range(len(row)):
             counts[c] -= row[c]
             total += row[c]
@@ -99,54 +127,88 @@ def fill_table(
         totals[0] -= totals[number]
 
 
-@stage
-def list_table(
-    task: Task,
-    few: FewValues,
-    table: Table,
-    classes: Classes,
-    sorted_keys: SortedKeys,
-    rankings: Rankings,
-    parts: Parts,
-    room: int,
-    lists: Lists,
-    not_finite: Array,
+@kernel
+def rank_table(
+    columns: Array, few: FewValues, totals: Array, keys: SortedKeys, rankings: Rankings, not_finite: Array
 ) -> None:
-    slot, width, (ties, cursors) = task.slot, len(classes.sizes) + 1, begin_lists(task, classes, parts)
-    order, totals, commonest = few.order[slot][: few.found[slot].count], table.totals[slot], 0
-    for number in range(len(order)):
+    """Make the sorted keys and the ranking that a sort would have given."""
+    for index in prange(len(columns)):
+        _rank_table(columns[index], few, totals, keys, rankings, not_finite)
+
+
+@helper
+def _rank_table(
+    task: Task, few: FewValues, totals: Array, sorted_keys: SortedKeys, rankings: Rankings, not_finite: Array
+) -> None:
+    found = few.found[task.slot]
+    totals = totals[found.first : found.first + found.count]
+    commonest = 0
+    for number in range(len(totals)):
         commonest = number if totals[number] > totals[commonest] else commonest
-    ranked, about = rankings.notes[slot], sorted_keys.notes[slot]
-    edges = rankings.storage[rankings.starts[task.column] :]
-    ranked.edges, ranked.spread, about.listed, about.flip, start = 0, 0.0, 0, 0, 0
-    entries, earlier = lists.entries[slot], lists.earlier[slot]
-    for c in range(width - 1):
-        earlier[c * room] = 0
-    for i in range(len(order)):
-        number = order[i]
-        key, end = few.keys[slot, number], start + totals[number]
+    ranked = rankings.notes[task.slot]
+    about = sorted_keys.notes[task.slot]
+    edges = room_for_edges(rankings, task)
+    ranked.edges = about.listed = about.flip = start = 0
+    ranked.spread = 0.0
+    for number in few.order[found.first : found.first + found.count]:
+        key = few.keys[found.first + number]
+        end = start + totals[number]
         if start == end:
             continue
         if not math.isfinite(value_of(key, sorted_keys.kind, 0)):
             not_finite[0] = True
         ranked.spread += tied_spread(np.float64(start), np.float64(end))
         if number == commonest:
-            ranked.zero_start, ranked.zero_end, about.unlisted_key = start, end, key
+            ranked.unlisted_start = start
+            ranked.unlisted_end = end
+            about.unlisted_key = key
         else:
-            edges[ranked.edges], edges[ranked.edges + 1], ranked.edges = start, end, ranked.edges + 2
-            keys, row, found = sorted_keys.keys[slot][about.listed :], table.counts[slot][number * width :], 0
-            for j in range(end - start):
-                keys[j] = key
+            edges[ranked.edges] = start
+            edges[ranked.edges + 1] = end
+            ranked.edges += 2
+            keys = sorted_keys.keys[task.offset + about.listed :]
+            for i in range(end - start):
+                keys[i] = key
             about.listed += end - start
-            for c in range(width - 1):
-                ties.counts[c], ties.seen[np.uint64(found)] = row[c], c
-                found += row[c] > 0
-            for j in range(found):
-                own = np.uint64(ties.seen[j])
-                cursor = np.uint64(cursors[own])
-                place = np.uint64(ties.seen[j] * room + cursors[own] - classes.list_starts[own])
-                entries[cursor], earlier[place + np.uint64(1)] = 2 * start + 1, earlier[place] + row[own]
-                cursors[own] += 1
-            add_group(start, end, found, ties)
         start = end
     ranked.cells = start
+
+
+@kernel
+def list_table(
+    columns: Array, few: FewValues, table: Table, classes: int, ranking_notes: Array, progress: Progress, lists: Lists
+) -> None:
+    """Make each class's condensed list, and account for the ties on the way."""
+    for index in prange(len(columns)):
+        _list_table(columns[index], few, table, classes, ranking_notes, progress, lists)
+
+
+@helper
+def _list_table(
+    task: Task, few: FewValues, table: Table, classes: int, ranking_notes: Array, progress: Progress, lists: Lists
+) -> None:
+    found = few.found[task.slot]
+    cursors = progress.cursors[task.row]
+    ties = progress.ties[task.row][: classes + 1]
+    clear_ties(ties)
+    for c in range(classes):
+        lists.totals[task.slot, c].start = cursors[c] = found.first * classes + c * found.count
+        lists.earlier[cursors[c]] = 0
+    start = 0
+    for number in few.order[found.first : found.first + found.count]:
+        end = start + table.totals[found.first + number]
+        if start < end and start != ranking_notes[task.slot].unlisted_start:
+            row = table.counts[(found.first + number) * (classes + 1) :]
+            seen = 0
+            for c in range(classes):
+                ties[c].count = row[c]
+                ties[np.uint64(seen)].seen = c
+                seen += row[c] > 0
+            for i in range(seen):
+                code = ties[i].seen
+                cursor = np.uint64(cursors[code])
+                lists.entries[cursor] = 2 * start + 1
+                lists.earlier[cursor + np.uint64(1)] = lists.earlier[cursor] + row[code]
+                cursors[code] += 1
+            add_group(start, end, seen, ties)
+        start = end

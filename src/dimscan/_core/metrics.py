@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 
 class Metric(NamedTuple):
-    kernel: str  # the name of its file, and of the measure in it
+    kernel: str  # the name of its file, and of the kernel in it
     reference: str  # the name of its function in `dimscan.reference`
     needs_bins: bool = False
     has_thresholds: bool = False  # its measure also finds a cut; at most one metric may
@@ -12,10 +12,10 @@ class Metric(NamedTuple):
 
 
 METRICS = {
-    "SMI": Metric("smi", "discrete_scaled_mutual_info_score", needs_bins=True),
-    "SPN": Metric("spn", "nn_alignment_score"),
-    "BMMI": Metric("bmmi", "binary_maximum_mutual_information_score", has_thresholds=True),
-    "ASC": Metric("asc", "spearman_correlation_score"),
+    "SMI": Metric("binned_information", "discrete_scaled_mutual_info_score", needs_bins=True),
+    "SPN": Metric("nn_alignment", "nn_alignment_score"),
+    "BMMI": Metric("threshold_search", "binary_maximum_mutual_information_score", has_thresholds=True),
+    "ASC": Metric("rank_correlation", "spearman_correlation_score"),
     "AUROC": Metric("auroc", "auroc_score", two_sided=True),
 }
 

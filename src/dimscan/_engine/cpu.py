@@ -28,12 +28,13 @@ class _Collected:
         self._dims, self._classes, self._metrics, self._arrays = dims, len(target.classes), metrics, dict[str, Array]()
 
     def add(self, block: Block, result: BlockResult) -> None:
-        own = slice(self._classes)  # the last class is the cells in no other
-        found = {"scores": result.scores[..., own].transpose(1, 2, 0, 3), "crowded": result.crowded}
+        named = slice(self._classes)  # the last class is the cells in no other
+        found = {"scores": result.scores[..., named].transpose(2, 0, 1, 3), "crowded": result.crowded.T}
         if len(result.halves):
-            found["halves"] = result.halves[..., own].transpose(3, 4, 2, 0, 1, 5)
+            found["halves"] = result.halves[..., named].transpose(4, 2, 3, 0, 1, 5)
         if len(result.beside_cut):
-            found["thresholds"] = thresholds(result.beside_cut[..., own], block.precision)
+            beside_cut = np.ascontiguousarray(result.beside_cut[:, :, named].transpose(3, 1, 0, 2))
+            found["thresholds"] = thresholds(beside_cut, block.precision)
         if len(block.places) == self._dims:
             self._arrays = found
             return
@@ -63,8 +64,8 @@ class _Leading:
         self._kept, self._metrics, self._parts = leaders_for(target.shuffled_classes), metrics, list[Leaders]()
 
     def add(self, block: Block, result: BlockResult) -> None:
-        _, _, signs, classes = result.scores.shape
-        scores = (own.reshape(-1, classes).T[:-1] for own in result.scores)
+        signs, metrics, _, classes = result.scores.shape
+        scores = result.scores.transpose(1, 3, 2, 0).reshape(metrics, classes, -1)[:, :-1]
         strengths = np.array(list(map(strength, self._metrics, scores)))
         dims = (as_array(block.places)[:, None] * signs + np.arange(signs)).astype(np.int32).ravel()
         self._parts.append(Leaders(strengths, np.broadcast_to(dims, strengths.shape)))
@@ -93,7 +94,9 @@ def scan(
     extent = work.extent(matrix.longest, method.most_bins, np.dtype(f"i{matrix.key_size}"), matrix.values)
     # The labels exist as packed, and the allocator may still hold what they were encoded from.
     matrices = (array for column in work.label_columns for array in column.membership or ())
-    held = result_bytes(matrix, targets, method) + 2 * work.cargo.items.nbytes + sum(own.nbytes for own in matrices)
+    held = (
+        result_bytes(matrix, targets, method) + 2 * work.payload.items.nbytes + sum(array.nbytes for array in matrices)
+    )
     classes = sum(len(target.classes) for target in targets if not target.shuffled_classes)
     chosen = plan(
         matrix, route_for(matrix, work, extent, method), extent, threads, held, f"{classes:,} classes", budget
@@ -104,8 +107,8 @@ def scan(
     ]
 
     def collect(block: Block, results: list[BlockResult]) -> None:
-        for own, result in zip(collected, results, strict=True):
-            own.add(block, result)
+        for collector, result in zip(collected, results, strict=True):
+            collector.add(block, result)
 
     feed(matrix, work, chosen, method, columns_at_once(targets, method), resources.progress, collect)
-    return [own.measured() for own in collected]
+    return [collector.measured() for collector in collected]

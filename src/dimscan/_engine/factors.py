@@ -7,7 +7,7 @@ import numpy as np
 
 from dimscan_kernels.arrays import Array
 from dimscan_kernels.factor_scan import LEFT_OUT, FactorScanner, FactorWorkload, Group
-from dimscan_kernels.order.sorting import Cargo
+from dimscan_kernels.order.sorting import SortPayload
 from dimscan_kernels.tally.moments import RANK, VALUE, Covariates, Moments
 
 from .._core.options import FactorMethod, Resources
@@ -48,10 +48,10 @@ def _group(known: Array, factors: Sequence[Factor]) -> Group:
     for place, factor in enumerate(factors):
         np.add(factor.codes, first, out=covariates.words[:, covariates.first_level + place], dtype=np.int32)
         first += len(factor.sizes)
-    own = slice(None) if cells == len(known) else known
+    rows_known = slice(None) if cells == len(known) else known
     for place, measured in enumerate(continuous):
-        covariates.values[:, place][own] = measured.values
-        covariates.words[:, covariates.first_rank + place][own] = measured.ranks
+        covariates.values[:, place][rows_known] = measured.values
+        covariates.words[:, covariates.first_rank + place][rows_known] = measured.ranks
     rows = np.arange(len(known), dtype=np.uint32)
     rows[~known] = LEFT_OUT
     return Group(covariates, first, cells, rows)
@@ -83,15 +83,15 @@ class _Column(NamedTuple):
 def _against(factor: Factor, column: _Column, counts: Array, sums: Array, products: Iterator[Array]) -> Results:
     """`products` has those of each continuous factor in turn."""
     sizes, cells, levels = factor.sizes, int(factor.sizes.sum()), np.count_nonzero(factor.sizes)
-    zeros = sizes - counts.sum(axis=2)
-    counts[(*np.indices(counts.shape[:2]), column.notes["zero_bin"])] += zeros
+    unlisted = sizes - counts.sum(axis=2)
+    counts[(*np.indices(counts.shape[:2]), column.notes["unlisted_bin"])] += unlisted
     mixed = _n_log_n(counts.reshape(*counts.shape[:2], -1)) - _n_log_n(counts.sum(axis=3)) - _n_log_n(sizes)
     information = mixed / cells + np.log(cells)
     information[information < _ROUNDING * np.log(cells)] = 0  # or modularity would be a ratio of rounding errors
     # How far each level's sum lies from what the overall mean would give it. For the ranks that is exact.
     excess = sums[..., VALUE] - sizes * sums[..., VALUE].sum(axis=2, keepdims=True) / cells
     rank_excess = sums[..., RANK] + sizes * (column.notes["origin_rank"][..., None] - cells)
-    between = np.stack([_share(own**2, sizes).sum(axis=2) for own in (excess, rank_excess)], axis=-1)
+    between = np.stack([_share(total**2, sizes).sum(axis=2) for total in (excess, rank_excess)], axis=-1)
     r2, of_ranks = np.moveaxis(np.minimum(_share(between, column.squares), 1), -1, 0)
     explained = 1 - (1 - of_ranks) * ((cells - 1) / (cells - levels) if cells > levels else np.nan)
     found = {"information": information, "explained": np.where(column.notes["spread"] > 0, explained, 0)}
@@ -123,8 +123,8 @@ def _scan(
     )
     budget.hold(per_cell * cells, f"laying out {against}", meanwhile=4 * cells)
     groups = [_group(known, [factors[place] for place in places]) for known, places in alike]
-    cargo, bins = Cargo(groups[0].rows, cells.bit_length(), groups[0].cells), min(method.most_bins, cells)
-    work = FactorWorkload(cargo, groups, method.binning, bins, method.split_signs)
+    payload, bins = SortPayload(groups[0].rows, cells.bit_length(), groups[0].cells), min(method.most_bins, cells)
+    work = FactorWorkload(payload, groups, method.binning, bins, method.split_signs)
     counts = method.signs * (bins + 4) * sum(group.levels for group in groups)
     at_once, parts = max(_COUNTS_AT_ONCE // counts, 1), parts_of_a_column(matrix, threads)[1]
     tables = min(at_once + threads - 1, dims) * counts * (4 * parts + _BYTES_PER_COUNT)
@@ -142,8 +142,8 @@ def _scan(
                 found["sd"][rows] = np.sqrt(column.squares[..., VALUE] / group.cells) / column.notes["scale"]
                 found["max_abs"][rows] = column.notes["max_abs"]
             for place, factor in ((place, factors[place]) for place in places):
-                own, first = slice(first, first + len(factor.sizes)), first + len(factor.sizes)
-                tallied = moments.counts[..., own].sum(2, np.float64), moments.sums[..., own, :].sum(2)
+                levels, first = slice(first, first + len(factor.sizes)), first + len(factor.sizes)
+                tallied = moments.counts[..., levels].sum(2, np.float64), moments.sums[..., levels, :].sum(2)
                 for name, values in _against(factor, column, *tallied, products).items():
                     found[name][rows, :, place] = values
 

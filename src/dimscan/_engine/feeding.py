@@ -8,9 +8,9 @@ import numpy as np
 
 from dimscan_kernels.factor_scan import FactorWorkload
 from dimscan_kernels.order.keys import KINDS
-from dimscan_kernels.order.sorting import Values
-from dimscan_kernels.runtime.threads import workers_for
+from dimscan_kernels.order.sorting import NO_ROWS, Values
 from dimscan_kernels.scratch import Scratch
+from dimscan_kernels.threads import workers_for
 from dimscan_kernels.workload import Workload
 
 from .._core.options import Binning
@@ -37,23 +37,27 @@ def feed(
     collect: Callable[[Block, list[Any]], None],
 ) -> None:
     """`collect` gets the results of `at_once` columns at a time, or of one for each thread."""
-    (cells, dims), (route, extent, sharing, room) = matrix.shape, plan
-    at_once = -(-at_once // sharing.slots) * sharing.slots
-    n_bins, items, scanner, key_type = np.full(dims, method.n_bins, np.int64), work.cargo.items, None, None
-    scored = None if work.cargo.used == cells else items != np.iinfo(items.dtype).max
-    blocks = matrix.blocks(Reading(room, sharing.slots, workers_for(matrix.values, sharing.threads), progress, scored))
-    with closing(blocks), reading_with(sharing.threads), bar("scoring", dims, progress) as advance:
+    cells, dims = matrix.shape
+    side_by_side = plan.sharing.on_whole_columns
+    at_once = -(-at_once // side_by_side) * side_by_side
+    n_bins = np.full(dims, method.n_bins, np.int64)
+    items = work.payload.items
+    scored = None if work.payload.used == cells else items != np.iinfo(items.dtype).max
+    blocks = matrix.blocks(Reading(plan.room, side_by_side, workers_for(matrix.values, plan.threads), progress, scored))
+    scanner = key_type = None
+    with closing(blocks), reading_with(plan.threads), bar("scoring", dims, progress) as advance:
         for block in blocks:
             if scanner is None or block.bits.dtype != key_type:
-                scanner, key_type = None, block.bits.dtype  # the old scratch goes before the new comes
-                scanner = route(extent._replace(key_type=key_type), Scratch(sharing.slots, sharing.parts))
+                scanner = None  # the old scratch goes before the new comes
+                key_type = block.bits.dtype
+                scanner = plan.route(plan.extent._replace(key_type=key_type), Scratch(plan.capacity))
             kind = KINDS[precision_of(working_type(block.precision))]
+            values = Values(block.bits, NO_ROWS if block.rows is None else block.rows, block.rows is not None, kind)
             for part in _narrow(block, at_once):
-                values = Values(part.bits, part.starts, kind)
-                results = scanner.scan(work, values, part.rows, n_bins[as_index(part.places)], sharing)
+                results = scanner.scan(work, values, part.starts, n_bins[as_index(part.places)], plan.sharing)
                 if results is None:
                     raise NotFinite
                 collect(part, results)
                 advance(len(part.places))
-                del part, values, results
-            del block  # before the next is read
+                del part, results
+            del block, values  # before the next is read

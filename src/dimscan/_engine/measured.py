@@ -48,7 +48,7 @@ def _whole(target: Target, parts: Sequence[Measured], firsts: Sequence[int]) -> 
     if not target.shuffled_classes:
         return Measured(*map(along_dimensions, zip(*parts, strict=True)))
     found = zip((part.leaders for part in parts), firsts, strict=True)
-    leaders = [own._replace(dims=own.dims + first) for own, first in found if own]
+    leaders = [kept._replace(dims=kept.dims + first) for kept, first in found if kept]
     return parts[0]._replace(leaders=Leaders.among(leaders, leaders_for(target.shuffled_classes)))
 
 

@@ -4,14 +4,14 @@ from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from dimscan_kernels.measures.measure import Measure
-from dimscan_kernels.measures.smi import smi
-from dimscan_kernels.runtime.threads import workers_for
+from dimscan_kernels.batches import Capacity, Sharing
+from dimscan_kernels.measures.binned_information import binned_information
 from dimscan_kernels.scan import CountingScanner, SortingScanner
-from dimscan_kernels.scanner import Scanner, Sharing
+from dimscan_kernels.scanner import Scanner
 from dimscan_kernels.scratch import Scratch
 from dimscan_kernels.tally.histogram import MOST_BINS
-from dimscan_kernels.workload import Extent, Workload
+from dimscan_kernels.threads import workers_for
+from dimscan_kernels.workload import Extent, Measure, Workload
 
 from .._core.metrics import METRICS
 from .._core.options import Method
@@ -20,8 +20,10 @@ from .._matrices.matrix import Matrix
 from .._memory import MB, Budget
 
 _MODEST_SCRATCH = 128 * MB
-_SHARED_LENGTH = 100_000  # below this many values, a column is not worth the barriers between its stages
+_SHARED_LENGTH = 100_000  # below this many values, a column is not worth the barriers between its kernels
 _MOST_TURNS = 12
+_BATCH_VALUES = 1 << 18  # for each thread: enough that Python's share is small, and few enough to stay in cache
+_BATCH_COLUMNS = 256  # for each thread, at most
 _FEW_COUNTS = 4096
 Route = type[Scanner[Any, Any]]
 
@@ -29,7 +31,9 @@ Route = type[Scanner[Any, Any]]
 class Plan(NamedTuple):
     route: Route
     extent: Extent
+    capacity: Capacity
     sharing: Sharing
+    threads: int  # that the call has
     room: int  # bytes that are left for reading
 
 
@@ -48,7 +52,12 @@ def least_memory(matrix: Matrix, label_columns: int) -> tuple[int, int]:
 
 def route_for(matrix: Matrix, work: Workload, extent: Extent, method: Method) -> Route:
     """SMI alone can skip the sort, where nobody asks for directions and its table of counts is small."""
-    if method.directions or list(work.measures) != [smi] or work.binning != "uniform" or work.split_signs:
+    if (
+        method.directions
+        or list(work.measures) != [binned_information]
+        or work.binning != "uniform"
+        or work.split_signs
+    ):
         return SortingScanner
     (column, *others), cells = work.label_columns, matrix.shape[0]
     plain = isinstance(matrix, DenseMatrix) and column.membership is None and not (others or column.halves)
@@ -58,11 +67,18 @@ def route_for(matrix: Matrix, work: Workload, extent: Extent, method: Method) ->
     return CountingScanner if plain and small else SortingScanner
 
 
-@lru_cache(maxsize=16)
-def _sizes(route: Route, extent: Extent) -> Scratch:
-    """A scratch of no rows, which still counts the bytes of one."""
-    route(extent, scratch := Scratch(0, 0))
-    return scratch
+@lru_cache(maxsize=64)
+def _scratch_bytes(route: Route, extent: Extent, capacity: Capacity) -> int:
+    scratch = Scratch(capacity, dry_run=True)
+    route(extent, scratch)
+    return scratch.nbytes
+
+
+def _capacity(matrix: Matrix, threads: int, columns_each: int, parts: int) -> Capacity:
+    """Room for each thread to take so many columns of average length, or one of the longest."""
+    dims = matrix.shape[1]
+    values_each = max(columns_each * -(-matrix.values // dims), matrix.longest)
+    return Capacity(min(threads * columns_each, dims), min(threads * values_each, matrix.values), parts)
 
 
 def parts_of_a_column(matrix: Matrix, threads: int) -> tuple[int, int]:
@@ -73,16 +89,27 @@ def parts_of_a_column(matrix: Matrix, threads: int) -> tuple[int, int]:
 
 
 def plan(matrix: Matrix, route: Route, extent: Extent, threads: int, held: int, against: str, budget: Budget) -> Plan:
-    """Each thread gets a column if their scratch memory stays modest. `held` is the size of the labels and results."""
+    """Each thread gets columns if their scratch memory stays modest. `held` is the size of the labels and results."""
     cells, dims = matrix.shape
-    sizes, workers = _sizes(route, extent), workers_for(matrix.values, threads)
+    workers = workers_for(matrix.values, threads)
     sharers, parts = parts_of_a_column(matrix, workers)
-    fixed = held + sizes.slot_bytes + parts * sizes.part_bytes
-    least, further = fixed + matrix.least_room(), sizes.slot_bytes + sizes.part_bytes
-    per_slot = further + matrix.longest * matrix.key_size
+
+    def needed(side_by_side: int, columns_each: int) -> int:
+        scratch = _scratch_bytes(route, extent, _capacity(matrix, side_by_side, columns_each, parts))
+        return held + scratch + matrix.least_room() + (side_by_side - 1) * matrix.longest * matrix.key_size
+
+    side_by_side = min(workers, dims)
+    columns_each = max(min(_BATCH_VALUES * dims // max(matrix.values, 1), _BATCH_COLUMNS), 1)
+    least = needed(1, 1)
     description = f"scoring {cells:,} cells x {dims:,} dimensions against {against}"
-    allowed = budget.room(least, description, least + workers * per_slot + 64 * matrix.values)
-    spare = min((allowed - least) // 2, max(matrix.values * matrix.key_size // 2, _MODEST_SCRATCH))
-    slots = min(workers, dims, 1 + spare // per_slot)
-    slots = 1 if slots < sharers else slots
-    return Plan(route, extent, Sharing(slots, sharers, parts, threads), allowed - fixed - (slots - 1) * further)
+    allowed = budget.room(least, description, 2 * needed(side_by_side, columns_each) + 64 * matrix.values)
+    modest = least + min((allowed - least) // 2, max(matrix.values * matrix.key_size // 2, _MODEST_SCRATCH))
+    while needed(side_by_side, 1) > modest:
+        side_by_side -= 1
+    if side_by_side < sharers:
+        side_by_side = 1
+    while needed(side_by_side, columns_each) > modest:
+        columns_each //= 2
+    capacity = _capacity(matrix, side_by_side, columns_each, parts)
+    room = allowed - held - _scratch_bytes(route, extent, capacity)
+    return Plan(route, extent, capacity, Sharing(side_by_side, sharers), threads, room)

@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from dimscan_kernels.arrays import Array
-from dimscan_kernels.runtime.threads import workers_for
+from dimscan_kernels.threads import workers_for
 
 from .._circuits.classifier import Classifier
 from .._core.options import Model

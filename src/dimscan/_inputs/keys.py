@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dimscan_kernels.arrays import Array
-from dimscan_kernels.hashing import hash_texts
 
 from .._memory import Budget
 from .._sources.source import Column, is_id_header, is_name_header, is_row_header
@@ -55,9 +54,7 @@ def _as_numbers(array: Any) -> Any:
 
 def _hashes(texts: Any) -> Array:
     texts = texts.fill_null("nan") if texts.null_count else texts
-    _, offsets, content = texts.buffers()
-    starts = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
-    return hash_texts(np.frombuffer(content or b"", np.uint8), starts)
+    return np.asarray(pd.util.hash_array(texts.to_numpy(zero_copy_only=False), categorize=False))
 
 
 class Key:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dimscan_kernels.arrays import Array
-from dimscan_kernels.runtime.threads import workers_for
+from dimscan_kernels.threads import workers_for
 from dimscan_kernels.transpose import transpose
 
 from .._messages import reading as reading_file

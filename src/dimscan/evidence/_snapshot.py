@@ -7,7 +7,7 @@ import numpy as np
 
 from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import BINOMIAL, HYPERGEOMETRIC, TABLE, Correction, Program
-from dimscan_kernels.runtime.threads import workers_for
+from dimscan_kernels.threads import workers_for
 
 from .._circuits.classifier import Classifier
 from .._circuits.contrast import Contrast, evidence_type

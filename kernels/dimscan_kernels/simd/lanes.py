@@ -10,21 +10,18 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .intrinsics import intrinsic
+from .emitting import INT32, INT64, address_of, call_llvm, intrinsic
 
 WIDTH = 16
 Lanes = Any  # for annotations: Python never holds one
-_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any) -> None:
         self.element = element
-        self.vector = ir.VectorType(ir.DoubleType() if element == types.float64 else _INT64, WIDTH)
+        self.vector = ir.VectorType(ir.DoubleType() if element == types.float64 else INT64, WIDTH)
         super().__init__(f"lanes({element})")
 
 
@@ -38,23 +35,21 @@ def _spread(context: Any, builder: Any, lanes: Any, kinds: Any, values: Any) -> 
     for kind, value in zip(kinds, values, strict=True):
         if not isinstance(kind, _LanesType):
             blank = lanes.vector(ir.Undefined)
-            first = builder.insert_element(blank, context.cast(builder, value, kind, lanes.element), _INT32(0))
-            value = builder.shuffle_vector(first, blank, ir.VectorType(_INT32, WIDTH)(None))
+            first = builder.insert_element(blank, context.cast(builder, value, kind, lanes.element), INT32(0))
+            value = builder.shuffle_vector(first, blank, ir.VectorType(INT32, WIDTH)(None))
         vectors.append(value)
     return vectors
 
 
 def _define_operator(function: Any, on_floats: str | None, on_integers: str | None) -> None:
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, args: Any, _: Any) -> Any:
-            lanes = next((kind for kind in args if isinstance(kind, _LanesType)), None)
-            return lanes and lanes(*map(types.unliteral, args))
+    def result_type(left: Any, right: Any) -> Any:
+        return next((kind for kind in (left, right) if isinstance(kind, _LanesType)), None)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         emit = getattr(builder, str(on_floats if signature.return_type == _FLOATS else on_integers))
         return emit(*_spread(context, builder, signature.return_type, signature.args, args))
 
-    infer_global(function)(Typing)
+    type_callable(function)(lambda _: result_type)
     for operands in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
         lower_builtin(function, *operands)(generate)
 
@@ -85,8 +80,7 @@ def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the CPU can. Nothing else is ever fused, since bin edges must match NumPy's bits."""
 
     def emit(builder: Any, *args: Any) -> Any:
-        kind = ir.FunctionType(_FLOATS.vector, [_FLOATS.vector] * 3)
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f64"), args)
+        return call_llvm(builder, f"llvm.fmuladd.v{WIDTH}f64", _FLOATS.vector, *args)
 
     return _on_floats(_FLOATS, emit, a, b, c)
 
@@ -118,7 +112,7 @@ def lanes_less(typing_context: Any, a: Any, b: Any) -> Any:
     """A bit for each lane in which a < b."""
 
     def emit(builder: Any, x: Any, y: Any) -> Any:
-        return builder.zext(builder.bitcast(builder.fcmp_ordered("<", x, y), ir.IntType(WIDTH)), _INT64)
+        return builder.zext(builder.bitcast(builder.fcmp_ordered("<", x, y), ir.IntType(WIDTH)), INT64)
 
     return _on_floats(types.int64, emit, a, b)
 
@@ -131,10 +125,8 @@ def reinterpret(typing_context: Any, lanes: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
-    view = context.make_array(kind)(context, builder, array)
-    if context.enable_boundscheck:
-        cgutils.do_boundscheck(context, builder, row, builder.udiv(view.nitems, _INT64(WIDTH)))
-    return builder.bitcast(builder.gep(view.data, [builder.mul(row, _INT64(WIDTH))]), _FLOATS.vector.as_pointer())
+    address = address_of(context, builder, kind, array, builder.mul(row, INT64(WIDTH)), WIDTH)
+    return builder.bitcast(address, _FLOATS.vector.as_pointer())
 
 
 @intrinsic

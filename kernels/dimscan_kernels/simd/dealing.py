@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from .intrinsics import element_address, emit_prefetch, intrinsic
+from .emitting import INT64, address_of, array_fields, emit_prefetch, intrinsic, unchecked_address
 
 _HAND = 8
 _PILE_AHEAD = 16
-_INT64 = ir.IntType(64)
 
 
 @intrinsic
@@ -24,20 +22,15 @@ def deal(typing_context: Any, digits: Any, pile_of: Any, cursors: Any, sources: 
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def at(kind: Any, array: Any, offset: Any) -> Any:
-            offset = builder.zext(offset, _INT64)
-            if context.enable_boundscheck:
-                cgutils.do_boundscheck(
-                    context, builder, offset, context.make_array(kind)(context, builder, array).nitems
-                )
-            return element_address(context, builder, kind, array, offset)
+            return address_of(context, builder, kind, array, builder.zext(offset, INT64))
 
         def one_hand(first: Any, size: int) -> None:
-            offsets = [builder.add(first, _INT64(i)) for i in range(size)]
+            offsets = [builder.add(first, INT64(i)) for i in range(size)]
             piles = [builder.load(at(digits, args[0], offset)) for offset in offsets]
             if pile_of != types.none:
                 piles = [builder.load(at(pile_of, args[1], pile)) for pile in piles]
             if ahead != types.none:
-                emit_prefetch(builder, element_address(context, builder, ahead, args[5], first))
+                emit_prefetch(builder, unchecked_address(context, builder, ahead, args[5], first))
             places = []
             for pile in piles:
                 places.append(builder.load(cursor := at(cursors, args[2], pile)))
@@ -47,12 +40,12 @@ def deal(typing_context: Any, digits: Any, pile_of: Any, cursors: Any, sources: 
                 for value, place in zip(values, places, strict=True):
                     builder.store(value, address := at(target, builder.extract_value(args[4], pair), place))
                     if ahead != types.none:
-                        emit_prefetch(builder, builder.gep(address, [_INT64(_PILE_AHEAD)]))
+                        emit_prefetch(builder, builder.gep(address, [INT64(_PILE_AHEAD)]))
 
-        count = context.make_array(digits)(context, builder, args[0]).nitems
-        whole = builder.and_(count, _INT64(-_HAND))
-        for start, stop, size in ((_INT64(0), whole, _HAND), (whole, count, 1)):
-            with cgutils.for_range_slice(builder, start, stop, _INT64(size)) as (first, _):
+        count = array_fields(context, builder, digits, args[0]).nitems
+        whole = builder.and_(count, INT64(-_HAND))
+        for start, stop, size in ((INT64(0), whole, _HAND), (whole, count, 1)):
+            with cgutils.for_range_slice(builder, start, stop, INT64(size)) as (first, _):
                 one_hand(first, size)
         return context.get_dummy_value()
 

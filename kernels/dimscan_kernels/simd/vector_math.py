@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .runtime.compiler import inline
-from .runtime.lanes import Lanes, multiply_add, reinterpret, where_less
+from ..compiling import inline
+from .lanes import Lanes, multiply_add, reinterpret, where_less
 
 LN2 = math.log(2)
 LOWEST = -1e300  # stands in for a maximum of -inf, which cannot be subtracted

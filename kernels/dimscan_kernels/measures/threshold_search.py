@@ -10,13 +10,12 @@ batches, so that their logarithms are vectorised, and dropped once their corner 
 import numpy as np
 
 from ..arrays import Array
+from ..compiling import helper, inline, kernel, prange
 from ..order.keys import run_end
-from ..order.ranking import Ranking
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import local_array, wide
-from ..tally.members import Members, end_of, listed_before, start_of
+from ..order.ranking import Ranking, Rankings, ranking_of
+from ..simd.scalars import local_array, wide
+from ..tally.members import Lists, Members, classes_of, end_of, listed_before, members_of, note_cut, start_of
 from .entropy import explained, mixing
-from .measure import measure
 from .screen import is_worth_screening, may_reach, screen
 
 _BRANCHES = 4
@@ -26,16 +25,27 @@ _PENDING = 32 * _BATCH  # a batch at each level of a list of 2^31 members, where
 _EQUAL = 2e-15  # cuts this close, as a share of the whole entropy, differ by rounding alone
 
 
+@kernel
+def threshold_search(tasks: Array, rankings: Rankings, lists: Lists, scores: Array) -> None:
+    for index in prange(len(tasks)):
+        task = tasks[index]
+        for code in classes_of(lists, task):
+            score, cut = _best_cut(members_of(lists, task, code), ranking_of(rankings, task))
+            scores[task.column, code] = score
+            note_cut(lists, task, code, cut)
+
+
 @inline
 def _put(
     inside: Array, outside: Array, slot: int, members: int, at_cut: int, at_corner: int, size: int, rest: int
 ) -> None:
     """Store both sides of a stretch's cut and corner, from the members and others on the side with the excess."""
-    place = np.uint64(4 * slot)
-    inside, outside = inside[place:], outside[place:]
-    inside[0] = inside[2] = members
-    inside[1] = inside[3] = size - members
-    outside[0], outside[1], outside[2], outside[3] = at_cut, rest - at_cut, at_corner, rest - at_corner
+    first = np.uint64(4 * slot)
+    for place, others in ((first, wide(at_cut)), (first + np.uint64(2), wide(at_corner))):
+        inside[place] = members
+        outside[place] = others
+        inside[place + np.uint64(1)] = size - members
+        outside[place + np.uint64(1)] = rest - others
 
 
 @helper
@@ -49,12 +59,13 @@ def _split_point(entries: Array, low: int, high: int, stop: int) -> int:
     return high
 
 
-@measure
-def bmmi(members: Members, ranking: Ranking) -> float:
+@helper
+def _best_cut(members: Members, ranking: Ranking) -> tuple[float, int]:
+    """Its score, and the number of cells below it."""
     if ranking.spread == 0:
-        return 0.0
+        return 0.0, 0
     entries, size, whole, cells = members.entries, members.size, members.entropy, ranking.cells
-    in_zeros, before_zeros = members.in_zeros, members.before_zeros
+    unlisted, before_unlisted = members.unlisted, members.before_unlisted
     rest, share = cells - size, size / cells
     inside, outside = local_array(_SIDES, np.float64), local_array(_SIDES, np.float64)
     # A stretch is (low, high) for cuts with the excess below them, and (high, low) for those with it above.
@@ -65,19 +76,19 @@ def bmmi(members: Members, ranking: Ranking) -> float:
     screened = screen(members, cells, cuts) if is_worth_screening(members, cells) else -1
     for i in range(4 if screened < 0 else screened):
         if screened < 0:
-            mirrored, (low, stop) = i & 1 == 1, (0, before_zeros) if i < 2 else (before_zeros, len(entries))
+            mirrored, (low, stop) = i & 1 == 1, (0, before_unlisted) if i < 2 else (before_unlisted, len(entries))
         else:
             mirrored, low = cuts[i] < 0, ~cuts[i] if cuts[i] < 0 else cuts[i]
             stop = low + 1
         pending_firsts[i], pending_seconds[i] = (stop, low) if mirrored else (low, stop)
         pending_bounds[i], pending = 0.0, i + 1
-    if in_zeros:
-        below = listed_before(before_zeros, members) + in_zeros
-        above = size - below + in_zeros
-        _put(inside, outside, 0, below, ranking.zero_end - below, 0, size, rest)
-        _put(inside, outside, 1, above, cells - ranking.zero_start - above, 0, size, rest)
+    if unlisted:
+        below = listed_before(before_unlisted, members) + unlisted
+        above = size - below + unlisted
+        _put(inside, outside, 0, below, ranking.unlisted_end - below, 0, size, rest)
+        _put(inside, outside, 1, above, cells - ranking.unlisted_start - above, 0, size, rest)
         firsts[0] = seconds[0] = firsts[1] = seconds[1] = 0
-        cuts[0], cuts[1], batch = ranking.zero_end, ranking.zero_start, 2
+        cuts[0], cuts[1], batch = ranking.unlisted_end, ranking.unlisted_start, 2
     while pending:
         to_beat = whole - best - 4 * slack
         while pending and batch + _BRANCHES <= _BATCH:
@@ -88,14 +99,14 @@ def bmmi(members: Members, ranking: Ranking) -> float:
             mirrored = low > stop
             low, stop = (stop, low) if mirrored else (low, stop)
             step = (stop - low + _BRANCHES - 1) // _BRANCHES
-            unlisted = in_zeros if low >= before_zeros else 0
+            passed = unlisted if low >= before_unlisted else 0
             while low < stop:
                 high = low + step if low + step < stop else stop
                 if high < stop and entries[np.uint64(high)] == entries[np.uint64(high - 1)]:
                     high = _split_point(entries, low, high, stop)
                 lowest, highest = entries[np.uint64(low)], entries[np.uint64(high - 1)]
                 end = end_of(highest, ranking)
-                below, up_to = listed_before(low, members) + unlisted, listed_before(high, members) + unlisted
+                below, up_to = listed_before(low, members) + passed, listed_before(high, members) + passed
                 before, through = start_of(lowest) - below, end - up_to  # others
                 inner = high if lowest != highest else low  # one tie group has no cuts inside it
                 if mirrored:
@@ -120,5 +131,4 @@ def bmmi(members: Members, ranking: Ranking) -> float:
             pending_bounds[pending] = bound
             pending += (bound <= best + slack) & (firsts[slot] != seconds[slot])
         batch = 0
-    members.totals[0].cut = cut
-    return explained(best, whole)
+    return explained(best, whole), cut

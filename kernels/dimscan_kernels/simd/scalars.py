@@ -5,22 +5,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic as _intrinsic
-from numba.np.arrayobj import populate_array
 
-intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
-_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-
-
-def element_address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
-
-
-def emit_prefetch(builder: Any, address: Any) -> None:
-    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), _INT32(0), _INT32(3), _INT32(1)])
+from .emitting import INT64, array_fields, emit_prefetch, intrinsic, unchecked_address
 
 
 def _reinterpret(source: Any, result: Any) -> Callable[..., Any]:
@@ -44,7 +30,7 @@ def bit_length(typing_context: Any, value: Any) -> Any:
     """The bits needed to hold `value`, read as unsigned."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sub(_INT64(64), builder.ctlz(args[0], ir.IntType(1)(0)))
+        return builder.sub(INT64(64), builder.ctlz(args[0], ir.IntType(1)(0)))
 
     return types.int64(types.int64), generate
 
@@ -79,22 +65,10 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Start loading the element at a flat index. An index out of range is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        emit_prefetch(builder, element_address(context, builder, array, *args))
+        emit_prefetch(builder, unchecked_address(context, builder, array, *args))
         return context.get_dummy_value()
 
     return types.none(array, types.int64), generate
-
-
-@intrinsic
-def claim(typing_context: Any, counter: Any) -> Any:
-    """Atomically take the next task number from the first element of an int64 array."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw(
-            "add", element_address(context, builder, counter, args[0], _INT64(0)), _INT64(1), "monotonic"
-        )
-
-    return types.int64(counter), generate
 
 
 @intrinsic
@@ -109,11 +83,13 @@ def local_array(typing_context: Any, size: Any, dtype: Any) -> Any:
         with builder.goto_entry_block():
             data = builder.alloca(ir.ArrayType(element, size.literal_value))
         data.align = 64
-        itemsize = _INT64(context.get_abi_sizeof(element))
-        array = context.make_array(array_type)(context, builder)
-        pointer = builder.bitcast(data, element.as_pointer())
-        populate_array(array, pointer, [_INT64(size.literal_value)], [itemsize], itemsize, meminfo=None)
-        return array._getvalue()
+        array = array_fields(context, builder, array_type)
+        array.data = builder.bitcast(data, element.as_pointer())
+        array.nitems = INT64(size.literal_value)
+        array.itemsize = INT64(array_type.dtype.bitwidth // 8)
+        array.shape = builder.insert_value(array.shape, array.nitems, 0)
+        array.strides = builder.insert_value(array.strides, array.itemsize, 0)
+        return array._getvalue()  # as in Numba's guide to extending it
 
     return array_type(size, dtype), generate
 
@@ -128,15 +104,3 @@ def largest_of(typing_context: Any, array: Any) -> Any:
 def wide(typing_context: Any, value: Any) -> Any:
     """An integer as a plain int64. A helper is compiled anew for each narrower type."""
     return types.int64(types.int64), lambda context, builder, signature, args: args[0]
-
-
-@intrinsic
-def fail_if(typing_context: Any, condition: Any) -> Any:
-    """Leave the stage as a failed bounds check does."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        with cgutils.if_unlikely(builder, args[0]):
-            context.call_conv.return_exc(builder)
-        return context.get_dummy_value()
-
-    return types.none(types.boolean), generate

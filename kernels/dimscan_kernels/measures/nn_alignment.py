@@ -1,0 +1,45 @@
+"""SPN, the nearest-neighbour alignment: how often a member's neighbour in sorted order is a member, beyond chance."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..compiling import helper, kernel, prange
+from ..order.keys import count_below, run_end
+from ..order.ranking import Ranking, Rankings, ranking_of
+from ..simd.scalars import greatest, least
+from ..tally.members import Lists, Members, classes_of, end_of, listed_before, members_of, start_of
+
+
+@kernel
+def nn_alignment(tasks: Array, rankings: Rankings, lists: Lists, scores: Array) -> None:
+    for index in prange(len(tasks)):
+        task = tasks[index]
+        for code in classes_of(lists, task):
+            scores[task.column, code] = _alignment(members_of(lists, task, code), ranking_of(rankings, task))
+
+
+@helper
+def _share(members: Members, index: int, ranking: Ranking) -> float:
+    """The class's share of the tie group of one of its entries."""
+    entries, entry = members.entries, members.entries[index]
+    first, last = count_below(entries, np.int64(entry)), run_end(entries, index)
+    return (listed_before(last, members) - listed_before(first, members)) / (end_of(entry, ranking) - start_of(entry))
+
+
+@helper
+def _alignment(members: Members, ranking: Ranking) -> float:
+    entries, size, place = members.entries, members.size, members.before_unlisted
+    if size == 1 or ranking.spread == 0:
+        return np.nan if size == 1 else 0.0
+    untied = np.uint32(0)
+    for i in range(len(entries) - 1):  # untied neighbours have even entries, 2 apart
+        untied = np.uint32(untied + ((np.uint32(entries[i + 1] - entries[i]) | entries[i] & 1) == 2))
+    pairs = untied + members.tied_pairs
+    if members.unlisted:
+        beside = members.unlisted - 1.0
+        if place and end_of(entries[place - 1], ranking) == ranking.unlisted_start:
+            beside += _share(members, place - 1, ranking)
+        if place < len(entries) and start_of(entries[place]) == ranking.unlisted_end:
+            beside += _share(members, place, ranking)
+        pairs += beside * members.unlisted / (ranking.unlisted_end - ranking.unlisted_start)
+    return least(greatest(pairs / (size - 1) * ranking.cells - size, 0.0) / (ranking.cells - size), 1.0)  # type: ignore[no-any-return]
