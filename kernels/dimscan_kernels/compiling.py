@@ -20,7 +20,6 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 
 import numba
-import numpy as np
 from numba.extending import register_jitable
 
 from . import cache
@@ -51,28 +50,20 @@ def inline(function: Function) -> Function:
 
 def kernel(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
     """A function that Python calls. It takes arrays, numbers, None, and named tuples of arrays and numbers."""
-    by_types: dict[Hashable, Callable[..., None]] = {}
+    latest: dict[Hashable, Callable[..., None]] = {}
 
     @wraps(function)
     def call(*arguments: Arguments.args, **_: Arguments.kwargs) -> None:
-        key = has_pool(), _types_of(arguments)
-        jitted = by_types.get(key)
-        if jitted is None:
-            jitted = by_types[key] = load(Variant(function, tuple(map(numba.typeof, arguments)), has_pool()))
-        jitted(*arguments)
+        # `numba.typeof` takes longer than a small batch does, so the variant of the last such call gets a try first.
+        key = has_pool(), *map(type, arguments)
+        try:
+            return latest[key](*arguments)
+        except (KeyError, TypeError):
+            variant = Variant(function, tuple(map(numba.typeof, arguments)), has_pool())
+        jitted = latest[key] = load(variant)
+        return jitted(*arguments)
 
     return call
-
-
-def _types_of(values: tuple[Any, ...]) -> Hashable:
-    """A quick stand-in for `numba.typeof`, which would take longer than a kernel does on a small batch."""
-    types: list[Hashable] = []
-    for value in values:
-        if type(value) is np.ndarray:
-            types.append((value.dtype, value.ndim, value.flags.num))
-        else:
-            types.append(_types_of(value) if isinstance(value, tuple) else type(value))
-    return tuple(types)
 
 
 class Variant(NamedTuple):

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from .arrays import Array, read_only
 from .compiling import helper, inline, kernel, prange
-from .simd.scalars import greatest, least, prefetch, wide
+from .simd.scalars import borrowed, greatest, least, prefetch, wide
 from .simd.streaming import LINE, end_streaming, stream_line
 from .threads import using_threads
 
@@ -62,7 +62,7 @@ def _copy_rows(source: _Strided, start: int, stop: int, decode: Array | None, to
                 for row in range(top + height, top + 2 * height, LINE // to.itemsize):
                     prefetch(to, column * to.shape[1] + offset + row)
                 _prefetch_share(source, top + height, height, column, len(to))
-            values, copy = source.flat[top * row_step + column * source.column_step :], to[column][offset + top :]
+            values, copy = borrowed(source.flat)[top * row_step + column * source.column_step :], borrowed(to)[column][offset + top :]
             if decode is not None:
                 for row in range(count):
                     copy[row] = decode[np.uint16(values[np.uint64(row * row_step)])]
@@ -88,7 +88,7 @@ def _stream_rows(source: _Strided, start: int, stop: int, to: Array, offset: int
     for top in range(start - line, stop, _STREAMED_ROWS):
         for column in range(len(to)):
             _prefetch_share(source, top + _ROWS_AHEAD, _STREAMED_ROWS, column, len(to))
-            values, copy = source.flat[column * source.column_step :], to[column][offset:]
+            values, copy = borrowed(source.flat)[column * source.column_step :], borrowed(to)[column][offset:]
             aligned = top + -np.int64(copy.ctypes.data) % LINE // to.itemsize
             for first in range(aligned, aligned + _STREAMED_ROWS, line):
                 if start <= first and first + line <= stop:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..batches import Task
-from ..compiling import helper, kernel, prange
+from ..compiling import helper, inline, kernel, prange
 from ..order.ranking import Ranking, Rankings, ranking_of
 from ..simd.scalars import local_array
 from ..tally.histogram import MOST_BINS
@@ -20,7 +20,7 @@ def binned_information(tasks: Array, rankings: Rankings, lists: Lists, scores: A
             scores[task.column, code] = _information(members_of(lists, task, code), ranking_of(rankings, task))
 
 
-@helper
+@inline
 def _entropy_left(inside: Array, outside: Array, bins: int) -> float:
     """In bins that have these members and others. Both arrays are overwritten."""
     mixing(inside, outside, bins)
@@ -30,7 +30,7 @@ def _entropy_left(inside: Array, outside: Array, bins: int) -> float:
     return left
 
 
-@helper
+@inline
 def _information(members: Members, ranking: Ranking) -> float:
     inside, outside = local_array(MOST_BINS, np.float64), local_array(MOST_BINS, np.float64)
     left, start, before, index = 0.0, 0, 0, 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
-from ..compiling import helper, kernel, prange
+from ..compiling import inline, kernel, prange
 from ..order.keys import count_below, run_end
 from ..order.ranking import Ranking, Rankings, ranking_of
 from ..simd.scalars import greatest, least
@@ -18,7 +18,7 @@ def nn_alignment(tasks: Array, rankings: Rankings, lists: Lists, scores: Array) 
             scores[task.column, code] = _alignment(members_of(lists, task, code), ranking_of(rankings, task))
 
 
-@helper
+@inline
 def _share(members: Members, index: int, ranking: Ranking) -> float:
     """The class's share of the tie group of one of its entries."""
     entries, entry = members.entries, members.entries[index]
@@ -26,7 +26,7 @@ def _share(members: Members, index: int, ranking: Ranking) -> float:
     return (listed_before(last, members) - listed_before(first, members)) / (end_of(entry, ranking) - start_of(entry))
 
 
-@helper
+@inline
 def _alignment(members: Members, ranking: Ranking) -> float:
     entries, size, place = members.entries, members.size, members.before_unlisted
     if size == 1 or ranking.spread == 0:

@@ -10,7 +10,7 @@ batches, so that their logarithms are vectorised, and dropped once their corner 
 import numpy as np
 
 from ..arrays import Array
-from ..compiling import helper, inline, kernel, prange
+from ..compiling import inline, kernel, prange
 from ..order.keys import run_end
 from ..order.ranking import Ranking, Rankings, ranking_of
 from ..simd.scalars import local_array, wide
@@ -48,7 +48,7 @@ def _put(
         outside[place + np.uint64(1)] = rest - others
 
 
-@helper
+@inline
 def _split_point(entries: Array, low: int, high: int, stop: int) -> int:
     """Move a split at `high`, which falls inside a tie group, to that group's end."""
     end = run_end(entries, high)
@@ -59,7 +59,7 @@ def _split_point(entries: Array, low: int, high: int, stop: int) -> int:
     return high
 
 
-@helper
+@inline
 def _best_cut(members: Members, ranking: Ranking) -> tuple[float, int]:
     """Its score, and the number of cells below it."""
     if ranking.spread == 0:

@@ -66,7 +66,7 @@ def key_of_count(count: int, kind: int) -> int:
     return key_of(float64_bits(count) if kind == FLOAT64 else count, kind)  # type: ignore[no-any-return]
 
 
-@helper
+@inline
 def count_below(ordered: Array, bound: Any) -> int:
     """How many elements of an ascending array are less than `bound`."""
     low, size, is_long = 0, len(ordered), len(ordered) >= WINDOW
@@ -80,7 +80,7 @@ def count_below(ordered: Array, bound: Any) -> int:
     return low + (1 if size and ordered[np.uint64(low)] < bound else 0)
 
 
-@helper
+@inline
 def run_end(ordered: Array, index: int) -> int:
     """One past the last element that equals `ordered[index]`, in time logarithmic in the run's length."""
     value, step = ordered[index], 1

@@ -19,7 +19,7 @@ from ..arrays import Array
 from ..batches import Batch, Task, share_of
 from ..compiling import helper, inline, kernel, prange
 from ..scratch import Scratch, notes
-from ..simd.scalars import bit_length, least, local_array, wide
+from ..simd.scalars import bit_length, borrowed, least, local_array, wide
 from ..simd.windows import WINDOW, equals_next
 from .keys import count_below, run_end, value_of
 from .sorting import Values
@@ -80,20 +80,21 @@ class Ranker:
 
 @inline
 def room_for_edges(rankings: Rankings, task: Task) -> Array:
-    return rankings.storage[task.first * rankings.edges_per_value :]
+    return borrowed(rankings.storage)[task.first * rankings.edges_per_value :]
 
 
 @inline
 def ranking_of(rankings: Rankings, task: Task) -> Ranking:
     ranked = rankings.notes[task.slot]
     first = task.first * rankings.edges_per_value
-    edges = rankings.storage[first : first + ranked.edges]
+    edges = borrowed(rankings.storage)[first : first + ranked.edges]
+    bin_ends = borrowed(rankings.bin_ends)[task.slot]
     return Ranking(
-        edges, ranked.unlisted_start, ranked.unlisted_end, ranked.cells, ranked.spread, rankings.bin_ends[task.slot]
+        edges, ranked.unlisted_start, ranked.unlisted_end, ranked.cells, ranked.spread, bin_ends
     )
 
 
-@helper
+@inline
 def group_around(position: int, ranking: Ranking) -> tuple[int, int]:
     """Where the cells that equal the one at a position start and end."""
     if ranking.unlisted_start <= position < ranking.unlisted_end:

@@ -8,7 +8,7 @@ from ..arrays import Array
 from ..batches import Batch, Task, share_of
 from ..compiling import helper, inline, kernel, prange
 from ..scratch import Scratch, notes
-from ..simd.scalars import largest_of
+from ..simd.scalars import borrowed, largest_of
 from .digits import Digit, count_digits, scatter, unpack
 from .keys import SIGNED, encode
 from .partition import grid_cells, most_buckets, plan_buckets, survey
@@ -101,7 +101,7 @@ class Sorter:
 @inline
 def bits_in(values: Values, task: Task) -> Array:
     """Those of the task's whole column."""
-    return values.bits[task.first : task.first + task.length]
+    return borrowed(values.bits)[task.first : task.first + task.length]
 
 
 @inline
@@ -261,8 +261,8 @@ def _sort_share(task: Task, values: Values, spare: Array, plans: Array, buckets:
         if low < high and start <= (low + high) >> 1 < stop:
             if room < 0:
                 room = low  # all of this task's buckets share one spare region, which so stays in cache
-            keys = ordered.keys[task.offset + low : task.offset + high]
-            items = ordered.items[task.offset + low : task.offset + high]
-            sort_bucket(keys, items, bits_in(values, task)[room:], spare[task.offset + room :], packed_bits)
+            keys = borrowed(ordered.keys)[task.offset + low : task.offset + high]
+            items = borrowed(ordered.items)[task.offset + low : task.offset + high]
+            sort_bucket(keys, items, bits_in(values, task)[room:], borrowed(spare)[task.offset + room :], packed_bits)
             if packed_bits:
                 unpack(keys, packed_bits, buckets.regions[task.slot, bucket], items)

@@ -95,6 +95,21 @@ def local_array(typing_context: Any, size: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def borrowed(typing_context: Any, array: Any) -> Any:
+    """The same array without its reference count, which Numba would otherwise update for each slice and each call.
+
+    That is safe for a kernel's arguments, since Python holds them until the kernel returns.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        fields = array_fields(context, builder, array, args[0])
+        fields.meminfo = fields.meminfo.type(None)
+        return fields._getvalue()
+
+    return array(array), generate
+
+
+@intrinsic
 def largest_of(typing_context: Any, array: Any) -> Any:
     """The largest value of an integer array's type. `np.iinfo` compiles two functions for each."""
     return array.dtype(array), lambda context, *_: context.get_constant(array.dtype, array.dtype.maxval)

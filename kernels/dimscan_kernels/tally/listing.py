@@ -11,7 +11,7 @@ from ..order.keys import count_below
 from ..order.ranking import Ranking, Rankings, group_around, ranking_of
 from ..scratch import Scratch
 from ..simd.dealing import deal
-from ..simd.scalars import greatest, least, local_array, wide
+from ..simd.scalars import borrowed, greatest, least, local_array, wide
 from ..simd.windows import REGISTER, copy_register
 from .members import TOTALS, Classes, Lists, classes_of
 from .membership import BLOCK, Membership, count_members, deal_rows
@@ -154,7 +154,7 @@ def _list_members(
     entries: Array,
 ) -> None:
     ranking = ranking_of(rankings, task)
-    ties = progress.ties[task.row][: classes + 1]
+    ties = borrowed(progress.ties)[task.row][: classes + 1]
     clear_ties(ties)
     start, stop = _whole_groups(task, ranking)
     unlisted = ranking.unlisted_end - ranking.unlisted_start
@@ -163,8 +163,8 @@ def _list_members(
         low = greatest(start, first) - first
         high = least(stop, last) - first
         if low < high:
-            side = _Side(codes[task.offset + first : task.offset + last], position, ranking.tie_edges)
-            _list_cells(side, low, high, membership, ties, progress.cursors[task.row], entries)
+            side = _Side(borrowed(codes)[task.offset + first : task.offset + last], position, ranking.tie_edges)
+            _list_cells(side, low, high, membership, ties, borrowed(progress.cursors)[task.row], borrowed(entries))
 
 
 @inline
@@ -254,8 +254,8 @@ def _add_up(task: Task, classes: Classes, rankings: Rankings, progress: Progress
     for code in classes_of(lists, task):
         totals = lists.totals[task.slot, code]
         totals.end = progress.cursors[task.slot + task.parts - 1, code]
-        entries = lists.entries[totals.start : totals.end]
-        earlier = lists.earlier[totals.start : totals.end + 1]
+        entries = borrowed(lists.entries)[totals.start : totals.end]
+        earlier = borrowed(lists.earlier)[totals.start : totals.end + 1]
         listed = wide(earlier[len(entries)]) if len(earlier) else len(entries)
         totals.size = classes.sizes[code]
         totals.entropy = classes.entropies[code]

@@ -14,7 +14,7 @@ from ..batches import Task
 from ..compiling import inline
 from ..order.keys import count_below
 from ..order.ranking import Ranking, group_around
-from ..simd.scalars import wide
+from ..simd.scalars import borrowed, wide
 
 # Of one class in one column. Its list lies from `start` to `end`; `Members` explains the others.
 TOTALS = np.dtype(
@@ -64,15 +64,15 @@ class Members(NamedTuple):
 @inline
 def classes_of(lists: Lists, task: Task) -> Array:
     """The codes of the classes that this task is to measure."""
-    return lists.measured[task.part :: task.parts]
+    return borrowed(lists.measured)[task.part :: task.parts]
 
 
 @inline
 def members_of(lists: Lists, task: Task, code: int) -> Members:
     totals = lists.totals[task.slot, code]
     return Members(
-        lists.entries[totals.start : totals.end],
-        lists.earlier[totals.start : totals.end + 1],
+        borrowed(lists.entries)[totals.start : totals.end],
+        borrowed(lists.earlier)[totals.start : totals.end + 1],
         totals.size,
         totals.entropy,
         totals.unlisted,

@@ -22,8 +22,8 @@ from .._memory import MB, Budget
 _MODEST_SCRATCH = 128 * MB
 _SHARED_LENGTH = 100_000  # below this many values, a column is not worth the barriers between its kernels
 _MOST_TURNS = 12
-_BATCH_VALUES = 1 << 18  # for each thread: enough that Python's share is small, and few enough to stay in cache
-_BATCH_COLUMNS = 256  # for each thread, at most
+_BATCH_VALUES = 1 << 19  # for each thread: enough that Python's share is small, and few enough to stay in cache
+_BATCH_COLUMNS = 512  # for each thread, at most
 _FEW_COUNTS = 4096
 Route = type[Scanner[Any, Any]]
 
