@@ -59,5 +59,5 @@ def test_each_option_has_its_flag(command, groups, capsys):
 @pytest.mark.parametrize("name", METRICS)
 def test_each_metric_has_its_kernel_and_reference(name):
     metric = METRICS[name]
-    assert getattr(import_module(f"dimscan_kernels.measures.{metric.kernel}"), metric.kernel).name == metric.kernel
+    assert getattr(import_module(f"dimscan_kernels.measures.{metric.kernel}"), metric.kernel).__name__ == metric.kernel
     assert metric.reference in reference.__all__

@@ -4,7 +4,9 @@ A kernel's `prange` loop runs over *tasks*. Usually a batch has several columns,
 would leave threads idle is a batch by itself, and its tasks are the *parts* of that column.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +45,7 @@ class Sharing(NamedTuple):
     on_one_column: int
 
 
-class Batch(NamedTuple):
+class ColumnBatch(NamedTuple):
     tasks: Array
     columns: Array  # the first task of each column, for the steps that cannot be divided
     threads: int
@@ -52,34 +54,53 @@ class Batch(NamedTuple):
     def is_shared(self) -> bool:
         return len(self.tasks) > len(self.columns)
 
-    def only(self, chosen: Array) -> "Batch":
+    def only(self, chosen: Array) -> "ColumnBatch":
         """Some of its whole columns, given a flag for each slot."""
         if chosen.all():
             return self
         by_slot = self.tasks.take(self.tasks["slot"].argsort())
         tasks = _dealt(by_slot.compress(chosen), self.threads)
-        return Batch(tasks, tasks, self.threads)
+        return ColumnBatch(tasks, tasks, self.threads)
 
 
 def _dealt(tasks: Array, threads: int) -> Array:
     """`prange` gives each thread one stretch of the tasks. Dealt like cards, the stretches are about equal work."""
+    if threads == 1 or len(tasks) <= threads:
+        return tasks
     return tasks.take((np.arange(len(tasks)) % threads).argsort(kind="stable"))
 
 
-def _whole_columns(columns: Array, starts: Array, lengths: Array, threads: int) -> Batch:
+def _batch_sizes(lengths: Array, capacity: Capacity, threads: int) -> Iterator[int]:
+    """As many columns as fit, and if possible equally many for each thread."""
+    starts = [0, *lengths.cumsum().tolist()]
+    done = 0
+    while done < len(lengths):
+        count = min(bisect_right(starts, starts[done] + capacity.values) - 1 - done, capacity.columns)
+        if threads < count < len(lengths) - done:
+            count -= count % threads
+        yield count
+        done += count
+
+
+def _whole_columns(columns: Array, starts: Array, capacity: Capacity, threads: int) -> Iterator[ColumnBatch]:
     tasks = np.zeros(len(columns), _TASK)
-    rooms = lengths + PADDING
+    lengths = starts[columns + 1] - starts[columns]
+    bounds = [0, *accumulate(_batch_sizes(lengths, capacity, threads))]
+    first_in_batch = np.array(bounds[:-1], np.int64).repeat([stop - start for start, stop in pairwise(bounds)])
+    offsets = (lengths + PADDING).cumsum() - (lengths + PADDING)
+    slots = np.arange(len(columns)) - first_in_batch
     tasks["column"] = columns
     tasks["first"] = starts[columns]
     tasks["length"] = lengths
-    tasks["slot"] = tasks["row"] = np.arange(len(columns))
-    tasks["offset"] = rooms.cumsum() - rooms
+    tasks["slot"] = tasks["row"] = slots
+    tasks["offset"] = offsets - offsets[first_in_batch]
     tasks["parts"] = 1
-    tasks = _dealt(tasks, threads)
-    return Batch(tasks, tasks, threads)
+    for start, stop in pairwise(bounds):
+        dealt = _dealt(tasks[start:stop], threads)
+        yield ColumnBatch(dealt, dealt, threads)
 
 
-def shared_column(column: int, starts: Array, parts: int, threads: int) -> Batch:
+def shared_column(column: int, starts: Array, parts: int, threads: int) -> ColumnBatch:
     tasks = np.zeros(parts, _TASK)
     tasks["column"] = column
     tasks["first"] = starts[column]
@@ -87,27 +108,19 @@ def shared_column(column: int, starts: Array, parts: int, threads: int) -> Batch
     tasks["part"] = tasks["row"] = np.arange(parts)
     tasks["parts"] = parts
     tasks = _dealt(tasks, threads)
-    return Batch(tasks, tasks[:1], threads)
+    return ColumnBatch(tasks, tasks[:1], threads)
 
 
-def batches(starts: Array, capacity: Capacity, sharing: Sharing) -> Iterator[Batch]:
+def batches(starts: Array, capacity: Capacity, sharing: Sharing) -> Iterator[ColumnBatch]:
     """Of the columns that begin at `starts`. The longest come first, so that those of one batch take equally long."""
     threads = sharing.on_whole_columns
-    lengths = starts[1:] - starts[:-1]
-    columns = (-lengths).argsort(kind="stable")
+    columns = (starts[:-1] - starts[1:]).argsort(kind="stable")
     shared = 0
     if sharing.on_one_column > 1:
         shared = len(columns) % threads if threads > 1 else len(columns)
     for column in columns[:shared]:
         yield shared_column(column, starts, capacity.parts, sharing.on_one_column)
-    columns = columns[shared:]
-    while len(columns):
-        next_lengths = lengths[columns[: capacity.columns]]
-        count = int(next_lengths.cumsum().searchsorted(capacity.values, side="right"))
-        if threads < count < len(columns):
-            count -= count % threads
-        yield _whole_columns(columns[:count], starts, next_lengths[:count], threads)
-        columns = columns[count:]
+    yield from _whole_columns(columns[shared:], starts, capacity, threads)
 
 
 @inline

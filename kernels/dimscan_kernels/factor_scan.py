@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Array
-from .batches import Batch
+from .batches import ColumnBatch
 from .order.sorting import SortPayload
 from .order.views import CodeSource, signs_of
 from .scanner import Ordering, Scan, Scanner
-from .scratch import Scratch
+from .scratch import ScratchMemory
 from .tally.moments import Covariates, Moments, add_moments
 from .workload import Extent
 
@@ -45,7 +45,7 @@ class FactorWorkload(NamedTuple):
 class FactorScanner(Scanner[FactorWorkload, Moments]):
     """Sorts each column once for all factors."""
 
-    def __init__(self, extent: Extent, scratch: Scratch) -> None:
+    def __init__(self, extent: Extent, scratch: ScratchMemory) -> None:
         super().__init__(extent, scratch)
         self._ordering = Ordering(extent, scratch)
 
@@ -55,7 +55,7 @@ class FactorScanner(Scanner[FactorWorkload, Moments]):
             Moments.blank(shape, work.most_bins, group.levels, group.covariates.continuous) for group in work.groups
         ]
 
-    def _scan_batch(self, scan: Scan[FactorWorkload, Moments], batch: Batch) -> None:
+    def _scan_batch(self, scan: Scan[FactorWorkload, Moments], batch: ColumnBatch) -> None:
         work = scan.work
         ordering = self._ordering
         ordered = ordering.sorter.sort(batch, scan.values, work.payload, work.split_signs)

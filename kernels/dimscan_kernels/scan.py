@@ -14,7 +14,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .arrays import Array
-from .batches import Batch
+from .batches import ColumnBatch
 from .measures.auroc import auroc
 from .measures.binned_information import information_in_histogram
 from .order.bins import place_bins, read_cuts
@@ -24,7 +24,7 @@ from .order.ranking import Rankings
 from .order.sorting import Sorted
 from .order.views import CodeSource, look_up_codes, signs_of
 from .scanner import Ordering, Scan, Scanner
-from .scratch import Scratch
+from .scratch import ScratchMemory
 from .tally.histogram import Histogram
 from .tally.listing import Lister, add_up_lists
 from .tally.members import Lists
@@ -42,7 +42,7 @@ class _Scoring(Scanner[Workload, BlockResult]):
 class SortingScanner(_Scoring):
     """Sorts each column once, for all label columns, both signs and every half."""
 
-    def __init__(self, extent: Extent, scratch: Scratch) -> None:
+    def __init__(self, extent: Extent, scratch: ScratchMemory) -> None:
         super().__init__(extent, scratch)
         self._ordering = Ordering(extent, scratch)
         self._lister = Lister(scratch, extent.entries, extent.classes, extent.classes_per_cell)
@@ -51,7 +51,7 @@ class SortingScanner(_Scoring):
         if extent.has_tables:
             self._tables = scratch.on_demand(lambda scratch: Tables.of(scratch, extent.length, extent.classes))
 
-    def _scan_batch(self, scan: _Scan, batch: Batch) -> None:
+    def _scan_batch(self, scan: _Scan, batch: ColumnBatch) -> None:
         """Each column that turns out to have few values is counted, and any other sorted."""
         if not scan.tries_tables or batch.is_shared:
             self._sort_and_score(scan, batch)
@@ -63,7 +63,7 @@ class SortingScanner(_Scoring):
         if not has_few.all():
             self._sort_and_score(scan, batch.only(~has_few))
 
-    def _sort_and_score(self, scan: _Scan, batch: Batch) -> None:
+    def _sort_and_score(self, scan: _Scan, batch: ColumnBatch) -> None:
         work = scan.work
         ordered = self._ordering.sorter.sort(batch, scan.values, work.payload, work.split_signs)
         columns = list(zip(work.label_columns, scan.out, strict=True))
@@ -81,7 +81,9 @@ class SortingScanner(_Scoring):
             if column.halves:
                 self._score_halves(scan, batch, ordered, column, out)
 
-    def _score_views(self, scan: _Scan, batch: Batch, ordered: Sorted, column: LabelColumn, out: BlockResult) -> None:
+    def _score_views(
+        self, scan: _Scan, batch: ColumnBatch, ordered: Sorted, column: LabelColumn, out: BlockResult
+    ) -> None:
         """For a label column that lacks some of the sorted cells, or for each sign."""
         for place, sign in enumerate(signs_of(scan.work.split_signs)):
             view = self._ordering.selector.select(batch, ordered, sign, column.source, self._spare(column.codes.dtype))
@@ -89,7 +91,9 @@ class SortingScanner(_Scoring):
             lists = self._list(scan, batch, view.items, column, column.whole, rankings)
             _describe(scan, batch, column, view, rankings, lists, out, place)
 
-    def _score_halves(self, scan: _Scan, batch: Batch, ordered: Sorted, column: LabelColumn, out: BlockResult) -> None:
+    def _score_halves(
+        self, scan: _Scan, batch: ColumnBatch, ordered: Sorted, column: LabelColumn, out: BlockResult
+    ) -> None:
         codes = self._look_up(batch, ordered, column)
         words = self._halver.words
         for split, populations in enumerate(column.halves):
@@ -104,13 +108,13 @@ class SortingScanner(_Scoring):
                     lists = self._list(scan, batch, half.items, column, among, rankings)
                     _measure(batch, scan.work.measures, rankings, lists, scores)
 
-    def _count_and_score(self, scan: _Scan, batch: Batch, numbers: Array) -> None:
+    def _count_and_score(self, scan: _Scan, batch: ColumnBatch, numbers: Array) -> None:
         """For columns of few values, whose cells have their values' `numbers`."""
         few, table, entries, earlier = self._tables()
         ordered = self._ordering.sorter.sorted
         keys = scan.keys_of(ordered)
         rankings = self._ordering.ranker.blank(scan.values)
-        progress = self._lister.progress
+        state = self._lister.state
         for column, out in zip(scan.work.label_columns, scan.out, strict=True):
             classes, cells = column.whole
             labels = CellClasses(column.codes, classes.sizes, cells)
@@ -118,33 +122,33 @@ class SortingScanner(_Scoring):
             fill_table(batch.columns, scan.values, few.found, numbers, labels, column.membership, table)
             rank_table(batch.columns, few, table.totals, keys, rankings, scan.not_finite)
             place_bins(batch, scan.work.binning, keys, scan.n_bins, rankings)
-            list_table(batch.columns, few, table, len(classes.sizes), rankings.notes, progress, lists)
-            add_up_lists(batch.tasks, classes, rankings, progress, lists)
+            list_table(batch.columns, few, table, len(classes.sizes), rankings.notes, state, lists)
+            add_up_lists(batch.tasks, classes, rankings, state, lists)
             _describe(scan, batch, column, ordered, rankings, lists, out, 0)
 
     def _spare(self, dtype: np.dtype) -> Array:
         """An element per value, which only the sort overwrites."""
         return self._ordering.sorter.spare_items.view(dtype)
 
-    def _look_up(self, batch: Batch, ordered: Sorted, column: LabelColumn) -> Array:
+    def _look_up(self, batch: ColumnBatch, ordered: Sorted, column: LabelColumn) -> Array:
         codes = self._spare(column.codes.dtype)
         look_up_codes(batch.tasks, ordered.items, ordered.notes, column.source, codes)
         return codes
 
     def _list(
-        self, scan: _Scan, batch: Batch, codes: Array, column: LabelColumn, among: Population, rankings: Rankings
+        self, scan: _Scan, batch: ColumnBatch, codes: Array, column: LabelColumn, among: Population, rankings: Rankings
     ) -> Lists:
         return self._lister.list(batch, codes, among.classes, column.membership, rankings, scan.values.is_sparse)
 
 
-def _measure(batch: Batch, measures: Sequence[Measure], rankings: Rankings, lists: Lists, into: Array) -> None:
+def _measure(batch: ColumnBatch, measures: Sequence[Measure], rankings: Rankings, lists: Lists, into: Array) -> None:
     for measure, scores in zip(measures, into, strict=True):
         measure(batch.tasks, rankings, lists, scores)
 
 
 def _describe(
     scan: _Scan,
-    batch: Batch,
+    batch: ColumnBatch,
     column: LabelColumn,
     view: Sorted,
     rankings: Rankings,
@@ -164,11 +168,11 @@ def _describe(
 class CountingScanner(_Scoring):
     """SMI alone, without directions: it counts cells by class and bin, and needs no sort."""
 
-    def __init__(self, extent: Extent, scratch: Scratch) -> None:
+    def __init__(self, extent: Extent, scratch: ScratchMemory) -> None:
         super().__init__(extent, scratch)
         self._histogram = Histogram(scratch, extent.classes, extent.most_bins)
 
-    def _scan_batch(self, scan: _Scan, batch: Batch) -> None:
+    def _scan_batch(self, scan: _Scan, batch: ColumnBatch) -> None:
         classes = scan.work.label_columns[0].whole.classes
         tables = self._histogram.count(batch, scan.values, scan.work.payload.items, scan.n_bins, scan.not_finite)
         information_in_histogram(batch.columns, tables, scan.n_bins, classes, scan.out[0].scores[0, 0])

@@ -7,13 +7,13 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from .arrays import Array
-from .batches import Batch, Sharing, batches
+from .batches import ColumnBatch, Sharing, batches
 from .order.bins import place_bins
 from .order.few_values import may_have_few
 from .order.ranking import Ranker, Rankings, SortedKeys
 from .order.sorting import Sorted, Sorter, Values
 from .order.views import Selector
-from .scratch import Scratch
+from .scratch import ScratchMemory
 from .threads import using_threads
 from .workload import Extent
 
@@ -39,7 +39,7 @@ class Scan(Generic[Work, Out]):
 class Scanner(ABC, Generic[Work, Out]):
     """A route from values to results, with scratch memory that is allocated once."""
 
-    def __init__(self, extent: Extent, scratch: Scratch) -> None:
+    def __init__(self, extent: Extent, scratch: ScratchMemory) -> None:
         self._extent = extent
         self._capacity = scratch.capacity
 
@@ -48,7 +48,7 @@ class Scanner(ABC, Generic[Work, Out]):
         """Room for the results of so many columns."""
 
     @abstractmethod
-    def _scan_batch(self, scan: Scan[Work, Out], batch: Batch) -> None: ...
+    def _scan_batch(self, scan: Scan[Work, Out], batch: ColumnBatch) -> None: ...
 
     def scan(self, work: Work, values: Values, starts: Array, n_bins: Array, sharing: Sharing) -> list[Out] | None:
         """Column j has the values from `starts[j]` to `starts[j + 1]`. None if a scored cell is not finite."""
@@ -63,13 +63,13 @@ class Scanner(ABC, Generic[Work, Out]):
 class Ordering:
     """The scratch to sort a column, to take views of it, and to rank those."""
 
-    def __init__(self, extent: Extent, scratch: Scratch) -> None:
+    def __init__(self, extent: Extent, scratch: ScratchMemory) -> None:
         self.sorter = Sorter(scratch, extent.length, extent.key_type, extent.item_type)
         self.ranker = Ranker(scratch, extent.most_bins)
         if extent.has_views:
             self.selector = Selector(scratch, extent.key_type)
 
-    def rank(self, scan: Scan[Any, Any], batch: Batch, view: Sorted, cells: int) -> Rankings:
+    def rank(self, scan: Scan[Any, Any], batch: ColumnBatch, view: Sorted, cells: int) -> Rankings:
         """With the bins that the work asks for."""
         keys = scan.keys_of(view)
         rankings = self.ranker.rank(batch, scan.values, keys, cells, scan.not_finite)

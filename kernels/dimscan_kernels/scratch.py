@@ -22,8 +22,8 @@ def notes(**types: Any) -> np.dtype:
     )
 
 
-class Scratch:
-    """Allocates arrays for a batch of some capacity. In a `dry_run` they are empty, and only their bytes are counted."""
+class ScratchMemory:
+    """Allocates arrays for a batch of some capacity. A `dry_run` leaves them empty, and counts their bytes."""
 
     def __init__(self, capacity: Capacity, dry_run: bool = False) -> None:
         self.capacity = capacity
@@ -54,7 +54,7 @@ class Scratch:
             return self.array(dtype, count)
         return self.array(dtype, count, length + _LINE // np.dtype(dtype).itemsize + 1)
 
-    def on_demand(self, allocate: Callable[["Scratch"], Arrays]) -> Callable[[], Arrays]:
+    def on_demand(self, allocate: Callable[["ScratchMemory"], Arrays]) -> Callable[[], Arrays]:
         """For what only some values need. Its bytes always count, but it is allocated when it is first asked for."""
         if self._dry_run:
             allocate(self)

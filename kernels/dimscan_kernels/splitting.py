@@ -22,26 +22,32 @@ def deal_cells(strata: Array, seeds: Array, left: Array, owed: Array, words: Arr
     That depends on the cells before it, so this loop is not parallel.
     """
     for cell in range(len(strata)):
-        stratum, noise, word = strata[cell], _scrambled(np.uint32(cell)), np.uint32(0)
-        scale, owing = left[stratum] * 2.0**-32, owed[stratum]
+        stratum = strata[cell]
+        noise = _scrambled(np.uint32(cell))
+        word = np.uint32(0)
+        scale = left[stratum] * 2.0**-32
+        owing = owed[stratum]
         for split in range(SPLITS_PER_WORD):
             joins = (_scrambled(np.uint32(noise + seeds[split])) + 0.5) * scale < owing[split]
             owing[split] -= joins
             word = np.uint32(word | np.uint32(joins) << split)
-        left[stratum], words[cell] = left[stratum] - 1, word
+        left[stratum] = left[stratum] - 1
+        words[cell] = word
 
 
 @kernel
 def count_second(strata: Array, words: Array, counts: Array) -> None:
     for cell in range(len(strata)):
-        second, word = counts[strata[cell]], words[cell]
+        second = counts[strata[cell]]
+        word = words[cell]
         for split in range(SPLITS_PER_WORD):
             second[split] += word >> split & 1
 
 
 def deal_halves(strata: Array, count: int, seeds: Array) -> Array:
     """A word for each cell, with a bit for each of the uint32 `seeds`. Strata are numbered below `count`."""
-    left, words = np.bincount(strata, minlength=count).astype(np.float64), np.empty(len(strata), np.uint32)
+    left = np.bincount(strata, minlength=count).astype(np.float64)
+    words = np.empty(len(strata), np.uint32)
     owed = np.repeat(left[:, None] / 2, SPLITS_PER_WORD, axis=1)
     deal_cells(plain(strata), plain(seeds), left, owed, words)
     return words

@@ -7,13 +7,14 @@ from numpy.lib.stride_tricks import as_strided
 
 from .arrays import Array, read_only
 from .compiling import helper, inline, kernel, prange
-from .simd.scalars import borrowed, greatest, least, prefetch, wide
+from .simd.scalars import borrowed, greatest, item_bytes, least, prefetch, wide
 from .simd.streaming import LINE, end_streaming, stream_line
 from .threads import using_threads
 
 _ROWS_IN_CACHE = 64
 _WORTH_THREADS = 1 << 17
-_STREAMED_ROWS, _ROWS_AHEAD = 32, 80
+_STREAMED_ROWS = 32
+_ROWS_AHEAD = 80
 BEYOND_CACHE = 1 << 25  # bytes
 
 
@@ -35,7 +36,7 @@ def _rows_of(source: _Strided, piece: int, pieces: int) -> tuple[int, int]:
 @inline
 def _prefetch_share(source: _Strided, top: int, height: int, column: int, columns: int) -> None:
     """The columns of a cache line take turns to ask for later rows. The hardware does not follow wide strides."""
-    width = LINE // source.flat.itemsize
+    width = LINE // item_bytes(source.flat)
     left = column // width * width
     right = least(left + width, columns)
     for row in range(top + column - left, top + height, right - left):
@@ -59,10 +60,11 @@ def _copy_rows(source: _Strided, start: int, stop: int, decode: Array | None, to
         count = least(height, stop - top)
         for column in range(len(to)):
             if row_major:
-                for row in range(top + height, top + 2 * height, LINE // to.itemsize):
+                for row in range(top + height, top + 2 * height, LINE // item_bytes(to)):
                     prefetch(to, column * to.shape[1] + offset + row)
                 _prefetch_share(source, top + height, height, column, len(to))
-            values, copy = borrowed(source.flat)[top * row_step + column * source.column_step :], borrowed(to)[column][offset + top :]
+            values = borrowed(source.flat)[top * row_step + column * source.column_step :]
+            copy = borrowed(to)[column][offset + top :]
             if decode is not None:
                 for row in range(count):
                     copy[row] = decode[np.uint16(values[np.uint64(row * row_step)])]
@@ -84,12 +86,14 @@ def stream_rows(pieces: int, source: _Strided, to: Array, offset: int) -> None:
 
 @helper
 def _stream_rows(source: _Strided, start: int, stop: int, to: Array, offset: int) -> None:
-    line, row_step = LINE // to.itemsize, source.row_step
+    line = LINE // item_bytes(to)
+    row_step = source.row_step
     for top in range(start - line, stop, _STREAMED_ROWS):
         for column in range(len(to)):
             _prefetch_share(source, top + _ROWS_AHEAD, _STREAMED_ROWS, column, len(to))
-            values, copy = borrowed(source.flat)[column * source.column_step :], borrowed(to)[column][offset:]
-            aligned = top + -np.int64(copy.ctypes.data) % LINE // to.itemsize
+            values = borrowed(source.flat)[column * source.column_step :]
+            copy = borrowed(to)[column][offset:]
+            aligned = top + -np.int64(copy.ctypes.data) % LINE // item_bytes(to)
             for first in range(aligned, aligned + _STREAMED_ROWS, line):
                 if start <= first and first + line <= stop:
                     stream_line(values, first * row_step, row_step, copy, first)

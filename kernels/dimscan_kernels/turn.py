@@ -59,11 +59,14 @@ def _turn_lines(
         for step in range(0, 3 * _LINE, _LINE):
             prefetch(indices, later + step)
             prefetch(data, later + step)
-        entry, end = np.uint64(lines.resumes[line]), np.uint64(lines.starts[line + 1])
+        entry = np.uint64(lines.resumes[line])
+        end = np.uint64(lines.starts[line + 1])
         while entry < end and indices[entry] < stop:
             index = np.uint32(indices[entry])
             place = np.uint64(cursors[index])
-            cursors[index], to_data[place], to_lines[place] = place + np.uint64(1), data[entry], first + line
+            cursors[index] = place + np.uint64(1)
+            to_data[place] = data[entry]
+            to_lines[place] = first + line
             prefetch(to_data, place + _LINE)
             prefetch(to_lines, place + _LINE)
             entry += np.uint64(1)
@@ -75,9 +78,11 @@ class Turner:
 
     def __init__(self, data: Array, indices: Array, starts: Array, length: int, threads: int) -> None:
         """Every index must be below `length`."""
-        self._data, self._workers = read_only(data), workers_for(len(data) // 8, min(threads, len(data) // length + 1))
+        self._data = read_only(data)
+        self._workers = workers_for(len(data) // 8, min(threads, len(data) // length + 1))
         bounds = np.searchsorted(starts, np.arange(self._workers) * len(data) // self._workers)
-        starts, unordered = read_only(starts, np.int64), np.zeros(self._workers, np.bool_)
+        starts = read_only(starts, np.int64)
+        unordered = np.zeros(self._workers, np.bool_)
         self._lines = _Lines(
             read_only(indices, np.int32), starts, np.append(bounds, len(starts) - 1), starts[:-1].copy()
         )
@@ -90,8 +95,10 @@ class Turner:
 
     def turn(self, start: int, stop: int, first_line: int = 0) -> tuple[Array, Array, Array]:
         """The (data, indices, starts) of the next lines. Unless `is_canonical`, all must be taken at once."""
-        starts, bits = self.starts[start : stop + 1] - self.starts[start], self._data.view(f"i{self._data.itemsize}")
-        to_data, to_lines = np.empty(starts[-1], bits.dtype), np.empty(starts[-1], np.int32)
+        starts = self.starts[start : stop + 1] - self.starts[start]
+        bits = self._data.view(f"i{self._data.itemsize}")
+        to_data = np.empty(starts[-1], bits.dtype)
+        to_lines = np.empty(starts[-1], np.int32)
         self._cursors[:, start:stop] -= self.starts[start]
         with using_threads(self._workers):
             turn_lines(self._lines, bits, stop, first_line, self._cursors, to_data, to_lines)

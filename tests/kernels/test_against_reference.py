@@ -11,11 +11,11 @@ from sklearn.preprocessing import KBinsDiscretizer
 import dimscan
 from dimscan import metrics, reference
 from dimscan._core.metrics import METRICS
-from dimscan._engine import cpu
+from dimscan._engine import cpu, plan
 from dimscan._engine import factors as factor_engine
 from dimscan._inputs import target as targets
 from dimscan._matrices import sparse as sparse_matrices
-from dimscan_kernels import scan, workload
+from dimscan_kernels import scanner, workload
 from support import close, matches_reference, same_scores
 
 DTYPES = [
@@ -177,7 +177,7 @@ def counted(monkeypatch):
     """Every column is tried for few values. Gives the number of blocks that were."""
     tried = []
     monkeypatch.setattr(workload, "_WORTH_TABLES", 0)
-    monkeypatch.setattr(scan, "may_have_few", lambda _: tried.append(1) or True)
+    monkeypatch.setattr(scanner, "may_have_few", lambda *_: tried.append(1) or True)
     return tried
 
 
@@ -232,6 +232,22 @@ def test_rows_are_turned_a_few_columns_at_a_time(shuffled, monkeypatch):
     x, labels = dimscan.datasets.simulate(30_000, 40, 4)
     x, order = np.maximum(x - 1, 0), np.random.default_rng(0).permutation(40) if shuffled else np.arange(40)
     same_scores(dimscan.score(sparse.csr_array(x)[:, order], labels), dimscan.score(x[:, order], labels))
+
+
+@pytest.mark.parametrize("columns_each", [1, 3, 512])
+@pytest.mark.parametrize("keywords", [{}, {"split_signs": True}])
+def test_batches_of_unlike_columns(columns_each, keywords, counted, monkeypatch):
+    """Empty, short and full sparse columns, of few values and of many, lie side by side in scratch memory."""
+    monkeypatch.setattr(plan, "_BATCH_COLUMNS", columns_each)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3_000, 40)) * (rng.random((3_000, 40)) < rng.choice([0, 0.001, 0.05, 0.6, 1], 40))
+    x[:, ::2] = x[:, ::2].round()
+    labels = rng.integers(5, size=len(x))
+    one_hot = rng.random((len(x), 4)) < 0.6
+    both = dimscan.compare(sparse.csc_array(x), {"labels": labels, "0/1": one_hot}, metrics=METRICS, **keywords)
+    dimensions = np.maximum(np.stack([x, -x], axis=2), 0).reshape(len(x), -1) if keywords else x
+    matches_reference(both["X", "labels"], dimensions, labels)
+    matches_reference(both["X", "0/1"], dimensions, one_hot=one_hot)
 
 
 def factors_match_reference(found, x, factors, **keywords):

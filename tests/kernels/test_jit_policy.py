@@ -1,10 +1,12 @@
 """Each trap needs a process of its own."""
 
+import ast
 import sys
 from pathlib import Path
 
 import pytest
 
+import dimscan_kernels
 from support import FIXTURES, run_python
 
 SETUP = """
@@ -83,6 +85,90 @@ def test_first_import_in_a_child_forked_after_torch():
     assert run_python(code) == "12"
 
 
+@needs_fork
+def test_fork_while_another_thread_compiles(tmp_path):
+    code = """
+    import os, signal, threading, numpy as np
+    from numba.core import event
+    from dimscan_kernels.codes import renumber
+    def job(dtype):
+        return renumber(np.ones(10_000, dtype), 0, np.uint16([5, 6]), 1).sum()
+    compiling, forking = threading.Event(), threading.Event()
+    class Pause(event.Listener):
+        def on_start(self, _):
+            compiling.set()
+            forking.wait()
+        def on_end(self, _): pass
+    event.register("numba:compile", Pause())
+    os.register_at_fork(before=forking.set)
+    threading.Thread(target=job, args=["i8"]).start()
+    compiling.wait()
+    if os.fork() == 0:
+        signal.alarm(60)
+        print(job("i4"), flush=True)
+        os._exit(0)
+    os.wait()
+    """
+    assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "60000"
+
+
+def test_the_pool_is_started_by_the_calling_thread():
+    """TBB warns at every fork from any other thread than the one that started it."""
+    code = """
+import threading, numba
+callers = set()
+numba.get_num_threads = lambda real=numba.get_num_threads: callers.add(threading.get_ident()) or real()
+job()
+print(callers == {threading.get_ident()})
+"""
+    assert run_python(SETUP + code) == "True"
+
+
+def test_scoring_in_a_thread_that_outlives_the_main_one():
+    code = """
+import threading
+score = dimscan.score
+threading.Thread(target=lambda: threading.main_thread().join() or print(score(x, labels, n_threads=2).n_cells)).start()
+"""
+    assert run_python(SETUP + code) == "30000"
+
+
+def test_compiling_in_a_thread_that_outlives_the_main_one(tmp_path):
+    code = """
+    import threading, numpy as np
+    from dimscan_kernels.codes import renumber
+    def job():
+        threading.main_thread().join()
+        print(renumber(np.ones(10**6, "i8"), 0, np.uint16([5, 6]), 2).sum())
+    threading.Thread(target=job).start()
+    """
+    assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "6000000"
+
+
+def test_a_profile_names_each_phase():
+    code = """
+import cProfile, pstats
+job()
+with cProfile.Profile() as profile:
+    job()
+print(*pstats.Stats(profile).get_stats_profile().func_profiles)
+"""
+    names = run_python(SETUP + code, NUMBA_ENABLE_SYS_MONITORING="1").split()
+    assert {"sort_buckets", "find_ties", "list_members", "nn_alignment", "threshold_search"} <= set(names)
+
+
+def test_only_numbas_public_modules_are_imported():
+    allowed = {"numba.prange", "numba.types", "numba.extending", "numba.core.cgutils"}
+    imported = set()
+    for path in Path(dimscan_kernels.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                imported |= {module + alias.name for alias in node.names}
+    of_numba = {name for name in imported if name.startswith("numba.") and not name.startswith("numba.extending.")}
+    assert of_numba == allowed
+
+
 def test_host_thread_settings_are_left_as_found():
     code = """
 import numba
@@ -98,13 +184,14 @@ def test_with_bounds_checks():
     tests = Path(__file__).parents[1]
     chosen = [
         tests / "kernels" / "test_against_reference.py",
-        tests / "kernels" / "test_stages.py",
+        tests / "kernels" / "test_parts.py",
         tests / "evidence" / "test_tails.py",
     ]
     report = run_python(
         "import sys, pytest; sys.exit(pytest.main(['-qx', *sys.argv[1:]]))",
         *chosen,
-        timeout=600,
+        timeout=900,
         NUMBA_BOUNDSCHECK="1",
+        NUMBA_NUM_THREADS="1",  # Numba can lose an exception from a parallel loop. Columns are still run in parts.
     )
     assert " passed" in report

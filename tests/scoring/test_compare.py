@@ -1,26 +1,40 @@
+import sys
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import dimscan
 from dimscan._engine import cpu
-from dimscan_kernels.runtime.stages import Schedule
+from dimscan_kernels.measures.auroc import auroc
 from support import same_scores
 
 
-def test_overlapping_classes_share_the_read_and_the_sort(latent, monkeypatch):
-    (x, labels), stages, make = latent, [], Schedule.__init__
+def kernel_calls(call):
+    """How often each kernel ran."""
+    call()  # so that compiling is not watched
+    calls = Counter()
 
-    def record(schedule, calls, *rest):
-        stages.extend(stage.name for stage, _ in calls)
-        make(schedule, calls, *rest)
+    def count(frame, event, _):
+        if event == "call" and frame.f_code is auroc.__code__:  # the wrapper that all kernels share
+            calls[frame.f_locals["function"].__name__] += 1
 
-    monkeypatch.setattr(Schedule, "__init__", record)
-    dimscan.compare(x, {"types": labels, "high": x > 0, "low": x < -1}, chance=False)
-    assert [stages.count(name) for name in ("_copy_rows", "_sort_buckets", "bmmi")] == [1, 1, 3]
-    stages.clear()
-    dimscan.compare(x, labels, n_splits=5)
-    assert [stages.count(name) for name in ("_copy_rows", "_sort_buckets", "bmmi")] == [1, 1, 1 + 2 + 2 * 5]
+    sys.setprofile(count)
+    try:
+        call()
+    finally:
+        sys.setprofile(None)
+    return calls
+
+
+def test_overlapping_classes_share_the_read_and_the_sort(latent):
+    x, labels = latent
+    names = "copy_rows", "sort_buckets", "threshold_search"
+    calls = kernel_calls(lambda: dimscan.compare(x, {"types": labels, "high": x > 0, "low": x < -1}, chance=False))
+    assert [calls[name] for name in names] == [1, 1, 3]
+    calls = kernel_calls(lambda: dimscan.compare(x, labels, n_splits=5))
+    assert [calls[name] for name in names] == [1, 1, 1 + 2 + 2 * 5]
 
 
 def test_each_embedding_is_scanned_once(adata, monkeypatch):

@@ -22,7 +22,8 @@ _NEGLIGIBLE = -34.0  # in nats, as a share of a root
 @inline
 def _surprise(program: Program, work: Work, leaf: int) -> Lanes:
     """NaN or 0 where the value is missing."""
-    place, members = np.uint64(leaf), program.members
+    place = np.uint64(leaf)
+    members = program.members
     if members[place, 1] >= 0:
         return load(work.leaves, members[place, 1]) * (-1 / LN2)
     z = multiply_add(load(work.centred, members[place, 0]), program.shapes[place, 0], program.shapes[place, 1])
@@ -32,13 +33,17 @@ def _surprise(program: Program, work: Work, leaf: int) -> Lanes:
 @helper
 def multiply_fast(program: Program, work: Work) -> None:
     """Compute every factor and its worst surprise, and mark the rows that this route cannot take."""
-    columns, highest, worst_of_all = len(program.centres), repeat(program.peak), repeat(0.0)
+    columns = len(program.centres)
+    highest = repeat(program.peak)
+    worst_of_all = repeat(0.0)
     for j in range(columns + 1):
         if j < columns and not np.isnan(program.centres[j]):
             store(work.centred, j, load(work.evidence, j) - program.centres[j])
             continue
-        start, stop = program.leaf_starts[j], program.leaf_starts[j + 1]
-        kinds, parameters = program.kinds[start:stop], program.parameters[start:stop]
+        start = program.leaf_starts[j]
+        stop = program.leaf_starts[j + 1]
+        kinds = program.kinds[start:stop]
+        parameters = program.parameters[start:stop]
         evaluate_leaves(work.evidence[j], kinds, parameters, program.tables, work.leaves[start:])
         for leaf in range(start, stop):
             if j < columns:
@@ -46,10 +51,12 @@ def multiply_fast(program: Program, work: Work) -> None:
             else:
                 store(work.values, program.factors[leaf], load(work.leaves, leaf))
     for factor in range(len(program.derivatives)):
-        total, worst = repeat(0.0), repeat(0.0)
+        total = repeat(0.0)
+        worst = repeat(0.0)
         for leaf in range(program.member_starts[factor], program.member_starts[factor + 1]):
             surprise = _surprise(program, work, leaf)
-            total, worst = where_less(surprise, np.inf, total + surprise, total), maximum(surprise, worst)
+            total = where_less(surprise, np.inf, total + surprise, total)
+            worst = maximum(surprise, worst)
         store(work.values, factor, total * -LN2)
         store(work.flows, factor, worst * LN2)
         worst_of_all = maximum(worst * LN2, worst_of_all)
@@ -70,8 +77,10 @@ def _add_factor(program: Program, work: Work, factor: int, yes: Lanes, no: Lanes
 @inline
 def _shares(program: Program, work: Work, factor: int, whole_yes: Lanes, whole_no: Lanes) -> tuple[Lanes, Lanes]:
     """The logarithms of a factor's share in each side."""
-    values, likelihood = work.values, load(work.values, factor)
-    yes, no = load(values, program.derivatives[factor, 0]), load(values, program.derivatives[factor, 1])
+    values = work.values
+    likelihood = load(work.values, factor)
+    yes = load(values, program.derivatives[factor, 0])
+    no = load(values, program.derivatives[factor, 1])
     return yes + likelihood - whole_yes, no + likelihood - whole_no
 
 
@@ -84,33 +93,42 @@ def _floor(program: Program, correction: Correction, work: Work, whole_yes: Lane
         return floor
     top_yes = top_no = repeat(-np.inf)
     for factor in range(len(program.derivatives)):
-        (yes, no), worst = _shares(program, work, factor, whole_yes, whole_no), load(work.flows, factor)
-        top_yes, top_no = maximum(yes + worst, top_yes), maximum(no + worst, top_no)
+        yes, no = _shares(program, work, factor, whole_yes, whole_no)
+        worst = load(work.flows, factor)
+        top_yes = maximum(yes + worst, top_yes)
+        top_no = maximum(no + worst, top_no)
     return where_less(floor, minimum(top_yes, top_no), floor, np.inf)
 
 
 @helper
 def leave_out_fast(program: Program, correction: Correction, work: Work) -> None:
-    values, columns = work.values, len(program.centres)
-    root_yes, root_no = load(values, program.roots[0]), load(values, program.roots[1])
+    values = work.values
+    columns = len(program.centres)
+    root_yes = load(values, program.roots[0])
+    root_no = load(values, program.roots[1])
     # What a factor's flow is a share of. With the correction, only its share of both sides together counts.
-    whole_yes, whole_no = maximum(root_yes, LOWEST), maximum(root_no, LOWEST)
+    whole_yes = maximum(root_yes, LOWEST)
+    whole_no = maximum(root_no, LOWEST)
     if correction.n:
         whole_yes = whole_no = maximum(whole_yes, whole_no)
-    floor, needs_care = _floor(program, correction, work, whole_yes, whole_no), load(work.odds, NEEDS_CARE)
+    floor = _floor(program, correction, work, whole_yes, whole_no)
+    needs_care = load(work.odds, NEEDS_CARE)
     for row in range(2 * columns):
         store(work.sums, row, 0.0)
     for factor in range(len(program.derivatives)):
-        (yes, no), worst = _shares(program, work, factor, whole_yes, whole_no), load(work.flows, factor)
+        yes, no = _shares(program, work, factor, whole_yes, whole_no)
+        worst = load(work.flows, factor)
         reach = maximum(yes, no) + worst
         if lanes_less(floor, reach):
             needs_care = where_less(floor, reach, where_less(FAST_GAIN, worst, 1.0, needs_care), needs_care)
             # Zero in each row in which it is negligible, so that no row's result depends on its neighbours.
-            yes, no = where_less(floor, reach, exp(yes), 0.0), where_less(floor, reach, exp(no), 0.0)
+            yes = where_less(floor, reach, exp(yes), 0.0)
+            no = where_less(floor, reach, exp(no), 0.0)
             _add_factor(program, work, factor, yes, no)
     all_settled = not lanes_less(floor, np.inf)
     for j in range(columns):
-        yes, no = load(work.sums, 2 * j), load(work.sums, 2 * j + 1)
+        yes = load(work.sums, 2 * j)
+        no = load(work.sums, 2 * j + 1)
         if all_settled or program.leaf_starts[j] == program.leaf_starts[j + 1]:
             weight = repeat(0.0)
         elif correction.n:

@@ -16,13 +16,16 @@ LEAF_PARAMETERS = 4
 
 # A row takes the fast route if all its leaves' log-likelihoods lie in this range, in which subtracting one from a sum
 # of them loses no more than 1e-10, and if no leaf of a factor that matters is below -FAST_GAIN.
-FAST_LOW, FAST_HIGH, FAST_GAIN = -1e5, 60.0, 600.0
+FAST_LOW = -1e5
+FAST_HIGH = 60.0
+FAST_GAIN = 600.0
 
 # An operation on the tape is a head with these fields, and then its inputs. ADD has only the first three, and adds
 # COUNT inputs. MIX makes COUNT sums over its left and then its right inputs, whose weights begin at WEIGHTS.
 ADD, MIX = range(2)
 OPERATION, OUT, COUNT, N_LEFT, N_RIGHT, WEIGHTS = range(6)
-ADD_HEAD, MIX_HEAD = 3, 6
+ADD_HEAD = 3
+MIX_HEAD = 6
 LOG_ODDS, CORRECTED, NEEDS_CARE, HIGHEST = range(4)
 
 

@@ -49,7 +49,8 @@ def _shared_term(kind: int, x: float, a: float, b: float, c: float, tables: Arra
     if kind in (LOG_NORMAL, GAMMA):
         return math.log(x) if x > 0 else -np.inf if x == 0 and kind == GAMMA else np.nan
     if kind == HISTOGRAM:  # a bins, with edges from b
-        low, high = int(b), int(b + a)
+        low = int(b)
+        high = int(b + a)
         if not tables[low] <= x < tables[high]:
             return np.nan
         while high - low > 1:
@@ -72,11 +73,16 @@ def _shared_term(kind: int, x: float, a: float, b: float, c: float, tables: Arra
 @helper
 def evaluate_leaves(column: Array, kinds: Array, parameters: Array, tables: Array, out: Array) -> None:
     """Write each leaf's log-likelihood of a column's lanes; 0 where the value is NaN."""
-    x, shared, entries = load(column, 0), local_array(WIDTH, np.float64), local_array(WIDTH, np.uint32)
+    x = load(column, 0)
+    shared = local_array(WIDTH, np.float64)
+    entries = local_array(WIDTH, np.uint32)
     known = (wide(-1), 0.0, 0.0, 0.0)
     for leaf in range(len(kinds)):
         kind = kinds[leaf]
-        a, b, c, d = parameters[leaf, 0], parameters[leaf, 1], parameters[leaf, 2], parameters[leaf, 3]
+        a = parameters[leaf, 0]
+        b = parameters[leaf, 1]
+        c = parameters[leaf, 2]
+        d = parameters[leaf, 3]
         if kind == NORMAL:
             value = _log_normal_density(x, a, b, c)
         elif kind == LAPLACE:  # centre a, slope b, peak c
@@ -107,7 +113,8 @@ def evaluate_leaves(column: Array, kinds: Array, parameters: Array, tables: Arra
                     entries[lane] = shared[lane] if kind in (TABLE, HISTOGRAM) and shared[lane] >= 0 else 0.0
             term = load(shared, 0)
             if kind in (TABLE, HISTOGRAM):  # values from c
-                table, row = tables[np.uint64(c) :], out[leaf]
+                table = tables[np.uint64(c) :]
+                row = out[leaf]
                 for lane in range(WIDTH):
                     row[lane] = table[entries[lane]]
                 value = load(out, leaf)

@@ -19,5 +19,6 @@ def corrected(yes: Lanes, no: Lanes, correction: Correction) -> Lanes:
 def shares(yes: Lanes, no: Lanes) -> tuple[Lanes, Lanes]:
     """Numbers in proportion to the two exponentials, of which the greater is 1; both 0 if both are -inf."""
     top = maximum(maximum(yes, no), LOWEST)
-    lesser, greater = exp(minimum(yes, no) - top), where_less(LOWEST, top, 1.0, 0.0)
+    lesser = exp(minimum(yes, no) - top)
+    greater = where_less(LOWEST, top, 1.0, 0.0)
     return where_less(yes, no, lesser, greater), where_less(yes, no, greater, lesser)

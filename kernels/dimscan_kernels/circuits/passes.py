@@ -23,19 +23,24 @@ _EVERY_LANE = (1 << WIDTH) - 1
 
 @helper
 def _multiply_carefully(program: Program, work: Work) -> None:
-    values, leaves, columns = work.values, work.leaves, len(program.centres)
+    values = work.values
+    leaves = work.leaves
+    columns = len(program.centres)
     for factor in range(program.n_factors):
         store(values, factor, 0.0)
     for j in range(columns + 1):
-        start, stop = program.leaf_starts[j], program.leaf_starts[j + 1]
-        kinds, parameters = program.kinds[start:stop], program.parameters[start:stop]
+        start = program.leaf_starts[j]
+        stop = program.leaf_starts[j + 1]
+        kinds = program.kinds[start:stop]
+        parameters = program.parameters[start:stop]
         evaluate_leaves(work.evidence[j], kinds, parameters, program.tables, leaves[start:])
         # A scale shared by a column's leaves cancels. Taking it out keeps one huge term from swamping the others.
         scale = repeat(LOWEST if j < columns else 0.0)
         for leaf in range(start, stop if j < columns else start):
             scale = maximum(load(leaves, leaf), scale)
         for leaf in range(start, stop):
-            density, so_far = load(leaves, leaf) - scale, load(values, program.factors[leaf])
+            density = load(leaves, leaf) - scale
+            so_far = load(values, program.factors[leaf])
             store(leaves, leaf, density)
             store(work.before, leaf, so_far)
             store(values, program.factors[leaf], so_far + density)
@@ -45,7 +50,8 @@ def _multiply_carefully(program: Program, work: Work) -> None:
 @helper
 def _log_sum_of(terms: Array, start: int, stop: int) -> None:
     """Leaves the result in `terms[start]`."""
-    top, total = repeat(LOWEST), repeat(0.0)
+    top = repeat(LOWEST)
+    total = repeat(0.0)
     for i in range(start, stop):
         top = maximum(load(terms, i), top)
     for i in range(start, stop):
@@ -55,25 +61,33 @@ def _log_sum_of(terms: Array, start: int, stop: int) -> None:
 
 @helper
 def _leave_out_carefully(program: Program, correction: Correction, work: Work) -> None:
-    values, after, leaves, before = work.values, work.flows, work.leaves, work.before
+    values = work.values
+    after = work.flows
+    leaves = work.leaves
+    before = work.before
     for factor in range(len(program.derivatives)):
         for side in range(2):
             store(after, 2 * factor + side, load(values, program.derivatives[factor, side]))
     for j in range(len(program.centres) - 1, -1, -1):
-        start, stop = program.leaf_starts[j], program.leaf_starts[j + 1]
+        start = program.leaf_starts[j]
+        stop = program.leaf_starts[j + 1]
         weight = repeat(0.0)
         if start < stop:
             # The two rows of each leaf are not needed again, and take its terms for the two sides.
             for leaf in range(start, stop):
-                row, density, earlier = 2 * program.factors[leaf], load(leaves, leaf), load(before, leaf)
-                yes, no = load(after, row), load(after, row + 1)
+                row = 2 * program.factors[leaf]
+                density = load(leaves, leaf)
+                earlier = load(before, leaf)
+                yes = load(after, row)
+                no = load(after, row + 1)
                 store(leaves, leaf, earlier + yes)
                 store(before, leaf, earlier + no)
                 store(after, row, yes + density)
                 store(after, row + 1, no + density)
             _log_sum_of(leaves, start, stop)
             _log_sum_of(before, start, stop)
-            yes, no = load(leaves, start), load(before, start)
+            yes = load(leaves, start)
+            no = load(before, start)
             if correction.n:
                 yes, no = shares(yes, no)
                 weight = load(work.odds, CORRECTED) - corrected(yes, no, correction)
@@ -91,7 +105,8 @@ def run_block(careful: bool, leave_one_out: bool, program: Program, correction: 
     if lanes_less(0.0, load(work.odds, NEEDS_CARE)) == _EVERY_LANE:
         return
     run_tape(program.tape[: program.downward], program.weights, program.log_weights, work.values, work.inputs)
-    yes, no = load(work.values, program.roots[0]), load(work.values, program.roots[1])
+    yes = load(work.values, program.roots[0])
+    no = load(work.values, program.roots[1])
     store(work.odds, LOG_ODDS, yes - no)  # NaN where the evidence has probability zero
     yes, no = shares(yes, no)
     store(work.odds, CORRECTED, where_less(0.0, yes + no, corrected(yes, no, correction), np.nan))

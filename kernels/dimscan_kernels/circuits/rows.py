@@ -123,7 +123,9 @@ def _weigh_turns(
 
 
 def _work(program: Program, workers: int) -> Work:
-    columns, leaves, factors = len(program.centres), len(program.kinds), len(program.derivatives)
+    columns = len(program.centres)
+    leaves = len(program.kinds)
+    factors = len(program.derivatives)
     rows = {
         "evidence": columns + 1,
         "centred": columns,
@@ -137,7 +139,8 @@ def _work(program: Program, workers: int) -> Work:
     }
     rows = {name: count + _GAP * (workers > 1) for name, count in rows.items()}
     memory = np.empty(workers * sum(rows.values()) * WIDTH + _ALIGNMENT)
-    start, fields = -memory.ctypes.data % _ALIGNMENT // memory.itemsize, {}
+    start = -memory.ctypes.data % _ALIGNMENT // memory.itemsize
+    fields = {}
     for name, count in rows.items():
         fields[name] = memory[start : start + workers * count * WIDTH].reshape(workers, count, WIDTH)
         start += fields[name].size

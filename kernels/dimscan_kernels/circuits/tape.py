@@ -32,7 +32,9 @@ def _scale_inputs(values: Array, slots: Array, scaled: Array, row: int) -> None:
 @helper
 def _mix_in_logs(values: Array, out: int, left: Array, right: Array, log_weights: Array) -> None:
     """One sum, scaled by its own largest term: for when the group's largest input has next to no weight in it."""
-    top, total, width = repeat(LOWEST), repeat(0.0), greatest(len(right), 1)
+    top = repeat(LOWEST)
+    total = repeat(0.0)
+    width = greatest(len(right), 1)
     for summing in range(2):
         for i in range(len(left) * width):
             term = load(values, left[i // width]) + log_weights[i]
@@ -55,16 +57,19 @@ def _mix(
             store(values, out + o, load(values, left[0]) + log_weights[o])
         return
     _scale_inputs(values, left, scaled, 0)
-    scale, second = load(scaled, 0), len(left) + 1
+    scale = load(scaled, 0)
+    second = len(left) + 1
     if len(right):
         _scale_inputs(values, right, scaled, second)
         scale = scale + load(scaled, second)
     size = len(left) * greatest(len(right), 1)
     for o in range(n_out):
-        total, sum_weights = repeat(0.0), weights[o * size :]
+        total = repeat(0.0)
+        sum_weights = weights[o * size :]
         if len(right):
             for a in range(len(left)):
-                inner, row = repeat(0.0), sum_weights[a * len(right) :]
+                inner = repeat(0.0)
+                row = sum_weights[a * len(right) :]
                 for b in range(len(right)):
                     inner = multiply_add(load(scaled, second + 1 + b), row[b], inner)
                 total = multiply_add(inner, load(scaled, 1 + a), total)
@@ -88,7 +93,9 @@ def run_tape(tape: Array, weights: Array, log_weights: Array, values: Array, sca
             store(values, tape[OUT], total)
             tape = tape[ADD_HEAD + tape[COUNT] :]
         else:
-            middle, first = MIX_HEAD + tape[N_LEFT], tape[WEIGHTS]
-            left, right = tape[MIX_HEAD:middle], tape[middle : middle + tape[N_RIGHT]]
+            middle = MIX_HEAD + tape[N_LEFT]
+            first = tape[WEIGHTS]
+            left = tape[MIX_HEAD:middle]
+            right = tape[middle : middle + tape[N_RIGHT]]
             _mix(values, tape[OUT], tape[COUNT], left, right, weights[first:], log_weights[first:], scaled)
             tape = tape[middle + len(right) :]

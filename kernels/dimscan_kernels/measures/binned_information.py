@@ -32,15 +32,22 @@ def _entropy_left(inside: Array, outside: Array, bins: int) -> float:
 
 @inline
 def _information(members: Members, ranking: Ranking) -> float:
-    inside, outside = local_array(MOST_BINS, np.float64), local_array(MOST_BINS, np.float64)
-    left, start, before, index = 0.0, 0, 0, 0
+    inside = local_array(MOST_BINS, np.float64)
+    outside = local_array(MOST_BINS, np.float64)
+    left = 0.0
+    start = 0
+    before = 0
+    index = 0
     while start < ranking.cells:
         batch = 0
         while start < ranking.cells and batch < MOST_BINS:
             end = ranking.bin_ends[index + batch]
             through = members_below(end, members, ranking)
-            inside[batch], outside[batch] = through - before, end - start - (through - before)
-            start, before, batch = end, through, batch + 1
+            inside[batch] = through - before
+            outside[batch] = end - start - (through - before)
+            start = end
+            before = through
+            batch = batch + 1
         left += _entropy_left(inside, outside, batch)
         index += batch
     return explained(left, members.entropy) if index > 1 else 0.0

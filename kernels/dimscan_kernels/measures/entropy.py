@@ -17,7 +17,8 @@ def mixing(members: Array, others: Array, count: int) -> None:
     for i in range(count, rows * WIDTH):
         members[i] = others[i] = 0.0
     for row in range(rows):
-        inside, outside = load(members, row), load(others, row)
+        inside = load(members, row)
+        outside = load(others, row)
         total = maximum(inside + outside, 1.0)
         left = inside * log_ratio(total, maximum(inside, 1.0)) + outside * log_ratio(total, maximum(outside, 1.0))
         store(members, row, left)

@@ -21,14 +21,18 @@ def nn_alignment(tasks: Array, rankings: Rankings, lists: Lists, scores: Array) 
 @inline
 def _share(members: Members, index: int, ranking: Ranking) -> float:
     """The class's share of the tie group of one of its entries."""
-    entries, entry = members.entries, members.entries[index]
-    first, last = count_below(entries, np.int64(entry)), run_end(entries, index)
+    entries = members.entries
+    entry = members.entries[index]
+    first = count_below(entries, np.int64(entry))
+    last = run_end(entries, index)
     return (listed_before(last, members) - listed_before(first, members)) / (end_of(entry, ranking) - start_of(entry))
 
 
 @inline
 def _alignment(members: Members, ranking: Ranking) -> float:
-    entries, size, place = members.entries, members.size, members.before_unlisted
+    entries = members.entries
+    size = members.size
+    place = members.before_unlisted
     if size == 1 or ranking.spread == 0:
         return np.nan if size == 1 else 0.0
     untied = np.uint32(0)

@@ -14,7 +14,8 @@ from ..simd.scalars import bit_length, greatest, least, local_array
 from ..tally.members import Members, start_of
 
 MOST_SURVIVORS = 48
-_LONG_LIST, _WORTH_SCREENING = 1 << 14, 60
+_LONG_LIST = 1 << 14
+_WORTH_SCREENING = 60
 _STRETCH = 1024
 _BOTH_SIDES = 2 * _STRETCH
 _MARGIN = 1e-4  # far above the rounding of d, which is a difference of counts
@@ -33,8 +34,12 @@ def _bound(held: Lanes, others: Lanes, size: int, cells: int, rising: float, fal
     """
     side = held + others
     expected = side * (size / cells)
-    d, expected_others = held - expected, side - expected
-    beyond, beyond_others, up, down = size - expected, (cells - size) - expected_others, d * rising, d * falling
+    d = held - expected
+    expected_others = side - expected
+    beyond = size - expected
+    beyond_others = (cells - size) - expected_others
+    up = d * rising
+    down = d * falling
     bound = d * d * _sum_of_inverses(expected + up, expected_others - down, beyond - down, beyond_others + up)
     return where_less(_MARGIN**2, d, bound, 0.0)
 
@@ -53,7 +58,8 @@ def _upper(held: Lanes, others: Lanes, size: int, cells: int) -> Lanes:
 def may_reach(information: float, held: int, others: int, share: float, cells: int) -> bool:
     """The upper bound without a division: chi-squared over two, widened as for the count that falls most."""
     side = np.float64(held + others)
-    beyond, d = cells - side, held - side * share + _MARGIN
+    beyond = cells - side
+    d = held - side * share + _MARGIN
     smallest = least(side * (1 - share), beyond * share)
     scale = 2 * (1 - _MARGIN) * share * (1 - share) * side * beyond
     return (smallest <= d) | (d * d * cells * smallest >= information * scale * (smallest - 0.5 * d))  # type: ignore[no-any-return]
@@ -62,21 +68,26 @@ def may_reach(information: float, held: int, others: int, share: float, cells: i
 @inline
 def is_worth_screening(members: Members, cells: int) -> bool:
     """The bounds are looser the further a class is from chance, while the branch and bound gets quicker."""
-    count, lead = len(members.entries), abs(members.rank_excess) / (members.size * (cells - members.size))
+    count = len(members.entries)
+    lead = abs(members.rank_excess) / (members.size * (cells - members.size))
     return (len(members.earlier) == 0) & (count <= _LONG_LIST) & (count * lead * lead <= _WORTH_SCREENING)
 
 
 @helper
 def _bound_stretch(members: Members, first: int, count: int, cells: int, uppers: Array) -> float:
     """Fill in rows of upper bounds, for cuts after and before some members in turn. Returns what the best reaches."""
-    entries, size, rows = members.entries[first : first + count + 1], members.size, (count + WIDTH - 1) // WIDTH
-    below, others = local_array(_STRETCH, np.float64), local_array(_STRETCH, np.float64)
+    entries = members.entries[first : first + count + 1]
+    size = members.size
+    rows = (count + WIDTH - 1) // WIDTH
+    below = local_array(_STRETCH, np.float64)
+    others = local_array(_STRETCH, np.float64)
     tied = local_array(_STRETCH, np.float64)  # at most this many more others lie in the member's tie group
     for array in (below, others, tied):
         store(array, rows - 1, np.nan)
     for i in range(count):
         earlier = np.int32(first + i + (members.unlisted if first + i >= members.before_unlisted else 0))
-        below[i], others[i] = earlier, np.int32(start_of(entries[i]) - earlier)
+        below[i] = earlier
+        others[i] = np.int32(start_of(entries[i]) - earlier)
     tied[count - 1] = cells * (entries[count - 1] & 1)
     for i in range(len(entries) - 1):  # a group ends no later than the next one starts
         gap = np.int32(start_of(entries[i + 1]) - start_of(entries[i]) - 1)
@@ -84,10 +95,12 @@ def _bound_stretch(members: Members, first: int, count: int, cells: int, uppers:
     assured = repeat(0.0)
     for row in range(rows):
         # For a tied member these overstate the cut after its group, and understate the one before it.
-        held, passed = load(below, row), load(others, row)
+        held = load(below, row)
+        passed = load(others, row)
         surely = _lower(held + 1.0, minimum(passed + load(tied, row), 1.0 * (cells - size)), size, cells)
         passed = maximum(passed, 0.0)
-        above, others_above = size - held, (cells - size) - passed
+        above = size - held
+        others_above = (cells - size) - passed
         assured = maximum(maximum(surely, _lower(above, others_above, size, cells)), assured)
         store(uppers, 2 * row, _upper(held + 1.0, passed, size, cells))
         store(uppers, 2 * row + 1, _upper(above, others_above, size, cells))
@@ -104,23 +117,32 @@ def screen(members: Members, cells: int, survivors: Array) -> int:
 
     Returns their number, or -1 if there are too many.
     """
-    uppers, reaches = local_array(_BOTH_SIDES, np.float64), local_array(MOST_SURVIVORS, np.float64)
-    entries, needed, count = members.entries, _MARGIN, 0
+    uppers = local_array(_BOTH_SIDES, np.float64)
+    reaches = local_array(MOST_SURVIVORS, np.float64)
+    entries = members.entries
+    needed = _MARGIN
+    count = 0
     for first in range(0, len(entries), _STRETCH):
         length = least(len(entries) - first, _STRETCH)
         needed = greatest(_bound_stretch(members, first, length, cells, uppers) * (1 - _MARGIN), needed)
-        earlier, count = count, 0
+        earlier = count
+        count = 0
         for i in range(earlier):
-            survivors[count], reaches[count], count = survivors[i], reaches[i], count + (reaches[i] > needed)
+            survivors[count] = survivors[i]
+            reaches[count] = reaches[i]
+            count += reaches[i] > needed
         for row in range(2 * ((length + WIDTH - 1) // WIDTH)):
             found = lanes_less(needed, load(uppers, row))
             while found:
-                lane, found = bit_length(found & -found) - 1, found & (found - 1)
+                lane = bit_length(found & -found) - 1
+                found = found & (found - 1)
                 i = first + (row >> 1) * WIDTH + lane
                 beside = i - 1 if row & 1 else i + 1
                 if 0 <= beside < len(entries) and entries[beside] == entries[i]:
                     continue
                 if count == MOST_SURVIVORS:
                     return -1
-                survivors[count], reaches[count], count = ~i if row & 1 else i, uppers[row * WIDTH + lane], count + 1
+                survivors[count] = ~i if row & 1 else i
+                reaches[count] = uppers[row * WIDTH + lane]
+                count = count + 1
     return count if needed > _MARGIN else -1

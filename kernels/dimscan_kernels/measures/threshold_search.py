@@ -64,38 +64,57 @@ def _best_cut(members: Members, ranking: Ranking) -> tuple[float, int]:
     """Its score, and the number of cells below it."""
     if ranking.spread == 0:
         return 0.0, 0
-    entries, size, whole, cells = members.entries, members.size, members.entropy, ranking.cells
-    unlisted, before_unlisted = members.unlisted, members.before_unlisted
-    rest, share = cells - size, size / cells
-    inside, outside = local_array(_SIDES, np.float64), local_array(_SIDES, np.float64)
+    entries = members.entries
+    size = members.size
+    whole = members.entropy
+    cells = ranking.cells
+    unlisted = members.unlisted
+    before_unlisted = members.before_unlisted
+    rest = cells - size
+    share = size / cells
+    inside = local_array(_SIDES, np.float64)
+    outside = local_array(_SIDES, np.float64)
     # A stretch is (low, high) for cuts with the excess below them, and (high, low) for those with it above.
-    firsts, seconds, cuts = local_array(_BATCH, np.int32), local_array(_BATCH, np.int32), local_array(_BATCH, np.int64)
-    pending_firsts, pending_seconds = local_array(_PENDING, np.int32), local_array(_PENDING, np.int32)
+    firsts = local_array(_BATCH, np.int32)
+    seconds = local_array(_BATCH, np.int32)
+    cuts = local_array(_BATCH, np.int64)
+    pending_firsts = local_array(_PENDING, np.int32)
+    pending_seconds = local_array(_PENDING, np.int32)
     pending_bounds = local_array(_PENDING, np.float64)
-    slack, best, cut, pending, batch = _EQUAL * whole, np.inf, cells, 0, 0
+    slack = _EQUAL * whole
+    best = np.inf
+    cut = cells
+    pending = 0
+    batch = 0
     screened = screen(members, cells, cuts) if is_worth_screening(members, cells) else -1
     for i in range(4 if screened < 0 else screened):
         if screened < 0:
-            mirrored, (low, stop) = i & 1 == 1, (0, before_unlisted) if i < 2 else (before_unlisted, len(entries))
+            mirrored = i & 1 == 1
+            low, stop = (0, before_unlisted) if i < 2 else (before_unlisted, len(entries))
         else:
-            mirrored, low = cuts[i] < 0, ~cuts[i] if cuts[i] < 0 else cuts[i]
+            mirrored = cuts[i] < 0
+            low = ~cuts[i] if cuts[i] < 0 else cuts[i]
             stop = low + 1
         pending_firsts[i], pending_seconds[i] = (stop, low) if mirrored else (low, stop)
-        pending_bounds[i], pending = 0.0, i + 1
+        pending_bounds[i] = 0.0
+        pending = i + 1
     if unlisted:
         below = listed_before(before_unlisted, members) + unlisted
         above = size - below + unlisted
         _put(inside, outside, 0, below, ranking.unlisted_end - below, 0, size, rest)
         _put(inside, outside, 1, above, cells - ranking.unlisted_start - above, 0, size, rest)
         firsts[0] = seconds[0] = firsts[1] = seconds[1] = 0
-        cuts[0], cuts[1], batch = ranking.unlisted_end, ranking.unlisted_start, 2
+        cuts[0] = ranking.unlisted_end
+        cuts[1] = ranking.unlisted_start
+        batch = 2
     while pending:
         to_beat = whole - best - 4 * slack
         while pending and batch + _BRANCHES <= _BATCH:
             pending -= 1
             if pending_bounds[pending] > best + slack:
                 continue
-            low, stop = wide(pending_firsts[pending]), wide(pending_seconds[pending])
+            low = wide(pending_firsts[pending])
+            stop = wide(pending_seconds[pending])
             mirrored = low > stop
             low, stop = (stop, low) if mirrored else (low, stop)
             step = (stop - low + _BRANCHES - 1) // _BRANCHES
@@ -104,17 +123,28 @@ def _best_cut(members: Members, ranking: Ranking) -> tuple[float, int]:
                 high = low + step if low + step < stop else stop
                 if high < stop and entries[np.uint64(high)] == entries[np.uint64(high - 1)]:
                     high = _split_point(entries, low, high, stop)
-                lowest, highest = entries[np.uint64(low)], entries[np.uint64(high - 1)]
+                lowest = entries[np.uint64(low)]
+                highest = entries[np.uint64(high - 1)]
                 end = end_of(highest, ranking)
-                below, up_to = listed_before(low, members) + passed, listed_before(high, members) + passed
-                before, through = start_of(lowest) - below, end - up_to  # others
+                below = listed_before(low, members) + passed
+                up_to = listed_before(high, members) + passed
+                before = start_of(lowest) - below
+                through = end - up_to  # others
                 inner = high if lowest != highest else low  # one tie group has no cuts inside it
                 if mirrored:
-                    held, at_cut, at_corner = size - below, rest - before, rest - through
-                    firsts[batch], seconds[batch], cuts[batch] = inner, low, start_of(lowest)
+                    held = size - below
+                    at_cut = rest - before
+                    at_corner = rest - through
+                    firsts[batch] = inner
+                    seconds[batch] = low
+                    cuts[batch] = start_of(lowest)
                 else:
-                    held, at_cut, at_corner = up_to, through, before
-                    firsts[batch], seconds[batch], cuts[batch] = low, inner, end
+                    held = up_to
+                    at_cut = through
+                    at_corner = before
+                    firsts[batch] = low
+                    seconds[batch] = inner
+                    cuts[batch] = end
                 _put(inside, outside, batch, held, at_cut, at_corner, size, rest)
                 # Not if the whole stretch is on the diagonal's other side, or plainly too near it.
                 batch += (held * rest >= at_corner * size) & may_reach(to_beat, held, at_corner, share, cells)
@@ -123,7 +153,8 @@ def _best_cut(members: Members, ranking: Ranking) -> tuple[float, int]:
         for slot in range(batch):
             left = inside[4 * slot] + inside[4 * slot + 1]
             if left <= best + slack and 0 < cuts[slot] < cells and (left < best - slack or cuts[slot] < cut):
-                best, cut = left, cuts[slot]
+                best = left
+                cut = cuts[slot]
         for slot in range(batch):
             bound = inside[4 * slot + 2] + inside[4 * slot + 3]
             pending_firsts[pending] = firsts[slot]

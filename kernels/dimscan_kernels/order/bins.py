@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..batches import Batch, Task
+from ..batches import ColumnBatch, Task
 from ..compiling import helper, inline, kernel, prange
 from ..simd.scalars import greatest
 from .keys import FLOAT32, bits_of, value_of
@@ -20,7 +20,8 @@ def uniform_edge(low: float, high: float, index: int, n_bins: int, kind: int) ->
     if kind == FLOAT32:
         width = np.float32(high) - np.float32(low)
         if math.isfinite(width):
-            count, i = np.float32(n_bins), np.float32(index)
+            count = np.float32(n_bins)
+            i = np.float32(index)
             step = width / count
             return np.float64((i * step if step else i / count * width) + np.float32(low))
     scale = 1.0 if math.isfinite(high - low) else 2.0  # halving is exact at sizes that overflow
@@ -45,7 +46,7 @@ def _add_bin(ranking: Ranking, filled: int, end: int) -> int:
     return filled
 
 
-def place_bins(batch: Batch, binning: str | None, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> None:
+def place_bins(batch: ColumnBatch, binning: str | None, keys: SortedKeys, n_bins: Array, rankings: Rankings) -> None:
     if binning == "uniform":
         place_uniform_bins(batch.columns, keys, n_bins, rankings)
     elif binning:

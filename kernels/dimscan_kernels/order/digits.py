@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..compiling import helper
 from ..simd.dealing import deal
-from ..simd.scalars import greatest, least, local_array, prefetch
+from ..simd.scalars import greatest, item_bytes, least, local_array, prefetch
 from ..simd.windows import shift_left, shift_right
 from .keys import SIGNED, encode
 
@@ -31,7 +31,8 @@ class Digit(NamedTuple):
 @helper
 def _read_digits(keys: Array, digit: Digit, out: Array) -> None:
     narrow = keys.dtype.type
-    low, high = narrow(digit.low), narrow(digit.high)
+    low = narrow(digit.low)
+    high = narrow(digit.high)
     for i in range(len(keys)):
         out[i] = shift_right(narrow(least(greatest(keys[i], low), high) - low), digit.shift) & digit.mask
 
@@ -48,7 +49,8 @@ def count_digits(keys: Array, kind: int, digit: Digit, counts: Array) -> None:
             encode(block, kind)
         _read_digits(block, digit, digits)
         # This loop does not wait for memory, so it fetches what comes next: the column's or the next bucket's keys.
-        ahead, whole = start + least(len(keys), _AHEAD), len(block) & -8
+        ahead = start + least(len(keys), _AHEAD)
+        whole = len(block) & -8
         for first in range(0, whole, 8):
             prefetch(keys, ahead + first)
             for i in range(8):
@@ -69,15 +71,18 @@ def scatter(
     to_items: Array,
 ) -> None:
     """Move each key and its item to its bucket's cursor, as one word if `item_bits` is not 0."""
-    digits, words = local_array(_BLOCK, np.uint32), local_array(_BLOCK, keys.dtype)
+    digits = local_array(_BLOCK, np.uint32)
+    words = local_array(_BLOCK, keys.dtype)
     for start in range(0, len(keys), _BLOCK):
-        block, block_items = keys[start : start + _BLOCK], items[start : start + _BLOCK]
-        block_digits, ahead = digits[: len(block)], keys[start + _BLOCK :]
+        block = keys[start : start + _BLOCK]
+        block_items = items[start : start + _BLOCK]
+        block_digits = digits[: len(block)]
+        ahead = keys[start + _BLOCK :]
         _read_digits(block, digit, block_digits)
         if item_bits:
             for i in range(len(block)):
                 words[i] = shift_left(block[i], item_bits) | block_items[i]
-            for i in range(0, _BLOCK, 64 // items.itemsize):
+            for i in range(0, _BLOCK, 64 // item_bytes(items)):
                 prefetch(items, start + _BLOCK + i)
             deal(block_digits, bucket_of, cursors, (words,), (to_keys,), ahead)
         else:
@@ -103,6 +108,8 @@ def scatter_in_cache(
 @helper
 def unpack(words: Array, item_bits: int, region: int, items: Array) -> None:
     """Turn words back into keys and items. `region` is a key with the leading bits that packing pushed out."""
-    kept, item_mask = (1 << (8 * words.itemsize - 1 - item_bits)) - 1, (1 << item_bits) - 1
+    kept = (1 << (8 * words.itemsize - 1 - item_bits)) - 1
+    item_mask = (1 << item_bits) - 1
     for i in range(len(words)):
-        items[i], words[i] = words[i] & item_mask, shift_right(words[i], item_bits) & kept | region & ~kept
+        items[i] = words[i] & item_mask
+        words[i] = shift_right(words[i], item_bits) & kept | region & ~kept

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..batches import Batch, Capacity, Task
+from ..batches import Capacity, ColumnBatch, Task
 from ..compiling import helper, kernel, prange
-from ..scratch import Scratch, notes
-from ..simd.scalars import bit_length, greatest, least, local_array, prefetch
+from ..scratch import ScratchMemory, notes
+from ..simd.scalars import bit_length, greatest, item_bytes, least, local_array, prefetch
 from .keys import key_of, key_of_count, read_bits
 from .sorting import Values, bits_in
 
@@ -17,7 +17,8 @@ _MOST_COUNTS = 1 << 18  # in a table of value by class: 1 MB, however many class
 _SPARSENESS = 3  # bits: the hash table has eight places or more for each value, so that few collide
 _PLACES = (_MOST_VALUES + 1) << _SPARSENESS
 _GOLDEN = 0x9E3779B97F4A7C15
-_BLOCK, _SAMPLE = 1024, 1024
+_BLOCK = 1024
+_SAMPLE = 1024
 _ALWAYS_FEW = 16
 # A column has room for `most` values, from `first` on. `count` is how many it has, or 0 if they are too many.
 _FOUND = notes(first=np.int64, most=np.int64, count=np.int64)
@@ -37,7 +38,7 @@ class FewValues(NamedTuple):
         return min(by_length, capacity.columns * _ALWAYS_FEW + capacity.values // _cost(classes))
 
     @classmethod
-    def of(cls, scratch: Scratch, room: int) -> "FewValues":
+    def of(cls, scratch: ScratchMemory, room: int) -> "FewValues":
         return cls(scratch.per_column(_FOUND), scratch.array(np.int64, room), scratch.array(np.uint16, room))
 
 
@@ -52,7 +53,7 @@ def _most_values(lengths: Array | int, classes: int) -> Array:
     return np.asarray(np.minimum(worth, min(_MOST_COUNTS // (classes + 1), _MOST_VALUES)))
 
 
-def find_few_values(batch: Batch, values: Values, classes: int, few: FewValues, numbers: Array) -> Array:
+def find_few_values(batch: ColumnBatch, values: Values, classes: int, few: FewValues, numbers: Array) -> Array:
     """Give each cell its value's number. Returns for each slot whether its column had few enough values for that."""
     slots = batch.columns["slot"]
     most = _most_values(batch.columns["length"], classes)
@@ -74,13 +75,17 @@ def may_have_few(bits: Array, starts: Array) -> bool:
 @helper
 def _number_counts(bits: Array, kind: int, most: int, keys: Array, numbers: Array) -> int:
     """Counts below `most` are their own numbers. Returns one more than the greatest, or 0 for any other values."""
-    largest, limit = np.int32(0), np.float64(most - 1)
+    largest = np.int32(0)
+    limit = np.float64(most - 1)
     for start in range(0, len(bits), _BLOCK):
-        cells, out, differs = bits[start : start + _BLOCK], numbers[start:], False
+        cells = bits[start : start + _BLOCK]
+        out = numbers[start:]
+        differs = False
         for i in range(len(cells)):
             value = read_bits(cells[i], kind)
             number = np.int32(least(greatest(value, 0.0), limit))
-            out[i], largest = number, greatest(number, largest)
+            out[i] = number
+            largest = greatest(number, largest)
             differs |= number != value
         if differs:
             return 0
@@ -92,17 +97,21 @@ def _number_counts(bits: Array, kind: int, most: int, keys: Array, numbers: Arra
 @helper
 def _number_by_hash(bits: Array, kind: int, most: int, keys: Array, numbers: Array) -> int:
     """Returns how many values there are, or 0 as soon as they are more than `most`."""
-    places, block = local_array(_PLACES, np.uint16), local_array(_BLOCK, np.int64)
+    places = local_array(_PLACES, np.uint16)
+    block = local_array(_BLOCK, np.int64)
     width = bit_length(most) + _SPARSENESS
-    shift, last, count = np.uint64(64 - width), np.uint64((1 << width) - 1), 1
+    shift = np.uint64(64 - width)
+    last = np.uint64((1 << width) - 1)
+    count = 1
     for place in range(1 << width):
         places[place] = 0
     keys[0] = key_of(np.int64(0), kind)
     for start in range(0, len(bits), _BLOCK):
-        cells, out = bits[start : start + _BLOCK], numbers[start:]
+        cells = bits[start : start + _BLOCK]
+        out = numbers[start:]
         for i in range(len(cells)):
             block[i] = key_of(np.int64(cells[i]), kind)
-        for i in range(0, _BLOCK, 64 // bits.itemsize):
+        for i in range(0, _BLOCK, 64 // item_bytes(bits)):
             prefetch(bits, start + _BLOCK + i)
         for i in range(len(cells)):
             key = block[i]
@@ -112,7 +121,9 @@ def _number_by_hash(bits: Array, kind: int, most: int, keys: Array, numbers: Arr
                 if number:
                     at = at + np.uint64(1) & last
                 elif count < most:
-                    places[at], keys[count], count = count, key, count + 1
+                    places[at] = count
+                    keys[count] = key
+                    count = count + 1
                 else:
                     return 0
                 number = places[at]
@@ -129,9 +140,11 @@ def _order(keys: Array, order: Array) -> None:
     while gap > 1:
         gap = 5 * gap // 11 if gap > 4 else 1
         for i in range(gap, len(order)):
-            number, j = order[i], i
+            number = order[i]
+            j = i
             while j >= gap and keys[order[j - gap]] > keys[number]:
-                order[j], j = order[j - gap], j - gap
+                order[j] = order[j - gap]
+                j = j - gap
             order[j] = number
 
 

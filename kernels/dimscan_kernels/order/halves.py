@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..batches import Batch, Task
+from ..batches import ColumnBatch, Task
 from ..compiling import helper, inline, kernel, prange
-from ..scratch import Scratch, notes
+from ..scratch import ScratchMemory, notes
 from ..simd.scalars import largest_of, least, local_array, wide
 from ..simd.windows import WINDOW, shift_right, sums_before
 from .sorting import SORTED_NOTES, Sorted
@@ -17,7 +17,8 @@ SPLITS_PER_WORD = 32
 _BLOCK = 512
 _ROOM = _BLOCK + WINDOW
 _SHIFT = 16  # one running sum counts both halves of a block: the first in its low bits, the second in its high
-_FIRST_STEP, _SECOND_STEP = 1, 1 << _SHIFT
+_FIRST_STEP = 1
+_SECOND_STEP = 1 << _SHIFT
 _COUNTS = notes(first=np.int64, second=np.int64)
 
 
@@ -31,7 +32,7 @@ class Split(NamedTuple):
 
 
 class Halver:
-    def __init__(self, scratch: Scratch, key_type: np.dtype, code_type: np.dtype) -> None:
+    def __init__(self, scratch: ScratchMemory, key_type: np.dtype, code_type: np.dtype) -> None:
         self.words = scratch.per_value(np.uint32)
         # The first halves and then the second, end to end, so that one number is a cell's place in either.
         self._keys = scratch.array(key_type, 2 * scratch.padded_values)
@@ -39,7 +40,7 @@ class Halver:
         self._notes = scratch.array(SORTED_NOTES, 2, scratch.capacity.columns)
         self._counts = scratch.per_task(_COUNTS)
 
-    def halve(self, batch: Batch, ordered: Sorted, split: Split) -> list[Sorted]:
+    def halve(self, batch: ColumnBatch, ordered: Sorted, split: Split) -> list[Sorted]:
         both = Sorted(self._keys, self._codes.view(split.codes.dtype), self._notes)
         if batch.is_shared:
             count_halves(batch.tasks, ordered.keys, ordered.notes, split, self._counts)

@@ -12,7 +12,8 @@ from ..simd.windows import WINDOW, count_less
 # How a key's bits are read.
 SIGNED, UNSIGNED, FLOAT32, FLOAT64 = range(4)
 KINDS = {"int32": SIGNED, "int64": SIGNED, "uint64": UNSIGNED, "float32": FLOAT32, "float64": FLOAT64}
-MIN32, MIN64 = -(2**31), -(2**63)
+MIN32 = -(2**31)
+MIN64 = -(2**63)
 
 
 @inline
@@ -69,7 +70,9 @@ def key_of_count(count: int, kind: int) -> int:
 @inline
 def count_below(ordered: Array, bound: Any) -> int:
     """How many elements of an ascending array are less than `bound`."""
-    low, size, is_long = 0, len(ordered), len(ordered) >= WINDOW
+    low = 0
+    size = len(ordered)
+    is_long = len(ordered) >= WINDOW
     while size > (WINDOW if is_long else 1):
         half = size >> 1
         low += half * (ordered[np.uint64(low + half - 1)] < bound)
@@ -83,7 +86,8 @@ def count_below(ordered: Array, bound: Any) -> int:
 @inline
 def run_end(ordered: Array, index: int) -> int:
     """One past the last element that equals `ordered[index]`, in time logarithmic in the run's length."""
-    value, step = ordered[index], 1
+    value = ordered[index]
+    step = 1
     while index + step < len(ordered) and ordered[index + step] == value:
         index += step
         step *= 2

@@ -15,7 +15,8 @@ _MOST_BUCKETS = 2 * _TARGET_BUCKETS + _REGIONS + 4
 _LARGEST_GRID = 1 << 16
 _VALUES_PER_CELL = 8
 _SAMPLES = 256
-_FEW_SAMPLES, _SHORT_STRIDE = 32, 16  # a short column is not worth as many
+_FEW_SAMPLES = 32
+_SHORT_STRIDE = 16  # a short column is not worth as many
 _SAMPLE_ROOM = 2 * _SAMPLES
 _SKIP = 32
 
@@ -35,11 +36,17 @@ def survey(bits: Array, kind: int, only_zero: bool) -> tuple[Digit, int, bool]:
 
     Also the key that may be the commonest, which is zero's if `only_zero`, and whether it abounds.
     """
-    low, high, common, lead, size = ~MIN64, MIN64, key_of(np.int64(0), kind), 0, 0
+    low = ~MIN64
+    high = MIN64
+    common = key_of(np.int64(0), kind)
+    lead = 0
+    size = 0
     sample = local_array(_SAMPLE_ROOM, np.int64)
     for i in range(0, len(bits), greatest(len(bits) // _SAMPLES, least(len(bits) // _FEW_SAMPLES, _SHORT_STRIDE)) | 1):
         key = sample[size] = key_of(np.int64(bits[i]), kind)
-        low, high, size = least(low, key), greatest(high, key), size + 1
+        low = least(low, key)
+        high = greatest(high, key)
+        size = size + 1
         if not only_zero:  # a majority vote, in which a match counts double so that a third can win
             common = key if lead == 0 else common
             lead += 2 if key == common else -1
@@ -47,7 +54,8 @@ def survey(bits: Array, kind: int, only_zero: bool) -> tuple[Digit, int, bool]:
     for i in range(size):
         matches += sample[i] == common
     cell_bits = bit_length(least(greatest(len(bits) // _VALUES_PER_CELL, _SKIP), _LARGEST_GRID)) - 1
-    cells, half = 1 << cell_bits, (high >> 1) - (low >> 1)
+    cells = 1 << cell_bits
+    half = (high >> 1) - (low >> 1)
     # The sample sits in the middle with a margin, and the grid within the range of the keys' type.
     shift = least(greatest(bit_length(half + (half >> 3)) + 1 - cell_bits, 0), 8 * bits.itemsize - cell_bits)
     lowest = ~np.int64(largest_of(bits)) >> shift
@@ -58,7 +66,8 @@ def survey(bits: Array, kind: int, only_zero: bool) -> tuple[Digit, int, bool]:
 
 @helper
 def _count_between(histograms: Array, part: int, first: int, last: int) -> int:
-    counts, total = histograms[part, first:last], 0
+    counts = histograms[part, first:last]
+    total = 0
     for i in range(len(counts)):
         total += counts[i]
     return total
@@ -79,11 +88,17 @@ def plan_buckets(
 
     Returns whether each bucket's keys differ in their lowest `free_bits` alone; `regions` then has one key of each.
     """
-    target, parts = greatest(_BUCKET_SIZE, size // _TARGET_BUCKETS + 1), len(histograms)
+    target = greatest(_BUCKET_SIZE, size // _TARGET_BUCKETS + 1)
+    parts = len(histograms)
     spare_regions = _REGIONS if free_bits >= grid.shift else -1
-    bucket, held, first, placed, cell = 0, 0, 0, 0, 0
+    bucket = 0
+    held = 0
+    first = 0
+    placed = 0
+    cell = 0
     while True:
-        count, done = 0, cell > grid.mask
+        count = 0
+        done = cell > grid.mask
         if not done:
             if cell % _SKIP == 0:  # most of a grid over floats is empty
                 for part in range(parts):
@@ -99,13 +114,16 @@ def plan_buckets(
             spare_regions = -1
         full = count > 0 and held > 0 and held + count > target
         if count and held and not full and spare_regions >= 0 and (key ^ regions[bucket]) >> free_bits:
-            full, spare_regions = True, spare_regions - 1
+            full = True
+            spare_regions = spare_regions - 1
         if full or done:
             bounds[bucket] = placed
             for part in range(parts):
                 cursors[part, bucket] = placed
                 placed += _count_between(histograms, part, first, cell)
-            bucket, held, first = bucket + 1, 0, cell
+            bucket = bucket + 1
+            held = 0
+            first = cell
         if done:
             break
         if not held:

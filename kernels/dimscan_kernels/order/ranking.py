@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..batches import Batch, Task, share_of
+from ..batches import ColumnBatch, Task, share_of
 from ..compiling import helper, inline, kernel, prange
-from ..scratch import Scratch, notes
+from ..scratch import ScratchMemory, notes
 from ..simd.scalars import bit_length, borrowed, least, local_array, wide
 from ..simd.windows import WINDOW, equals_next
 from .keys import count_below, run_end, value_of
@@ -61,7 +61,7 @@ class SortedKeys(NamedTuple):
 
 
 class Ranker:
-    def __init__(self, scratch: Scratch, n_bins: int) -> None:
+    def __init__(self, scratch: ScratchMemory, n_bins: int) -> None:
         self._notes = scratch.per_column(_NOTES)
         self._found = scratch.per_task(_FOUND)
         self._bin_ends = scratch.per_column(np.int64, n_bins)
@@ -69,7 +69,7 @@ class Ranker:
     def blank(self, values: Values) -> Rankings:
         return Rankings(values.bits.view(np.uint32), values.bits.itemsize // 4, self._notes, self._bin_ends)
 
-    def rank(self, batch: Batch, values: Values, keys: SortedKeys, cells: int, not_finite: Array) -> Rankings:
+    def rank(self, batch: ColumnBatch, values: Values, keys: SortedKeys, cells: int, not_finite: Array) -> Rankings:
         """`not_finite[0]` is set if a column has NaN or infinity."""
         rankings = self.blank(values)
         find_ties(batch.tasks, keys, cells, rankings, self._found, not_finite)
@@ -89,9 +89,7 @@ def ranking_of(rankings: Rankings, task: Task) -> Ranking:
     first = task.first * rankings.edges_per_value
     edges = borrowed(rankings.storage)[first : first + ranked.edges]
     bin_ends = borrowed(rankings.bin_ends)[task.slot]
-    return Ranking(
-        edges, ranked.unlisted_start, ranked.unlisted_end, ranked.cells, ranked.spread, bin_ends
-    )
+    return Ranking(edges, ranked.unlisted_start, ranked.unlisted_end, ranked.cells, ranked.spread, bin_ends)
 
 
 @inline
@@ -127,7 +125,9 @@ def _untied_spread(start: float, end: float) -> float:
 @helper
 def _tie_edges(keys: Array, offset: int, edges: Array) -> int:
     """Write the start and end of each run of equal keys, plus `offset`, and return how many numbers that makes."""
-    found, written, tied = local_array(_ROOM, np.uint32), 0, 0
+    found = local_array(_ROOM, np.uint32)
+    written = 0
+    tied = 0
     for block in range(0, len(keys), _BLOCK):
         count = 0
         for start in range(block, least(block + _BLOCK, len(keys)), WINDOW):
@@ -138,7 +138,8 @@ def _tie_edges(keys: Array, offset: int, edges: Array) -> int:
                 ties = 0
                 for i in range(len(keys) - start - 1):
                     ties |= np.int64(keys[start + i] == keys[start + i + 1]) << i
-            changes, tied = (ties ^ (ties << 1 | tied)) & ((1 << WINDOW) - 1), ties >> (WINDOW - 1)
+            changes = (ties ^ (ties << 1 | tied)) & ((1 << WINDOW) - 1)
+            tied = ties >> (WINDOW - 1)
             while True:
                 for _ in range(4):  # writes that may not count spare most windows a mispredicted branch
                     found[np.uint64(count)] = start + bit_length(changes & -changes) - 1
@@ -156,9 +157,11 @@ def _tie_edges(keys: Array, offset: int, edges: Array) -> int:
 @helper
 def _spread(edges: Array, start: int, stop: int) -> float:
     """Of the positions `start` to `stop`, which have these tie edges."""
-    spread, untied_from = 0.0, np.float64(start)
+    spread = 0.0
+    untied_from = np.float64(start)
     for i in range(0, len(edges), 2):
-        first, last = np.float64(edges[i]), np.float64(edges[i + 1])
+        first = np.float64(edges[i])
+        last = np.float64(edges[i + 1])
         spread += _untied_spread(untied_from, first) + tied_spread(first, last)
         untied_from = last
     return spread + _untied_spread(untied_from, np.float64(stop))

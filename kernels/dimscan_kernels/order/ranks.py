@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array
 from ..batches import Capacity, Task, share_of, shared_column
 from ..compiling import helper, inline, kernel, prange
-from ..scratch import Scratch
+from ..scratch import ScratchMemory
 from ..simd.scalars import greatest, least, local_array, wide
 from ..threads import using_threads, workers_for
 from .keys import KINDS, count_below
@@ -26,12 +26,14 @@ def stretch_from(listed: int, stop: int, ranking: Ranking) -> tuple[int, int]:
 @helper
 def read_ranks(ranking: Ranking, first: int, ranks: Array) -> None:
     """The doubled ranks of a stretch that begins at position `first`."""
-    edges, last = ranking.tie_edges, first + len(ranks)
+    edges = ranking.tie_edges
+    last = first + len(ranks)
     for i in range(len(ranks)):
         ranks[i] = 2 * (first + i) + 1
     edge = count_below(edges, first + 1) & -2
     while edge < len(edges) and edges[edge] < last:
-        start, end = wide(edges[edge]), wide(edges[edge + 1])
+        start = wide(edges[edge])
+        end = wide(edges[edge + 1])
         tied = ranks[greatest(start - first, 0) : least(end, last) - first]
         for i in range(len(tied)):
             tied[i] = start + end
@@ -64,7 +66,7 @@ def doubled_ranks(vector: Array, threads: int) -> Array:
     workers = workers_for(cells // 8, threads)
     values = Values(np.array(vector).view(f"i{vector.itemsize}"), NO_ROWS, False, KINDS[vector.dtype.name])
     rows = SortPayload(np.arange(cells, dtype=np.uint32), cells.bit_length(), cells)
-    scratch = Scratch(Capacity(1, cells, workers))
+    scratch = ScratchMemory(Capacity(1, cells, workers))
     sorter = Sorter(scratch, cells, values.bits.dtype, rows.items.dtype)
     batch = shared_column(0, np.array([0, cells]), workers, workers)
     with using_threads(workers):

@@ -43,7 +43,8 @@ def _prefix(key: int, base: int, shift: int) -> np.uint64:
 def _key_range(keys: Array) -> tuple[int, int]:
     low = high = keys[0]
     for i in range(len(keys)):
-        low, high = least(low, keys[i]), greatest(high, keys[i])
+        low = least(low, keys[i])
+        high = greatest(high, keys[i])
     return np.int64(low), np.int64(high)  # type: ignore[return-value]
 
 
@@ -69,7 +70,8 @@ def _find_starts(keys: Array, digit: Digit, starts: Array) -> int:
     """Write where each digit's keys will start, and return a number with the bit length of the greatest count."""
     starts = starts[: greatest(digit.mask + 1, WINDOW)]
     count_digits(keys, SIGNED, digit, starts)
-    seen, placed = np.uint32(0), np.uint32(0)
+    seen = np.uint32(0)
+    placed = np.uint32(0)
     for i in range(len(starts)):
         seen = np.uint32(seen | starts[i])
     for i in range(0, len(starts), WINDOW):
@@ -88,8 +90,10 @@ def _sort_by_prefix(
     width = bit_length((top >> item_bits) - (base >> item_bits))
     if width == 0:
         return base, 0
-    starts, low_starts = local_array(_COUNTERS, np.uint32), local_array(_LOW_COUNTERS, np.uint32)
-    spare_keys, spare_items = spare_keys[:size], spare_items[:size]
+    starts = local_array(_COUNTERS, np.uint32)
+    low_starts = local_array(_LOW_COUNTERS, np.uint32)
+    spare_keys = spare_keys[:size]
+    spare_items = spare_items[:size]
     bits = least(
         width, least(bit_length(size), _DIGIT_BITS) if size <= _IN_CACHE else least(bit_length(size >> 11), _SPLIT_BITS)
     )
@@ -137,9 +141,13 @@ def sort_bucket(keys: Array, items: Array, spare_keys: Array, spare_items: Array
 
     The spares are at least as long, and are overwritten.
     """
-    resumes, ends = local_array(_LEVELS, np.int64), local_array(_LEVELS, np.int64)
-    bases, shifts = local_array(_LEVELS, np.int64), local_array(_LEVELS, np.int64)  # that make each level's prefixes
-    top, start, stop = -1, 0, len(keys)
+    resumes = local_array(_LEVELS, np.int64)
+    ends = local_array(_LEVELS, np.int64)
+    bases = local_array(_LEVELS, np.int64)
+    shifts = local_array(_LEVELS, np.int64)  # that make each level's prefixes
+    top = -1
+    start = 0
+    stop = len(keys)
     while start < stop:
         if stop - start <= _INSERTION:
             _insertion_sort(keys[start:stop], items[start:stop], item_bits)
@@ -147,10 +155,16 @@ def sort_bucket(keys: Array, items: Array, spare_keys: Array, spare_items: Array
             base, shift = _sort_by_prefix(keys[start:stop], items[start:stop], spare_keys, spare_items, item_bits)
             if shift:
                 top += 1
-                resumes[top], ends[top], bases[top], shifts[top] = start, stop, base, shift
+                resumes[top] = start
+                ends[top] = stop
+                bases[top] = base
+                shifts[top] = shift
         start = stop
         while top >= 0 and start == stop:
-            resume, end, base, shift = resumes[top], ends[top], bases[top], shifts[top]
+            resume = resumes[top]
+            end = ends[top]
+            base = bases[top]
+            shift = shifts[top]
             start = stop = resume + _first_descent(keys[resume:end], item_bits)
             if start == end:
                 top -= 1

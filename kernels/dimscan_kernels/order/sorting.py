@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..batches import Batch, Task, share_of
+from ..batches import ColumnBatch, Task, share_of
 from ..compiling import helper, inline, kernel, prange
-from ..scratch import Scratch, notes
+from ..scratch import ScratchMemory, notes
 from ..simd.scalars import borrowed, largest_of
 from .digits import Digit, count_digits, scatter, unpack
 from .keys import SIGNED, encode
@@ -68,7 +68,7 @@ class _Buckets(NamedTuple):
 class Sorter:
     """The scratch for columns of up to `length` stored values."""
 
-    def __init__(self, scratch: Scratch, length: int, key_type: np.dtype, item_type: np.dtype) -> None:
+    def __init__(self, scratch: ScratchMemory, length: int, key_type: np.dtype, item_type: np.dtype) -> None:
         self.sorted = Sorted(
             scratch.per_value(key_type), scratch.per_value(item_type), scratch.per_column(SORTED_NOTES)
         )
@@ -82,7 +82,7 @@ class Sorter:
             scratch.per_column(np.int64, most_buckets(length)),
         )
 
-    def sort(self, batch: Batch, values: Values, payload: SortPayload, split_signs: bool) -> Sorted:
+    def sort(self, batch: ColumnBatch, values: Values, payload: SortPayload, split_signs: bool) -> Sorted:
         plans = self._plans
         counts = self._counts
         buckets = self._buckets

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..batches import Batch, Task, share_of
+from ..batches import ColumnBatch, Task, share_of
 from ..compiling import helper, inline, kernel, prange
-from ..scratch import Scratch, notes
+from ..scratch import ScratchMemory, notes
 from ..simd.scalars import wide
 from ..simd.windows import shift_right
 from .keys import count_below
@@ -59,12 +59,12 @@ def _look_up(task: Task, items: Array, sorted_notes: Array, source: CodeSource, 
 class Selector:
     """The scratch for a view that has only some of the sorted cells. It needs keys of its own."""
 
-    def __init__(self, scratch: Scratch, key_type: np.dtype) -> None:
+    def __init__(self, scratch: ScratchMemory, key_type: np.dtype) -> None:
         self._keys = scratch.per_value(key_type)
         self._notes = scratch.per_column(SORTED_NOTES)
         self._selected = scratch.per_task(_SELECTED)
 
-    def select(self, batch: Batch, ordered: Sorted, sign: int, source: CodeSource, codes: Array) -> Sorted:
+    def select(self, batch: ColumnBatch, ordered: Sorted, sign: int, source: CodeSource, codes: Array) -> Sorted:
         """The labelled cells of a sign. Their codes are written to `codes`."""
         view = Sorted(self._keys, codes, self._notes)
         if batch.is_shared:

@@ -26,7 +26,8 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
 
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
-_FLOATS, _INTEGERS = _LanesType(types.float64), _LanesType(types.int64)
+_FLOATS = _LanesType(types.float64)
+_INTEGERS = _LanesType(types.int64)
 
 
 def _spread(context: Any, builder: Any, lanes: Any, kinds: Any, values: Any) -> list[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
+from ..arrays import Array
 from .emitting import INT64, array_fields, emit_prefetch, intrinsic, unchecked_address
 
 
@@ -94,13 +95,7 @@ def local_array(typing_context: Any, size: Any, dtype: Any) -> Any:
     return array_type(size, dtype), generate
 
 
-@intrinsic
-def borrowed(typing_context: Any, array: Any) -> Any:
-    """The same array without its reference count, which Numba would otherwise update for each slice and each call.
-
-    That is safe for a kernel's arguments, since Python holds them until the kernel returns.
-    """
-
+def _borrow(typing_context: Any, array: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         fields = array_fields(context, builder, array, args[0])
         fields.meminfo = fields.meminfo.type(None)
@@ -109,10 +104,22 @@ def borrowed(typing_context: Any, array: Any) -> Any:
     return array(array), generate
 
 
+# The same array without its reference count, which Numba would otherwise update for each slice and each call. That is
+# safe for a kernel's arguments, since Python holds them until the kernel returns.
+borrowed: Callable[[Array], Array] = intrinsic(_borrow)
+
+
 @intrinsic
 def largest_of(typing_context: Any, array: Any) -> Any:
     """The largest value of an integer array's type. `np.iinfo` compiles two functions for each."""
     return array.dtype(array), lambda context, *_: context.get_constant(array.dtype, array.dtype.maxval)
+
+
+@intrinsic
+def item_bytes(typing_context: Any, array: Any) -> Any:
+    """`array.itemsize` as a constant, by which a loop can divide for nothing."""
+    size = 1 if array.dtype == types.boolean else array.dtype.bitwidth // 8
+    return types.int64(array), lambda *_: INT64(size)
 
 
 @intrinsic

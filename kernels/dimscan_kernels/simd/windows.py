@@ -97,7 +97,8 @@ def sums_before(typing_context: Any, counts: Any, index: Any, carry: Any) -> Any
     """Replace each uint32 in the window by `carry` plus those before it, and return the carry for the next window."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        register, lanes = ir.VectorType(INT32, REGISTER), range(REGISTER)
+        register = ir.VectorType(INT32, REGISTER)
+        lanes = range(REGISTER)
 
         def pick(vector: Any, sources: list[int]) -> Any:
             """Lane `REGISTER` is 0."""
@@ -138,7 +139,8 @@ def count_less(typing_context: Any, array: Any, index: Any, bound: Any) -> Any:
     """How many of the WINDOW integers from an index on are less than `bound`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, widen = ir.VectorType(INT64, WINDOW), builder.sext if array.dtype.signed else builder.zext
+        vector = ir.VectorType(INT64, WINDOW)
+        widen = builder.sext if array.dtype.signed else builder.zext
         values = widen(builder.load(_window(context, builder, array, args[0], args[1]), align=1), vector)
         return builder.ctpop(_mask(builder, builder.icmp_signed("<", values, _repeat(builder, vector, args[2]))))
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..batches import Batch, Task, share_of
+from ..batches import ColumnBatch, Task, share_of
 from ..compiling import helper, inline, kernel, prange
 from ..order.keys import count_below
 from ..order.ranking import Ranking, Rankings, group_around, ranking_of
-from ..scratch import Scratch
+from ..scratch import ScratchMemory
 from ..simd.dealing import deal
 from ..simd.scalars import borrowed, greatest, least, local_array, wide
 from ..simd.windows import REGISTER, copy_register
@@ -20,7 +20,7 @@ from .ties import TIES, add_cell_after, add_cell_before, add_group, clear_ties, 
 _ROOM = BLOCK + REGISTER
 
 
-class Progress(NamedTuple):
+class ListingState(NamedTuple):
     """Per task and class."""
 
     rooms: Array  # the most entries that the task adds to the class's list
@@ -31,19 +31,19 @@ class Progress(NamedTuple):
 class Lister:
     """The scratch for lists of up to `entries` in a column, in which no cell has more than `classes_per_cell`."""
 
-    def __init__(self, scratch: Scratch, entries: int, classes: int, classes_per_cell: int) -> None:
+    def __init__(self, scratch: ScratchMemory, entries: int, classes: int, classes_per_cell: int) -> None:
         self._most_entries = entries
         self._classes_per_cell = classes_per_cell
         room = min(scratch.padded_values * classes_per_cell, scratch.capacity.columns * entries)
         self._entries = scratch.array(np.uint32, room)
         self.totals = scratch.per_column(TOTALS, classes)
-        self.progress = Progress(
+        self.state = ListingState(
             scratch.per_task(np.int64, classes), scratch.per_task(np.int64, classes), scratch.per_task(TIES, classes)
         )
 
     def list(
         self,
-        batch: Batch,
+        batch: ColumnBatch,
         codes: Array,
         classes: Classes,
         membership: Membership | None,
@@ -51,16 +51,16 @@ class Lister:
         is_sparse: bool,
     ) -> Lists:
         """`codes` has each column's listed cells in order."""
-        progress = self.progress
+        state = self.state
         lists = Lists(self._entries, self._entries[:0], self.totals, classes.measured)
         # A whole dense column has room for every member. The others have only the room that they turn out to need.
         if batch.is_shared or is_sparse:
-            size_lists(batch.tasks, codes, membership, rankings, progress)
+            size_lists(batch.tasks, codes, membership, rankings, state)
         else:
-            progress.rooms[:, : len(classes.sizes)] = classes.sizes
+            state.rooms[:, : len(classes.sizes)] = classes.sizes
         spacing = _Spacing(len(classes.sizes), self._classes_per_cell, self._most_entries)
-        list_members(batch.tasks, codes, membership, rankings, spacing, progress, lists)
-        add_up_lists(batch.tasks, classes, rankings, progress, lists)
+        list_members(batch.tasks, codes, membership, rankings, spacing, state, lists)
+        add_up_lists(batch.tasks, classes, rankings, state, lists)
         return lists
 
 
@@ -88,23 +88,23 @@ def _whole_groups(task: Task, ranking: Ranking) -> tuple[int, int]:
 
 @kernel
 def size_lists(
-    tasks: Array, codes: Array, membership: Membership | None, rankings: Rankings, progress: Progress
+    tasks: Array, codes: Array, membership: Membership | None, rankings: Rankings, state: ListingState
 ) -> None:
     """Count the entries that each task will add to each list."""
     for index in prange(len(tasks)):
-        _size_lists(tasks[index], codes, membership, rankings, progress)
+        _size_lists(tasks[index], codes, membership, rankings, state)
 
 
 @helper
 def _size_lists(
-    task: Task, codes: Array, membership: Membership | None, rankings: Rankings, progress: Progress
+    task: Task, codes: Array, membership: Membership | None, rankings: Rankings, state: ListingState
 ) -> None:
     start, stop = _whole_groups(task, ranking_of(rankings, task))
-    ties = progress.ties[task.row]
+    ties = state.ties[task.row]
     clear_ties(ties)
     count_members(codes[task.offset + start : task.offset + stop], membership, ties)
     for c in range(len(ties)):
-        progress.rooms[task.row, c] = ties[c].count
+        state.rooms[task.row, c] = ties[c].count
 
 
 @kernel
@@ -114,25 +114,25 @@ def list_members(
     membership: Membership | None,
     rankings: Rankings,
     spacing: _Spacing,
-    progress: Progress,
+    state: ListingState,
     lists: Lists,
 ) -> None:
     """Append each cell's entry to the lists of its classes, and account for the ties on the way."""
     for index in prange(len(tasks)):
-        _place_cursors(tasks[index], spacing, progress, lists.totals)
-        _list_members(tasks[index], codes, membership, rankings, spacing.classes, progress, lists.entries)
+        _place_cursors(tasks[index], spacing, state, lists.totals)
+        _list_members(tasks[index], codes, membership, rankings, spacing.classes, state, lists.entries)
 
 
 @helper
-def _place_cursors(task: Task, spacing: _Spacing, progress: Progress, totals: Array) -> None:
+def _place_cursors(task: Task, spacing: _Spacing, state: ListingState, totals: Array) -> None:
     place = least(task.offset * spacing.per_value, task.slot * spacing.per_column)
     for c in range(spacing.classes):
         if task.part == 0:
             totals[task.slot, c].start = place
         for row in range(task.slot, task.slot + task.parts):
             if row == task.row:
-                progress.cursors[row, c] = place
-            place += progress.rooms[row, c]
+                state.cursors[row, c] = place
+            place += state.rooms[row, c]
 
 
 class _Side(NamedTuple):
@@ -150,11 +150,11 @@ def _list_members(
     membership: Membership | None,
     rankings: Rankings,
     classes: int,
-    progress: Progress,
+    state: ListingState,
     entries: Array,
 ) -> None:
     ranking = ranking_of(rankings, task)
-    ties = borrowed(progress.ties)[task.row][: classes + 1]
+    ties = borrowed(state.ties)[task.row][: classes + 1]
     clear_ties(ties)
     start, stop = _whole_groups(task, ranking)
     unlisted = ranking.unlisted_end - ranking.unlisted_start
@@ -164,7 +164,7 @@ def _list_members(
         high = least(stop, last) - first
         if low < high:
             side = _Side(borrowed(codes)[task.offset + first : task.offset + last], position, ranking.tie_edges)
-            _list_cells(side, low, high, membership, ties, borrowed(progress.cursors)[task.row], borrowed(entries))
+            _list_cells(side, low, high, membership, ties, borrowed(state.cursors)[task.row], borrowed(entries))
 
 
 @inline
@@ -242,18 +242,18 @@ def _list_cells(
 
 
 @kernel
-def add_up_lists(tasks: Array, classes: Classes, rankings: Rankings, progress: Progress, lists: Lists) -> None:
+def add_up_lists(tasks: Array, classes: Classes, rankings: Rankings, state: ListingState, lists: Lists) -> None:
     """Each class's totals, over all parts of its column."""
     for index in prange(len(tasks)):
-        _add_up(tasks[index], classes, rankings, progress, lists)
+        _add_up(tasks[index], classes, rankings, state, lists)
 
 
 @helper
-def _add_up(task: Task, classes: Classes, rankings: Rankings, progress: Progress, lists: Lists) -> None:
+def _add_up(task: Task, classes: Classes, rankings: Rankings, state: ListingState, lists: Lists) -> None:
     ranked = rankings.notes[task.slot]
     for code in classes_of(lists, task):
         totals = lists.totals[task.slot, code]
-        totals.end = progress.cursors[task.slot + task.parts - 1, code]
+        totals.end = state.cursors[task.slot + task.parts - 1, code]
         entries = borrowed(lists.entries)[totals.start : totals.end]
         earlier = borrowed(lists.earlier)[totals.start : totals.end + 1]
         listed = wide(earlier[len(entries)]) if len(earlier) else len(entries)
@@ -267,8 +267,8 @@ def _add_up(task: Task, classes: Classes, rankings: Rankings, progress: Progress
         excess = totals.unlisted * (ranked.unlisted_start + ranked.unlisted_end) + listed - totals.size * ranked.cells
         totals.tied_pairs = 0.0
         for row in range(task.slot, task.slot + task.parts):
-            excess += progress.ties[row, code].excess
-            totals.tied_pairs += progress.ties[row, code].pairs
+            excess += state.ties[row, code].excess
+            totals.tied_pairs += state.ties[row, code].pairs
         if len(earlier):
             for i in range(len(entries)):
                 excess += (entries[i] & 0xFFFFFFFE) * (wide(earlier[i + 1]) - wide(earlier[i]))

@@ -28,7 +28,8 @@ def links_of(code: int, membership: Membership | None) -> range:
     first = np.uint64(code)
     last = first + np.uint64(1)
     if membership is not None:
-        first, last = np.uint64(membership.row_starts[first]), np.uint64(membership.row_starts[last])
+        first = np.uint64(membership.row_starts[first])
+        last = np.uint64(membership.row_starts[last])
     return range(first, last)
 
 
@@ -50,20 +51,28 @@ def count_members(codes: Array, membership: Membership | None, classes: Array) -
 @helper
 def deal_rows(rows: Array, entries: Array, membership: Membership, cursors: Array, members: Array) -> None:
     """Append the entry of each of up to `BLOCK` rows to the lists of all its classes."""
-    row_starts, row_classes = membership.row_starts, membership.row_classes
-    firsts, counts = local_array(BLOCK, np.int64), local_array(BLOCK, np.int64)
-    classes, repeated = local_array(_EXPANDED, np.uint32), local_array(_EXPANDED, np.uint32)
+    row_starts = membership.row_starts
+    row_classes = membership.row_classes
+    firsts = local_array(BLOCK, np.int64)
+    counts = local_array(BLOCK, np.int64)
+    classes = local_array(_EXPANDED, np.uint32)
+    repeated = local_array(_EXPANDED, np.uint32)
     for i in range(len(rows)):
-        firsts[i], counts[i] = row_starts[rows[i]], row_starts[rows[i] + 1] - row_starts[rows[i]]
+        firsts[i] = row_starts[rows[i]]
+        counts[i] = row_starts[rows[i] + 1] - row_starts[rows[i]]
         prefetch(row_classes, firsts[i])
     held = 0
     for i in range(len(rows)):
-        link, left, entry = firsts[i], counts[i], entries[i]
+        link = firsts[i]
+        left = counts[i]
+        entry = entries[i]
         while True:
             # A fixed number of copies, of which only some count, spares a mispredicted branch for most rows.
             copy_register(row_classes, link, classes, held)
             copy_register(entry, 0, repeated, held)
-            held, link, left = held + least(left, ROW_PADDING), link + ROW_PADDING, left - ROW_PADDING
+            held = held + least(left, ROW_PADDING)
+            link = link + ROW_PADDING
+            left = left - ROW_PADDING
             if held + ROW_PADDING > _EXPANDED:
                 deal(classes[:held], None, cursors, (repeated,), (members,), rows)
                 held = 0

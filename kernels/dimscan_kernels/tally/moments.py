@@ -21,7 +21,8 @@ from ..simd.scalars import greatest, least, local_array, prefetch, wide
 VALUE, RANK = range(2)  # the last axis of `sums` and `products`
 _AHEAD = 64
 _LINE_WORDS = 16
-_HUGE, _SHRINK = 2.0**400, 2.0**-600
+_HUGE = 2.0**400
+_SHRINK = 2.0**-600
 _NOTES = np.dtype(
     [("unlisted_bin", np.int64)]
     + [(name, np.float64) for name in ("origin_rank", "spread", "scale", "max_abs", "total", "squares")],
@@ -89,7 +90,10 @@ def _add_cells(
     words, numbers, first_rank, first_level, factors = covariates
     width = words.shape[1]
     for i in range(len(values)):
-        row, value, rank, later = rows[i], values[i], ranks[i], np.int64(rows[least(i + _AHEAD, len(rows) - 1)])
+        row = rows[i]
+        value = values[i]
+        rank = ranks[i]
+        later = np.int64(rows[least(i + _AHEAD, len(rows) - 1)])
         for word in range(0, width, _LINE_WORDS):
             prefetch(words, later * width + word)
         for factor in range(factors):
@@ -98,7 +102,9 @@ def _add_cells(
             sums[level, VALUE] += value
             sums[level, RANK] += rank
     for factor in range(len(products)):  # the records are in cache now
-        with_value, with_rank, rank_word = 0.0, 0.0, np.uint64(first_rank + factor)
+        with_value = 0.0
+        with_rank = 0.0
+        rank_word = np.uint64(first_rank + factor)
         for i in range(len(values)):
             with_value += values[i] * numbers[rows[i], factor]
             with_rank += ranks[i] * words[rows[i], rank_word]
@@ -128,22 +134,32 @@ def _add_moments(
     median = value_at(keys, task, ranking, ranking.cells >> 1) * scale
     origin = value_at(keys, task, ranking, ranking.unlisted_start) * scale if unlisted else median
     origin_rank = ranking.unlisted_start + ranking.unlisted_end if unlisted else ranking.cells
-    about.scale, about.max_abs, about.spread, about.origin_rank = scale, largest, ranking.spread, origin_rank
+    about.scale = scale
+    about.max_abs = largest
+    about.spread = ranking.spread
+    about.origin_rank = origin_rank
     if unlisted and task.part == 0:
         about.unlisted_bin = _bin_from(0, ranking.unlisted_start, ranking)
-        about.total, about.squares = unlisted * (origin - median), unlisted * (origin - median) * (origin - median)
-    values, ranks, index = local_array(STRETCH, np.float64), local_array(STRETCH, np.float64), 0
+        about.total = unlisted * (origin - median)
+        about.squares = unlisted * (origin - median) * (origin - median)
+    values = local_array(STRETCH, np.float64)
+    ranks = local_array(STRETCH, np.float64)
+    index = 0
     listed, stop = share_of(ranking.cells - unlisted, task)
     while listed < stop:
         position, count = stretch_from(listed, stop, ranking)
         index = _bin_from(index, position, ranking)
-        count, total, squares = least(count, ranking.bin_ends[index] - position), 0.0, 0.0
+        count = least(count, ranking.bin_ends[index] - position)
+        total = 0.0
+        squares = 0.0
         read_ranks(ranking, position, ranks[:count])
         stretch = keys.keys[task.offset + listed :]
         for i in range(count):
             value = value_of(wide(stretch[i]), keys.kind, flip) * scale
-            total, squares = total + (value - median), squares + (value - median) * (value - median)
-            values[i], ranks[i] = value - origin, ranks[i] - origin_rank
+            total = total + (value - median)
+            squares = squares + (value - median) * (value - median)
+            values[i] = value - origin
+            ranks[i] = ranks[i] - origin_rank
         about.total += total
         about.squares += squares
         tables = out.counts[place][index], out.sums[place], out.products[place]

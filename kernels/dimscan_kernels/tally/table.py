@@ -15,9 +15,9 @@ from ..order.few_values import FewValues
 from ..order.keys import value_of
 from ..order.ranking import Rankings, SortedKeys, room_for_edges, tied_spread
 from ..order.sorting import Values, row_of
-from ..scratch import Scratch
+from ..scratch import ScratchMemory
 from ..simd.scalars import largest_of, least, local_array
-from .listing import Progress
+from .listing import ListingState
 from .members import Lists
 from .membership import Membership, class_of, links_of
 from .ties import add_group, clear_ties
@@ -41,7 +41,7 @@ class Tables(NamedTuple):
     earlier: Array
 
     @classmethod
-    def of(cls, scratch: Scratch, length: int, classes: int) -> "Tables":
+    def of(cls, scratch: ScratchMemory, length: int, classes: int) -> "Tables":
         rows = FewValues.room(scratch.capacity, length, classes)
         table = Table(scratch.array(np.uint32, rows * (classes + 1)), scratch.array(np.int64, rows))
         entries = scratch.array(np.uint32, rows * classes)
@@ -176,20 +176,20 @@ def _rank_table(
 
 @kernel
 def list_table(
-    columns: Array, few: FewValues, table: Table, classes: int, ranking_notes: Array, progress: Progress, lists: Lists
+    columns: Array, few: FewValues, table: Table, classes: int, ranking_notes: Array, state: ListingState, lists: Lists
 ) -> None:
     """Make each class's condensed list, and account for the ties on the way."""
     for index in prange(len(columns)):
-        _list_table(columns[index], few, table, classes, ranking_notes, progress, lists)
+        _list_table(columns[index], few, table, classes, ranking_notes, state, lists)
 
 
 @helper
 def _list_table(
-    task: Task, few: FewValues, table: Table, classes: int, ranking_notes: Array, progress: Progress, lists: Lists
+    task: Task, few: FewValues, table: Table, classes: int, ranking_notes: Array, state: ListingState, lists: Lists
 ) -> None:
     found = few.found[task.slot]
-    cursors = progress.cursors[task.row]
-    ties = progress.ties[task.row][: classes + 1]
+    cursors = state.cursors[task.row]
+    ties = state.ties[task.row][: classes + 1]
     clear_ties(ties)
     for c in range(classes):
         lists.totals[task.slot, c].start = cursors[c] = found.first * classes + c * found.count

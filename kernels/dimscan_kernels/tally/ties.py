@@ -6,8 +6,8 @@ and the cell at either end is one with probability k / m: the class's *share* of
     share * (k - 1 + the share of the group before it)
 
 to the class's pairs. The invariant: `ties[c].share` is class c's share of the last group that it was seen in, and that
-group ends at `ties[c].end`. It counts as the group before only if it ends where this one starts. An untied neighbour is a
-group of one, with a share of 1. For members x and others o in the groups  x | x o | x x o | x :
+group ends at `ties[c].end`. It counts as the group before only if it ends where this one starts. An untied neighbour is
+a group of one, with a share of 1. For members x and others o in the groups  x | x o | x x o | x :
 
     x o      1/2 * (0 + 1)      the untied x before it was entered with a share of 1
     x x o    2/3 * (1 + 1/2)

@@ -15,7 +15,7 @@ _BATCH_VALUES = 1 << 21
 _BATCH_LEAVES = 1 << 28  # a fraction of a second, so that Ctrl-C is heard
 
 
-class Batch(NamedTuple):
+class RowOdds(NamedTuple):
     place: slice
     rows: Array
     log_odds: Array
@@ -37,18 +37,19 @@ class Contrast:
         self._groups = () if isinstance(left_out, bool) else left_out
         self._batch = max(min(_BATCH_VALUES // len(program.centres), _BATCH_LEAVES // len(program.kinds)), 64)
 
-    def batches(self, evidence: Any, y: Array, weights: Array | None) -> Iterator[Batch]:
+    def batches(self, evidence: Any, y: Array, weights: Array | None) -> Iterator[RowOdds]:
         """Each has filled in its rows of `weights`: how far the odds fall without each column or group."""
         for start in range(0, len(y), self._batch):
-            own, dtype = slice(start, start + self._batch), evidence_type(evidence)
-            rows: Array = np.asarray(from_tensor(evidence[own]) if is_tensor(evidence) else evidence[own], dtype)
-            single = None if weights is None or self._groups else weights[own]
-            batch = Batch(own, rows, *self._evaluator.run(rows, y[own], single))
+            span = slice(start, start + self._batch)
+            dtype = evidence_type(evidence)
+            rows: Array = np.asarray(from_tensor(evidence[span]) if is_tensor(evidence) else evidence[span], dtype)
+            single = None if weights is None or self._groups else weights[span]
+            batch = RowOdds(span, rows, *self._evaluator.run(rows, y[span], single))
             for place, group in enumerate(self._groups):
                 assert weights is not None
                 reduced = rows.copy()
                 reduced[:, group] = np.nan
-                weights[own, place] = batch.log_odds - self._evaluator.run(reduced, y[own], None)[0]
+                weights[span, place] = batch.log_odds - self._evaluator.run(reduced, y[span], None)[0]
             yield batch
 
     def log_odds(self, rows: Array, y: Array, weights: Array | None = None) -> Array:

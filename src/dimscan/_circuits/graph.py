@@ -57,7 +57,8 @@ class Graph:
 
         for operation in self.operations:
             if isinstance(operation, Product):
-                parts, count = [scopes[child] for child in operation.children], 1
+                parts = [scopes[child] for child in operation.children]
+                count = 1
             else:
                 parts = [shared(side, operation.origin) for side in (operation.left, operation.right)]
                 count = len(operation.log_weights)
@@ -116,7 +117,9 @@ class GraphBuilder:
         """Children are (..., inputs) and weights (..., sums, all inputs); the result is (..., sums)."""
         if not (log_weights < np.inf).all():
             raise ValueError(f"{origin} has weights that are NaN or infinite")
-        shape, count, first = left.shape[:-1], log_weights.shape[-2], self._n_nodes
+        shape = left.shape[:-1]
+        count = log_weights.shape[-2]
+        first = self._n_nodes
         lefts = left.reshape(-1, left.shape[-1]).tolist()
         rights = [()] * len(lefts) if right is None else right.reshape(len(lefts), -1).tolist()
         weights = np.broadcast_to(log_weights, (*shape, *log_weights.shape[-2:])).reshape(

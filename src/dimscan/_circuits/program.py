@@ -42,7 +42,8 @@ def build_program(graph: Graph, y_variable: int, columns: int, roots: Array) -> 
                 derivatives[factor, side] = tape.total(flowing[node])
 
     order = np.argsort(graph.variables[leaves], kind="stable")
-    plain, owners = np.array(leaves, np.int64)[order], np.array(factors, np.int64)[order]
+    plain = np.array(leaves, np.int64)[order]
+    owners = np.array(factors, np.int64)[order]
     y_kinds, y_parameters, tables = _with_complements(graph, y_leaves)
     starts = np.searchsorted(graph.variables[plain], np.arange(columns + 1))
     log_weights = np.concatenate(tape.log_weights)
@@ -74,7 +75,8 @@ def _inputs(operation: Product | Sums) -> tuple[int, ...]:
 
 
 def _reachable(operations: Operations, roots: list[int]) -> Operations:
-    needed, kept = set(roots), []
+    needed = set(roots)
+    kept = []
     for operation in reversed(operations):
         if not needed.isdisjoint(_outputs(operation)):
             needed.update(_inputs(operation))
@@ -92,16 +94,20 @@ def _fuse(
     parents = Counter(roots)
     for operation in operations:
         parents.update(_inputs(operation))
-    groups, fused = {}, []
+    groups = {}
+    fused = []
     for operation in operations:
         if isinstance(operation, Product):
-            own = [node for node in operation.children if node < 0 and parents[node] == 1 and not is_y[~node]]
-            if len(own) > 1:
-                groups[own[0]], gone = own, set(own[1:])
+            private = [node for node in operation.children if node < 0 and parents[node] == 1 and not is_y[~node]]
+            if len(private) > 1:
+                groups[private[0]] = private
+                gone = set(private[1:])
                 operation = operation._replace(children=tuple(node for node in operation.children if node not in gone))
         fused.append(operation)
     factor_of: dict[int, int] = {}
-    leaves, factors, count = [], [], 0
+    leaves = []
+    factors = []
+    count = 0
     for node in dict.fromkeys(node for nodes in (*map(_inputs, fused), roots) for node in nodes if node < 0):
         factor_of[node] = -1 if is_y[~node] else count
         if not is_y[~node]:
@@ -145,7 +151,8 @@ def _downward(tape: Tape, operations: Operations, values: dict[int, int], roots:
 
 def _with_complements(graph: Graph, y_leaves: list[int]) -> tuple[Array, Array, Array]:
     """Each leaf of Y, followed by a leaf for Y != y. A table's is summed from its other entries, not taken from 1."""
-    kinds, parameters = graph.kinds[y_leaves].repeat(2), graph.parameters[y_leaves].repeat(2, axis=0)
+    kinds = graph.kinds[y_leaves].repeat(2)
+    parameters = graph.parameters[y_leaves].repeat(2, axis=0)
     kinds[1::2] = np.select([kinds[::2] == TABLE, kinds[::2] == EQUALS], [TABLE, DIFFERS], COMPLEMENT)
     tables = graph.tables.copy()
     for size in set(parameters[kinds == TABLE, 0].astype(int).tolist()):
@@ -161,8 +168,10 @@ def _with_complements(graph: Graph, y_leaves: list[int]) -> tuple[Array, Array, 
 
 def _by_factor(graph: Graph, leaves: Array, owners: Array, columns: int) -> dict[str, Any]:
     """What the fast route reads. About the narrowest leaf's mean, no other's offset is large where a row goes fast."""
-    variables, (mean, curvature, peak) = graph.variables[leaves], graph.parameters[leaves, :3].T
-    centres, widest_first = np.full(columns, np.nan), np.argsort(-curvature)
+    variables = graph.variables[leaves]
+    mean, curvature, peak = graph.parameters[leaves, :3].T
+    centres = np.full(columns, np.nan)
+    widest_first = np.argsort(-curvature)
     centres[variables[widest_first]] = mean[widest_first]
     with np.errstate(all="ignore"):
         slope = np.sqrt(-curvature / np.log(2))
@@ -170,7 +179,8 @@ def _by_factor(graph: Graph, leaves: Array, owners: Array, columns: int) -> dict
     is_plain = (graph.kinds[leaves] == NORMAL) & (peak < FAST_HIGH) & np.isfinite(shapes).all(axis=1)
     centres[variables[~is_plain]] = np.nan
     members = np.column_stack([variables, np.where(np.isnan(centres[variables]), np.arange(len(leaves)), -1)])
-    order, starts = np.argsort(owners, kind="stable"), np.append(0, np.bincount(owners).cumsum())
+    order = np.argsort(owners, kind="stable")
+    starts = np.append(0, np.bincount(owners).cumsum())
     return {
         "centres": centres,
         "member_starts": starts,

@@ -12,7 +12,8 @@ class Tape:
     def __init__(self, n_factors: int) -> None:
         self.code: list[int] = []
         self.log_weights = [np.zeros(0)]
-        self.n_values, self.widest = n_factors, 0
+        self.n_values = n_factors
+        self.widest = 0
         self._n_weights = 0
         self._recorded: dict[Hashable, int] = {}
         self._weights_at: dict[Hashable, int] = {}
@@ -31,7 +32,8 @@ class Tape:
 
     def all_but_each(self, start: int, values: Sequence[int]) -> list[int]:
         """For each value, `start` times all the others."""
-        before, after = [start], [self.one]
+        before = [start]
+        after = [self.one]
         for early, late in zip(values[:-1], reversed(values[1:]), strict=True):
             before.append(self.product((before[-1], early)))
             after.append(self.product((after[-1], late)))
@@ -39,7 +41,8 @@ class Tape:
 
     def mix(self, left: Sequence[int], right: Sequence[int], log_weights: Array, name: Hashable) -> range:
         """`name` tells one array of weights from another."""
-        key, count = (name, tuple(left), tuple(right)), len(log_weights)
+        key = name, tuple(left), tuple(right)
+        count = len(log_weights)
         if name not in self._weights_at:
             self._weights_at[name] = self._n_weights
             self.log_weights.append(log_weights.ravel())

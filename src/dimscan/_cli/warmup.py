@@ -15,7 +15,7 @@ from dimscan_kernels.circuits.rows import Evaluator
 from dimscan_kernels.order.keys import SIGNED
 from dimscan_kernels.order.sorting import NO_ROWS, Values
 from dimscan_kernels.scan import CountingScanner, SortingScanner
-from dimscan_kernels.scratch import Scratch
+from dimscan_kernels.scratch import ScratchMemory
 from dimscan_kernels.transpose import BEYOND_CACHE, transpose
 from dimscan_kernels.turn import Turner
 
@@ -62,7 +62,7 @@ def _label_columns(code_type: type) -> list[list[Target]]:
 
 def _scan(route: Route, targets: list[Target], method: Method, keys: np.dtype) -> None:
     work = workload(targets, method)
-    scanner = route(work.extent(_CELLS, 2, keys, MAX_CELLS), Scratch(Capacity(1, _CELLS, 2)))
+    scanner = route(work.extent(_CELLS, 2, keys, MAX_CELLS), ScratchMemory(Capacity(1, _CELLS, 2)))
     for sharers in (2, 1):  # a column that no threads share is tried for few values
         values = Values(np.ones(_CELLS, keys), NO_ROWS, False, SIGNED)
         scanner.scan(work, values, np.array([0, _CELLS]), np.array([2]), Sharing(1, sharers))
@@ -79,7 +79,7 @@ def _scores() -> None:
 
 def _factors() -> None:
     for dtype in (np.float32, np.float64):
-        column = np.arange(_CELLS, dtype=dtype) / 3
+        column = (np.arange(_CELLS) / 3).astype(dtype)
         score_factors(column[:, None], column, split_signs=True)
 
 

@@ -25,7 +25,10 @@ class _Collected:
     """One target's results, block by block. Every array has the axes (column, sign) first."""
 
     def __init__(self, dims: int, target: Target, metrics: Sequence[str]) -> None:
-        self._dims, self._classes, self._metrics, self._arrays = dims, len(target.classes), metrics, dict[str, Array]()
+        self._dims = dims
+        self._classes = len(target.classes)
+        self._metrics = metrics
+        self._arrays = dict[str, Array]()
 
     def add(self, block: Block, result: BlockResult) -> None:
         named = slice(self._classes)  # the last class is the cells in no other
@@ -47,7 +50,9 @@ class _Collected:
 
     def measured(self) -> Measured:
         arrays = {name: values.reshape(-1, *values.shape[2:]) for name, values in self._arrays.items()}
-        scores, halves, metrics = arrays["scores"], arrays.get("halves"), self._metrics
+        scores = arrays["scores"]
+        halves = arrays.get("halves")
+        metrics = self._metrics
         return Measured(
             {metric: np.ascontiguousarray(scores[:, i]) for i, metric in enumerate(metrics)},
             {} if halves is None else {metric: halves[:, i] for i, metric in enumerate(metrics)},
@@ -61,7 +66,9 @@ class _Leading:
     """A shuffle's results, of which only the leaders are kept."""
 
     def __init__(self, target: Target, metrics: Sequence[str]) -> None:
-        self._kept, self._metrics, self._parts = leaders_for(target.shuffled_classes), metrics, list[Leaders]()
+        self._kept = leaders_for(target.shuffled_classes)
+        self._metrics = metrics
+        self._parts = list[Leaders]()
 
     def add(self, block: Block, result: BlockResult) -> None:
         signs, metrics, _, classes = result.scores.shape
@@ -90,7 +97,9 @@ def workload(targets: Sequence[Target], method: Method) -> Workload:
 def scan(
     matrix: Matrix, targets: Sequence[Target], method: Method, resources: Resources, budget: Budget
 ) -> list[Measured]:
-    work, dims, threads = workload(targets, method), matrix.shape[1], thread_count(resources.n_threads)
+    work = workload(targets, method)
+    dims = matrix.shape[1]
+    threads = thread_count(resources.n_threads)
     extent = work.extent(matrix.longest, method.most_bins, np.dtype(f"i{matrix.key_size}"), matrix.values)
     # The labels exist as packed, and the allocator may still hold what they were encoded from.
     matrices = (array for column in work.label_columns for array in column.membership or ())

@@ -44,7 +44,9 @@ def _by_cells(factors: Sequence[Factor]) -> list[_Alike]:
 
 def _group(known: Array, factors: Sequence[Factor]) -> Group:
     continuous = [factor.measured for factor in factors if factor.measured]
-    covariates, first, cells = Covariates.blank(len(known), len(factors), len(continuous)), 0, int(known.sum())
+    covariates = Covariates.blank(len(known), len(factors), len(continuous))
+    first = 0
+    cells = int(known.sum())
     for place, factor in enumerate(factors):
         np.add(factor.codes, first, out=covariates.words[:, covariates.first_level + place], dtype=np.int32)
         first += len(factor.sizes)
@@ -75,14 +77,17 @@ class _Column(NamedTuple):
 
     @classmethod
     def of(cls, moments: Moments, cells: int) -> "_Column":
-        notes, total = moments.notes[:, :, 0], moments.notes["total"].sum(axis=2)
+        notes = moments.notes[:, :, 0]
+        total = moments.notes["total"].sum(axis=2)
         of_values = np.maximum(moments.notes["squares"].sum(axis=2) - total**2 / cells, 0)
         return cls(notes, np.stack([of_values, notes["spread"] / 3], axis=-1))
 
 
 def _against(factor: Factor, column: _Column, counts: Array, sums: Array, products: Iterator[Array]) -> Results:
     """`products` has those of each continuous factor in turn."""
-    sizes, cells, levels = factor.sizes, int(factor.sizes.sum()), np.count_nonzero(factor.sizes)
+    sizes = factor.sizes
+    cells = int(factor.sizes.sum())
+    levels = np.count_nonzero(factor.sizes)
     unlisted = sizes - counts.sum(axis=2)
     counts[(*np.indices(counts.shape[:2]), column.notes["unlisted_bin"])] += unlisted
     mixed = _n_log_n(counts.reshape(*counts.shape[:2], -1)) - _n_log_n(counts.sum(axis=3)) - _n_log_n(sizes)
@@ -102,7 +107,8 @@ def _against(factor: Factor, column: _Column, counts: Array, sums: Array, produc
     leads = _share(rank_excess, sizes * (cells - sizes))[..., :-1]  # 2 AUROC - 1
     if np.count_nonzero(large := sizes[:-1] >= LEAST_NAMED) > 1:
         leads = np.where(large, leads, np.nan)
-    highest, lowest = np.nanmax(leads, 2), np.nanmin(leads, 2)
+    highest = np.nanmax(leads, 2)
+    lowest = np.nanmin(leads, 2)
     rising = highest >= -lowest
     top = np.where(rising, np.nanargmax(leads, 2), np.nanargmin(leads, 2))
     return found | {"r2": r2, "spearman": np.array(np.nan), "top": top, "lead": np.where(rising, highest, lowest)}
@@ -115,20 +121,26 @@ def _result_bytes(matrix: Matrix, factors: Sequence[Factor], method: FactorMetho
 def _scan(
     matrix: Matrix, factors: Sequence[Factor], method: FactorMethod, resources: Resources, budget: Budget
 ) -> Results:
-    (cells, dims), threads, alike = matrix.shape, thread_count(resources.n_threads), _by_cells(factors)
-    budget, against = budget.part(), f"{len(factors):,} factors"
+    cells, dims = matrix.shape
+    threads = thread_count(resources.n_threads)
+    alike = _by_cells(factors)
+    budget = budget.part()
+    against = f"{len(factors):,} factors"
     per_cell = 5 * len(alike) + 4 * sum(
         Covariates.record_words(len(places), sum(bool(factors[place].measured) for place in places))
         for _, places in alike
     )
     budget.hold(per_cell * cells, f"laying out {against}", meanwhile=4 * cells)
     groups = [_group(known, [factors[place] for place in places]) for known, places in alike]
-    payload, bins = SortPayload(groups[0].rows, cells.bit_length(), groups[0].cells), min(method.most_bins, cells)
+    payload = SortPayload(groups[0].rows, cells.bit_length(), groups[0].cells)
+    bins = min(method.most_bins, cells)
     work = FactorWorkload(payload, groups, method.binning, bins, method.split_signs)
     counts = method.signs * (bins + 4) * sum(group.levels for group in groups)
-    at_once, parts = max(_COUNTS_AT_ONCE // counts, 1), parts_of_a_column(matrix, threads)[1]
+    at_once = max(_COUNTS_AT_ONCE // counts, 1)
+    parts = parts_of_a_column(matrix, threads)[1]
     tables = min(at_once + threads - 1, dims) * counts * (4 * parts + _BYTES_PER_COUNT)
-    extent, held = work.extent(matrix.longest, np.dtype(f"i{matrix.key_size}")), _result_bytes(matrix, factors, method)
+    extent = work.extent(matrix.longest, np.dtype(f"i{matrix.key_size}"))
+    held = _result_bytes(matrix, factors, method)
     chosen = plan(matrix, FactorScanner, extent, threads, held + tables, against, budget)
     found: Results = {name: np.empty((dims, method.signs, len(factors)), dtype) for name, dtype in PER_PAIR.items()}
     found |= {name: np.empty((dims, method.signs)) for name in PER_DIMENSION}
@@ -136,13 +148,15 @@ def _scan(
     def collect(block: Block, results: list[Moments]) -> None:
         rows = as_index(block.places)
         for (_, places), group, moments in zip(alike, groups, results, strict=True):
-            column, first = _Column.of(moments, group.cells), 0
+            column = _Column.of(moments, group.cells)
+            first = 0
             products = iter(np.moveaxis(moments.products.sum(2), 2, 0))
             if group is groups[0]:
                 found["sd"][rows] = np.sqrt(column.squares[..., VALUE] / group.cells) / column.notes["scale"]
                 found["max_abs"][rows] = column.notes["max_abs"]
             for place, factor in ((place, factors[place]) for place in places):
-                levels, first = slice(first, first + len(factor.sizes)), first + len(factor.sizes)
+                levels = slice(first, first + len(factor.sizes))
+                first = first + len(factor.sizes)
                 tallied = moments.counts[..., levels].sum(2, np.float64), moments.sums[..., levels, :].sum(2)
                 for name, values in _against(factor, column, *tallied, products).items():
                     found[name][rows, :, place] = values

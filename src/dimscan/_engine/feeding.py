@@ -9,7 +9,7 @@ import numpy as np
 from dimscan_kernels.factor_scan import FactorWorkload
 from dimscan_kernels.order.keys import KINDS
 from dimscan_kernels.order.sorting import NO_ROWS, Values
-from dimscan_kernels.scratch import Scratch
+from dimscan_kernels.scratch import ScratchMemory
 from dimscan_kernels.threads import workers_for
 from dimscan_kernels.workload import Workload
 
@@ -50,7 +50,7 @@ def feed(
             if scanner is None or block.bits.dtype != key_type:
                 scanner = None  # the old scratch goes before the new comes
                 key_type = block.bits.dtype
-                scanner = plan.route(plan.extent._replace(key_type=key_type), Scratch(plan.capacity))
+                scanner = plan.route(plan.extent._replace(key_type=key_type), ScratchMemory(plan.capacity))
             kind = KINDS[precision_of(working_type(block.precision))]
             values = Values(block.bits, NO_ROWS if block.rows is None else block.rows, block.rows is not None, kind)
             for part in _narrow(block, at_once):

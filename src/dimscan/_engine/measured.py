@@ -33,7 +33,9 @@ def columns_at_once(targets: Sequence[Target], method: Method) -> int:
 
 def result_bytes(matrix: Matrix, targets: Sequence[Target], method: Method) -> int:
     """The scores, AUROC and thresholds, and as much again while they are made and labelled."""
-    values, dims, metrics = 0, matrix.shape[1] * method.signs, len(method.metrics)
+    values = 0
+    dims = matrix.shape[1] * method.signs
+    metrics = len(method.metrics)
     for target in targets:
         if target.shuffled_classes:
             held = 2 * leaders_for(target.shuffled_classes) + columns_at_once(targets, method) * method.signs

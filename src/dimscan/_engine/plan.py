@@ -8,7 +8,7 @@ from dimscan_kernels.batches import Capacity, Sharing
 from dimscan_kernels.measures.binned_information import binned_information
 from dimscan_kernels.scan import CountingScanner, SortingScanner
 from dimscan_kernels.scanner import Scanner
-from dimscan_kernels.scratch import Scratch
+from dimscan_kernels.scratch import ScratchMemory
 from dimscan_kernels.tally.histogram import MOST_BINS
 from dimscan_kernels.threads import workers_for
 from dimscan_kernels.workload import Extent, Measure, Workload
@@ -59,7 +59,8 @@ def route_for(matrix: Matrix, work: Workload, extent: Extent, method: Method) ->
         or work.split_signs
     ):
         return SortingScanner
-    (column, *others), cells = work.label_columns, matrix.shape[0]
+    column, *others = work.label_columns
+    cells = matrix.shape[0]
     plain = isinstance(matrix, DenseMatrix) and column.membership is None and not (others or column.halves)
     small = extent.most_bins <= MOST_BINS and extent.most_bins * len(column.whole.classes.sizes) <= max(
         cells, _FEW_COUNTS
@@ -69,7 +70,7 @@ def route_for(matrix: Matrix, work: Workload, extent: Extent, method: Method) ->
 
 @lru_cache(maxsize=64)
 def _scratch_bytes(route: Route, extent: Extent, capacity: Capacity) -> int:
-    scratch = Scratch(capacity, dry_run=True)
+    scratch = ScratchMemory(capacity, dry_run=True)
     route(extent, scratch)
     return scratch.nbytes
 

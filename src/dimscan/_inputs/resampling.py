@@ -38,7 +38,8 @@ class Canon:
 
 
 def canon_of(target: Target, names: Key | None, budget: Budget) -> Canon:
-    cells, everything = len(target.codes), target.n_cells == len(target.codes)
+    cells = len(target.codes)
+    everything = target.n_cells == len(target.codes)
     if names is None and everything:
         return Canon(slice(None), cells, str(cells).encode())
     budget.hold(4 * cells, "putting the cells in order", meanwhile=(9 if names is None else 36) * cells)
@@ -56,17 +57,20 @@ def canon_of(target: Target, names: Key | None, budget: Budget) -> Canon:
 def draws_per_class(sizes: Array, cells: int) -> Array:
     """Powers of two that keep the error of a mean over classes within its bound, at about the least cost."""
     spread = _SPREAD / np.sqrt(np.maximum(np.minimum(sizes, cells - sizes), 1))
-    root_cost, draws = np.sqrt(sizes + _COST_OF_A_DRAW), np.ones(len(sizes))
+    root_cost = np.sqrt(sizes + _COST_OF_A_DRAW)
+    draws = np.ones(len(sizes))
     for counted in (sizes > 0, sizes > 1):  # SPN has no score for a class of one cell
         alike = 2 if counted.sum() == 2 else 1  # each of two classes may be the other's rest, and err as it does
-        allowed, open_ = (_MONTE_CARLO_ERROR * counted.sum()) ** 2 / alike, counted.copy()
+        allowed = (_MONTE_CARLO_ERROR * counted.sum()) ** 2 / alike
+        open_ = counted.copy()
         # Classes for which one draw is more than their share are settled, which leaves more error for the others.
         while open_.any():
-            own = spread / root_cost * (spread * root_cost)[open_].sum() / allowed
-            if not (settled := open_ & (own <= 1)).any():
-                draws[open_] = np.maximum(draws, own)[open_]
+            needed = spread / root_cost * (spread * root_cost)[open_].sum() / allowed
+            if not (settled := open_ & (needed <= 1)).any():
+                draws[open_] = np.maximum(draws, needed)[open_]
                 break
-            allowed, open_ = allowed - (spread[settled] ** 2).sum(), open_ & ~settled
+            allowed = allowed - (spread[settled] ** 2).sum()
+            open_ = open_ & ~settled
     return np.asarray(2 ** np.ceil(np.log2(draws)), np.int64)
 
 
@@ -89,16 +93,22 @@ def _members(target: Target, codes: Array, classes: Array) -> tuple[Array, Array
 
 
 def shuffle(target: Target, canon: Canon, seed: int, budget: Budget) -> Draws:
-    rng, sizes = np.random.default_rng([seed, _SHUFFLES]), target.sizes[:-1]
-    draws, cells = draws_per_class(sizes, target.n_cells), len(target.codes)
+    rng = np.random.default_rng([seed, _SHUFFLES])
+    sizes = target.sizes[:-1]
+    draws = draws_per_class(sizes, target.n_cells)
+    cells = len(target.codes)
     entries = int(((draws - 1) * sizes).sum())
     budget.hold(
         2 * target.codes.nbytes + 16 * entries, "shuffling the labels", 10 * cells * bool(entries) + 56 * entries
     )
-    codes, shuffled = target.codes[canon.rows], target.codes.copy()
+    codes = target.codes[canon.rows]
+    shuffled = target.codes.copy()
     shuffled[canon.rows] = rng.permutation(codes)
     first = replace(target, codes=shuffled, halves=None, shuffled_classes=len(sizes))
-    owners, rows, columns, made = [np.arange(len(sizes))], [], [], 0
+    owners = [np.arange(len(sizes))]
+    rows = []
+    columns = []
+    made = 0
     for level in 2 ** np.arange(1, int(draws.max()).bit_length()):
         classes = np.flatnonzero(draws >= level)
         members, places, count = _members(target, codes, classes)
@@ -144,22 +154,26 @@ def split(
     target: Target, canon: Canon, n_splits: int, seed: int, groups: tuple[Labels, Array | None] | None, budget: Budget
 ) -> Halves:
     """`groups` are labels that are not to be divided, with each cell's row among them."""
-    rng, n_words, cells = np.random.default_rng([seed, _SPLITS]), -(-n_splits // SPLITS_PER_WORD), len(target.codes)
+    rng = np.random.default_rng([seed, _SPLITS])
+    n_words = -(-n_splits // SPLITS_PER_WORD)
+    cells = len(target.codes)
     strata = len(target.sizes) if target.membership is None else target.membership.shape[0]
     budget.hold(4 * cells * n_words, "splitting the cells", meanwhile=24 * cells + 16 * SPLITS_PER_WORD * strata)
     codes = target.codes[canon.rows]
     numbers, n_groups = (None, 0) if groups is None else _group_numbers(*groups, canon)
-    words, seconds, digest = np.zeros((n_words, cells), np.uint32), [], hashlib.sha256(canon.digest)
+    words = np.zeros((n_words, cells), np.uint32)
+    seconds = []
+    digest = hashlib.sha256(canon.digest)
     for row in words:
         seeds = rng.integers(2**32, size=SPLITS_PER_WORD, dtype=np.uint32)
-        own = (
+        dealt = (
             deal_halves(codes, strata, seeds)
             if numbers is None
             else deal_halves(np.zeros(n_groups, np.uint16), 1, seeds)[numbers]
         )
-        row[canon.rows] = own
-        digest.update(own.data)
-        seconds.append(_per_class(target, count_second_halves(codes, strata, own)))
+        row[canon.rows] = dealt
+        digest.update(dealt.data)
+        seconds.append(_per_class(target, count_second_halves(codes, strata, dealt)))
     second = np.hstack(seconds)[:, :n_splits].T
     whole = np.append(target.sizes, target.n_cells)
     digest.update(np.sort(second).tobytes())  # whatever the order of the classes

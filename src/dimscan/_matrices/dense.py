@@ -33,7 +33,8 @@ class DenseMatrix(Matrix):
     places: dict[str, Picks] = field(init=False)  # of the columns of each precision
 
     def __post_init__(self) -> None:
-        (cells, dims), places = check_shape((self.store.cells, len(self.store.picks))), self.store.by_precision()
+        cells, dims = check_shape((self.store.cells, len(self.store.picks)))
+        places = self.store.by_precision()
         key_size = max([key_type(precision).itemsize for precision in places])
         vars(self).update(shape=(cells, dims), key_size=key_size, longest=cells, values=cells * dims, places=places)
 
@@ -75,7 +76,9 @@ class DenseMatrix(Matrix):
                 yield top + rows, left + columns, block[rows, columns]
 
     def blocks(self, reading: Reading) -> Generator[Block]:
-        cells, column_bytes, copies = self.shape[0], self.longest * self.key_size, self.store.copies
+        cells = self.shape[0]
+        column_bytes = self.longest * self.key_size
+        copies = self.store.copies
         piece = max(self._least_piece(), min(_LARGE_PIECE, (reading.room - column_bytes) // (8 * copies)))
         fit = max((reading.room - copies * piece) // column_bytes, 1)
         step = max(_CACHE_LINE // self.key_size, _BLOCK_BYTES // column_bytes)
@@ -86,8 +89,8 @@ class DenseMatrix(Matrix):
                 for left, tile in tiles:
                     for first in range(0, len(tile), step):
                         part = tile[first : first + step]
-                        own = pick(places, range(left + first, left + first + len(part)))
-                        yield Block(own, precision, part.reshape(-1), np.arange(len(part) + 1) * cells, None)
+                        picked = pick(places, range(left + first, left + first + len(part)))
+                        yield Block(picked, precision, part.reshape(-1), np.arange(len(part) + 1) * cells, None)
             del tile, part
 
 
@@ -112,7 +115,8 @@ class _Tiler:
         The columns of a stored chunk are held together if they fit. If not, a plain row-major file is read a few
         times; anything else is read once and passes through a scratch file.
         """
-        store, dims = self.store, len(self.store.picks)
+        store = self.store
+        dims = len(self.store.picks)
         unit = min(store.chunks[1], dims) if store.chunks else 1
         passes = -(-unit // fit)
         held = min(max(step // unit, 1) * unit if passes == 1 else -(-unit // passes), dims)
@@ -136,10 +140,11 @@ class _Tiler:
                 spilled.append((top, column, scratch.put(turned)))
             for left, right in spans:
                 for top, column, piece in spilled:
-                    first, last = max(left, column), min(right, column + piece.shape[0])
+                    first = max(left, column)
+                    last = min(right, column + piece.shape[0])
                     if first < last:
-                        own = piece[first - column : last - column]
-                        tile[first - left : last - left, top : top + piece.shape[1]] = own
+                        overlap = piece[first - column : last - column]
+                        tile[first - left : last - left, top : top + piece.shape[1]] = overlap
                 yield left, tile[: right - left]
 
     def _transpose(self, values: Array, into: Array, top: int) -> None:
@@ -150,14 +155,15 @@ class _Tiler:
 
     def _pieces(self, left: int, right: int) -> Iterator[tuple[int, int, Array]]:
         """(row, column, values) over some columns, in whole chunks."""
-        store, values = self.store, self.piece_bytes // key_type(self.precision).itemsize
+        store = self.store
+        values = self.piece_bytes // key_type(self.precision).itemsize
         rows, columns = store.chunks or (1, right - left)
         width = min(max(values // (rows * columns), 1) * columns, right - left)
         height = max(values // (rows * max(width, columns)), 1) * rows
         with bar("reading", store.cells * (right - left), self.reading.progress if store.chunks else False) as advance:
             for start in range(left, right, width):
-                own = store if width == len(store.picks) else store.take(range(start, min(start + width, right)))
-                for top, piece in _checked(own, height, self.precision, self.reading.scored):
+                strip = store if width == len(store.picks) else store.take(range(start, min(start + width, right)))
+                for top, piece in _checked(strip, height, self.precision, self.reading.scored):
                     yield top, start, piece
                     advance(piece.size)
 

@@ -48,13 +48,15 @@ class Compressed:
     starts: Array
 
     def read(self, start: int, stop: int) -> tuple[Array, Array, Array]:
-        low, high = self.starts[start], self.starts[stop]
+        low = self.starts[start]
+        high = self.starts[stop]
         return self.data[low:high], self.indices[low:high], self.starts[start : stop + 1] - low
 
 
 def _spans(starts: Array, values: int) -> Iterator[tuple[int, int]]:
     """Ranges of lines with at most `values` each, or one line. An empty line counts as a value."""
-    costs, first = starts + np.arange(len(starts)), 0
+    costs = starts + np.arange(len(starts))
+    first = 0
     while first < len(starts) - 1:
         stop = max(int(np.searchsorted(costs, costs[first] + values, side="right")) - 1, first + 1)
         yield first, stop
@@ -102,9 +104,11 @@ class SparseMatrix(Matrix):
     _longest_line: int = field(init=False)
 
     def __post_init__(self) -> None:
-        starts, cells = self.lines.starts, self.stored_shape[0]
+        starts = self.lines.starts
+        cells = self.stored_shape[0]
         starts = starts if self.by_row else np.append(0, np.diff(starts)[as_index(self.picks)].cumsum())
-        values, line = int(starts[-1]), int(np.diff(starts).max())
+        values = int(starts[-1])
+        line = int(np.diff(starts).max())
         vars(self).update(_starts=starts, _longest_line=line, values=values, shape=(cells, len(self.picks)))
         vars(self).update(
             key_size=key_type(self.precision).itemsize, longest=min(cells, values if self.by_row else line)
@@ -172,7 +176,8 @@ class SparseMatrix(Matrix):
                 yield start, csr_view(*everything.read(start, stop), length)
             return
         with closing(Scratch()) as scratch:
-            pieces, starts = [], np.zeros(count + 1, np.int64)
+            pieces = []
+            starts = np.zeros(count + 1, np.int64)
             with bar("reading", length, progress) as advance:
                 for first, lines in self._along(values):
                     arrays = _turner(lines, threads).turn(0, count, first)
@@ -195,7 +200,8 @@ class SparseMatrix(Matrix):
             # Columns that were turned are already a copy, which the kernels may overwrite.
             keys = columns.data.astype(working_type(self.precision), copy=not self.by_row)
             rows = columns.indices.astype(np.int32, copy=not self.by_row).view(np.uint32)
-            places, starts = range(first, first + columns.shape[0]), columns.indptr.astype(np.int64)
+            places = range(first, first + columns.shape[0])
+            starts = columns.indptr.astype(np.int64)
             yield Block(places, self.precision, keys.view(key_type(self.precision)), starts, rows)
 
     def sparse_rows(self, values: int) -> Iterator[tuple[int, Any]]:
@@ -216,7 +222,8 @@ class SparseMatrix(Matrix):
         for first, lines in self._along(_LEAST_VALUES):
             entries = _without_duplicates(lines).tocoo()
             bad = ~np.isfinite(entries.data)
-            line, index = first + entries.row[bad], entries.col[bad]
+            line = first + entries.row[bad]
+            index = entries.col[bad]
             yield (line, index, entries.data[bad]) if self.by_row else (index, line, entries.data[bad])
 
 
@@ -231,7 +238,8 @@ def _joined(pieces: list[list[Spilled]], start: int, stop: int, length: int) -> 
     """Some lines as one CSR array, from their parts in each piece (data, indices, starts)."""
     bounds = [pointers[start : stop + 1] for _, _, pointers in pieces]
     data, indices = (
-        np.concatenate([piece[i][own[0] : own[-1]] for piece, own in zip(pieces, bounds, strict=True)]) for i in (0, 1)
+        np.concatenate([piece[i][ends[0] : ends[-1]] for piece, ends in zip(pieces, bounds, strict=True)])
+        for i in (0, 1)
     )
     parts = csr_view(data, indices, np.append(0, np.diff(bounds).cumsum()), length)
     parts = parts[np.arange(parts.shape[0]).reshape(len(pieces), -1).T.ravel()]

@@ -33,12 +33,15 @@ def flatten(model: Any) -> Graph:
 
 def flatten_classifier(model: Any) -> Classifier:
     """The root must be one sum over the classes' channels, as in SPFlow's classifiers."""
-    walker, root = _Walker(), model.root_node if _is_stock(model, RatSPN, Einet, NaiveBayes) else model
+    walker = _Walker()
+    root = model.root_node if _is_stock(model, RatSPN, Einet, NaiveBayes) else model
     count = getattr(model, "n_root_nodes", getattr(model, "num_classes", None))
     if count != 1 and _is_stock(root, Sum):
-        channels, logits = walker.nodes(root.inputs), to_array(root.logits)
+        channels = walker.nodes(root.inputs)
+        logits = to_array(root.logits)
         if logits.shape == (1, logits.size, 1, 1) and logits.size > 1:
-            dims, log_priors = max(model.scope.query) + 1, log_softmax(logits, 1).ravel()
+            dims = max(model.scope.query) + 1
+            log_priors = log_softmax(logits, 1).ravel()
             return Classifier.of(walker.graph, channels.reshape(-1, 1), np.arange(logits.size), log_priors, dims)
     raise NotCompilable(
         f"this {type(model).__name__} is not a classifier: it needs several classes, each a channel under one root sum"
@@ -133,7 +136,8 @@ class _Walker:
         return reduce(pair_up, self._factors(module))
 
     def factorize(self, module: Any, name: str) -> Array:
-        children, chosen = self._factors(module)[0], to_array(module.indices)
+        children = self._factors(module)[0]
+        chosen = to_array(module.indices)
         if not np.isin(chosen, (0, 1)).all():
             raise NotCompilable(f"{name} cannot be compiled: its indices are not all 0 or 1")
         _, features, repetitions = chosen.shape

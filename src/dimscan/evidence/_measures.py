@@ -131,7 +131,8 @@ def weight_of_evidence(
     >>> dimscan.evidence.weight_of_evidence(model, evidence_full=rows, evidence_reduced=none, n=1000, **query).shape
     (5,)
     """
-    full, reduced = as_rows("evidence_full", evidence_full), as_rows("evidence_reduced", evidence_reduced)
+    full = as_rows("evidence_full", evidence_full)
+    reduced = as_rows("evidence_reduced", evidence_reduced)
     if tuple(full.shape) != tuple(reduced.shape):
         raise invalid(f"evidence_full is {tuple(full.shape)} but evidence_reduced is {tuple(reduced.shape)}")
     route = _route(model, Query.checked(full.shape, y_index, y_value, channel_agg, repetition_agg), full, reduced)

@@ -57,7 +57,8 @@ class OwnLikelihoodRoute:
         tensors = [tensor for tensor in chain(model.parameters(), model.buffers()) if tensor.is_floating_point()]
         self._model = copy.deepcopy(model, {id(tensor): tensor.double() for tensor in tensors})
         self._device = tensors[0].device if tensors else None
-        self._query, self._gradient = query, gradient
+        self._query = query
+        self._gradient = gradient
 
     def _log_likelihood(self, rows: Any, y: Any) -> Any:
         rows = rows.clone()
@@ -86,19 +87,20 @@ class OwnLikelihoodRoute:
             odds = (log_p.exp() * n + 1) / (-log_p.expm1().clamp(max=0) * n + (k - 1))
             return odds.clamp(least, 1 / least).log()
 
-        (count, columns), y_index = evidence.shape, self._query.y_index
+        count, columns = evidence.shape
+        y_index = self._query.y_index
         log_p = torch.empty(count, dtype=torch.float64)
         weights = torch.full((count, columns if measure is Measure.LEAVE_ONE_OUT else 0), math.nan, dtype=torch.float64)
         with torch.set_grad_enabled(self._gradient), bar("weighing", count, None) as advance:
             for start in range(0, count, _BATCH_ROWS):
-                own = slice(start, start + _BATCH_ROWS)
-                rows = evidence[own] if is_tensor(evidence) else torch.from_numpy(evidence[own].astype(float))
+                span = slice(start, start + _BATCH_ROWS)
+                rows = evidence[span] if is_tensor(evidence) else torch.from_numpy(evidence[span].astype(float))
                 rows, y = (
                     part.to(self._device, torch.float64)
-                    for part in (rows, torch.from_numpy(self._query.y[own].astype(float)))
+                    for part in (rows, torch.from_numpy(self._query.y[span].astype(float)))
                 )
                 refuse_infinite(rows.numpy(force=True), start, y_index)
-                log_p[own] = full = self._log_probability(rows, y)
+                log_p[span] = full = self._log_probability(rows, y)
                 for j in range(weights.shape[1]):
                     if j != y_index and (present := ~rows[:, j].isnan()).any():
                         reduced = rows[present]

@@ -100,7 +100,9 @@ def check_correction(n: Any, k: Any, eps: Any, domains: set[Domain]) -> Correcti
     k = count_values(domains) if k is None else k
     if k is None:
         raise invalid("k cannot be inferred, since the target's leaves have no fixed number of values: pass k")
-    n, k, eps = _number("n", n), _number("k", k), _number("eps", eps)
+    n = _number("n", n)
+    k = _number("k", k)
+    eps = _number("eps", eps)
     for name, value in (("n", n), ("k", k)):
         if not 1 <= value <= _MOST_COUNT:
             raise invalid(f"{name} must be at least 1, and at most {_MOST_COUNT:g}, not {value:g}")

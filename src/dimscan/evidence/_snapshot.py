@@ -34,7 +34,8 @@ class CompiledCircuit:
     __module__ = "dimscan.evidence"  # pickles name the public path
 
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._scope = graph, graph.scopes()[int(graph.root[0, 0])]
+        self._graph = graph
+        self._scope = graph.scopes()[int(graph.root[0, 0])]
         self._last_program: tuple[object, Program] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -55,13 +56,16 @@ class CompiledCircuit:
 
 class CompiledRoute:
     def __init__(self, circuit: CompiledCircuit, query: Query) -> None:
-        self._circuit, self._query, graph = circuit, query, circuit._graph
+        self._circuit = circuit
+        self._query = query
+        graph = circuit._graph
         self.columns = circuit._scope.bit_length()
-        own = (graph.variables == query.y_index) & bool(circuit._scope >> query.y_index & 1)
-        self.domains = set(map(_domain, graph.kinds[own].tolist(), graph.parameters[own].tolist()))
+        of_y = (graph.variables == query.y_index) & bool(circuit._scope >> query.y_index & 1)
+        self.domains = set(map(_domain, graph.kinds[of_y].tolist(), graph.parameters[of_y].tolist()))
 
     def _program(self, columns: int) -> Program:
-        query, circuit = self._query, self._circuit
+        query = self._query
+        circuit = self._circuit
         key = (query.y_index, columns, query.channel_agg == "first", query.repetition_agg == "first")
         last = circuit._last_program
         if last is None or last[0] != key:
@@ -72,21 +76,24 @@ class CompiledRoute:
 
     def evaluate(self, evidence: Any, correction: Correction, measure: Measure) -> tuple[Array, int]:
         """The measure for each row, and the number of rows whose evidence has probability zero."""
-        (count, columns), query = evidence.shape, self._query
-        program, leave_one_out = self._program(columns), measure is Measure.LEAVE_ONE_OUT
+        count, columns = evidence.shape
+        query = self._query
+        program = self._program(columns)
+        leave_one_out = measure is Measure.LEAVE_ONE_OUT
         result = np.empty((count, columns), evidence_type(evidence)) if leave_one_out else np.empty(count)
         impossible = 0
         with compile_notice(wanted(None)), bar("weighing", count, None) as advance:
             workers = workers_for(count * len(program.kinds) // 8, thread_count())
-            contrast, weights = Contrast(program, correction, workers, leave_one_out), result if leave_one_out else None
-            for own, rows, log_odds, corrected, suspect in contrast.batches(evidence, query.y, weights):
+            contrast = Contrast(program, correction, workers, leave_one_out)
+            weights = result if leave_one_out else None
+            for span, rows, log_odds, corrected, suspect in contrast.batches(evidence, query.y, weights):
                 if suspect:
-                    refuse_infinite(rows, own.start, query.y_index)
+                    refuse_infinite(rows, span.start, query.y_index)
                 if leave_one_out:
-                    result[own, query.y_index] = result[own][np.isnan(log_odds)] = np.nan
+                    result[span, query.y_index] = result[span][np.isnan(log_odds)] = np.nan
                 else:
                     with np.errstate(over="ignore"):
-                        result[own] = 1 / (1 + np.exp(-log_odds)) if measure is Measure.PROBABILITY else corrected
+                        result[span] = 1 / (1 + np.exp(-log_odds)) if measure is Measure.PROBABILITY else corrected
                 impossible += int(np.isnan(log_odds).sum())
                 advance(len(rows))
         return result, impossible

@@ -1,8 +1,7 @@
-"""The runtime, the sort and the vector maths, each called directly."""
+"""Batches, the sort and the vector maths, each called directly."""
 
 import runpy
 from pathlib import Path
-from typing import NamedTuple
 
 import mpmath
 import numba
@@ -15,57 +14,63 @@ from hypothesis import strategies as st
 from dimscan._inputs.keys import Key
 from dimscan._memory import Budget
 from dimscan._sources.source import held_column
-from dimscan_kernels import transpose, vector_math
+from dimscan_kernels import transpose
+from dimscan_kernels.batches import PADDING, Capacity, Sharing, batches, shared_column
+from dimscan_kernels.codes import WORTH_A_KERNEL, renumber
 from dimscan_kernels.order.keys import SIGNED
 from dimscan_kernels.order.ranking import Ranker, SortedKeys
 from dimscan_kernels.order.sort import sort_bucket
-from dimscan_kernels.order.sorting import Cargo, Sorting, Values
-from dimscan_kernels.runtime.lanes import WIDTH, load, store
-from dimscan_kernels.runtime.stages import Schedule, stage
-from dimscan_kernels.scratch import Scratch
-from dimscan_kernels.vector_math import exp, log_ratio, scaled_exp2
+from dimscan_kernels.order.sorting import NO_ROWS, Sorter, SortPayload, Values
+from dimscan_kernels.scratch import ScratchMemory
+from dimscan_kernels.simd import vector_math
+from dimscan_kernels.simd.lanes import WIDTH, load, store
+from dimscan_kernels.simd.vector_math import exp, log_ratio, scaled_exp2
+from dimscan_kernels.threads import using_threads
 
 
-class Scaling(NamedTuple):
-    factors: np.ndarray
-    shift: float
-
-
-@stage
-def scale(task, scaling, out):
-    out[task.column] = scaling.factors[task.column] * 2 + scaling.shift
-
-
-@stage
-def sort_one_bucket(task, keys, items, spare_keys, spare_items, item_bits):
+@numba.njit
+def sort_one_bucket(keys, items, spare_keys, spare_items, item_bits):
     sort_bucket(keys, items, spare_keys, spare_items, item_bits)
 
 
-@stage
-def maths(task, x, y, exps, exp2s, logs):
-    store(exps, task.column, exp(load(x, task.column)))
-    store(exp2s, task.column, scaled_exp2(load(x, task.column)))
-    store(logs, task.column, log_ratio(load(y, task.column), load(y, task.column + 1)))
+@numba.njit
+def maths(rows, x, y, exps, exp2s, logs):
+    for row in range(rows):
+        store(exps, row, exp(load(x, row)))
+        store(exp2s, row, scaled_exp2(load(x, row)))
+        store(logs, row, log_ratio(load(y, row), load(y, row + 1)))
 
 
-def test_a_stage_is_compiled_for_the_types_that_it_is_given():
-    for dtype, shift in [("int8", 1), ("float32", 1), ("int64", 0.5), ("float64", True), ("int8", 0.25)]:
-        out = np.zeros(3)
-        Schedule([scale(Scaling(np.arange(3, dtype=dtype), shift), out)]).run(2, range(3))
-        assert out.tolist() == [shift, 2 + shift, 4 + shift]
-
-
-@pytest.mark.parametrize("factors", [np.arange(6)[::2], np.ma.arange(3), [1, 2, 3], np.zeros(25, "u1")[1:].view(float)])
-def test_what_a_frame_cannot_describe_is_refused(factors):
-    with pytest.raises(TypeError, match="a stage"):
-        Schedule([scale(Scaling(factors, 1), np.zeros(3))])
+def test_a_kernel_follows_the_types_that_it_is_given():
+    for dtype, table_type in [("int8", "uint16"), ("int64", "uint16"), ("int8", "uint32"), ("int8", "uint16")]:
+        codes = (np.arange(WORTH_A_KERNEL) % 3 - 1).astype(dtype)
+        table = np.array([5, 6, 7], table_type)
+        assert np.array_equal(renumber(codes, -1, table, 1), codes + 6)
 
 
 @pytest.mark.skipif(not numba.config.BOUNDSCHECK, reason="is run by test_with_bounds_checks")
-@pytest.mark.parametrize("workers", [1, 2])
-def test_a_failed_bounds_check_is_raised(workers):
+def test_a_failed_bounds_check_is_raised():
     with pytest.raises(IndexError):
-        Schedule([scale(Scaling(np.arange(3), 1), np.zeros(3))]).run(workers, range(4))
+        renumber(np.full(WORTH_A_KERNEL, 3), 0, np.zeros(3, np.uint16), 1)
+    with pytest.raises(IndexError):
+        maths(1, *np.ones((5, WIDTH)))  # the vector load of y's second row
+
+
+@given(st.lists(st.integers(0, 50), min_size=1, max_size=40), st.integers(1, 4), st.integers(1, 5), st.booleans())
+def test_batches_take_each_column_once_and_keep_to_their_capacity(lengths, threads, columns_each, may_share):
+    starts = np.cumsum([0, *lengths])
+    capacity = Capacity(threads * columns_each, threads * max(lengths), 3)
+    taken = []
+    for batch in batches(starts, capacity, Sharing(threads, 2 if may_share else 1)):
+        taken += batch.columns["column"].tolist()
+        assert np.array_equal(batch.tasks["first"], starts[batch.tasks["column"]])
+        assert sorted(batch.tasks["row"]) == list(range(3 if batch.is_shared else len(batch.columns)))
+        by_slot = np.sort(batch.columns, order="slot")
+        ends = by_slot["offset"] + by_slot["length"] + PADDING
+        assert by_slot["offset"].tolist() == [0, *ends[:-1]]
+        assert len(by_slot) <= capacity.columns
+        assert by_slot["length"].sum() <= capacity.values
+    assert sorted(taken) == list(range(len(lengths)))
 
 
 @st.composite
@@ -83,29 +88,33 @@ def keys(draw):
 @settings(max_examples=200)
 @given(keys(), st.sampled_from([0, 3]))
 def test_one_bucket(values, item_bits):
-    own, items = values.copy(), np.arange(len(values), dtype=np.uint32)
-    Schedule([sort_one_bucket(own, items, own.copy(), items.copy(), item_bits)]).run(1, range(1))
-    assert np.array_equal(own >> item_bits, np.sort(values) >> item_bits)
-    assert np.array_equal(np.sort(own), np.sort(values)) if item_bits else np.array_equal(values[items], own)
+    result = values.copy()
+    items = np.arange(len(values), dtype=np.uint32)
+    sort_one_bucket(result, items, result.copy(), items.copy(), item_bits)
+    assert np.array_equal(result >> item_bits, np.sort(values) >> item_bits)
+    assert np.array_equal(np.sort(result), np.sort(values)) if item_bits else np.array_equal(values[items], result)
 
 
 @settings(max_examples=100)
 @given(keys(), st.sampled_from([1, 3]))
 def test_the_ranking_can_carry_each_cells_row(values, parts):
-    n, scratch = len(values), Scratch(1, parts)
-    sorting, ranker = Sorting(scratch, n, values.dtype, np.dtype(np.uint32)), Ranker(scratch, 2)
-    block, ordered = Values(values.copy(), np.array([0, n]), SIGNED), sorting.sorted
-    rankings = ranker.rankings(block)
-    calls = sorting.calls(block, None, Cargo(np.arange(n, dtype=np.uint32), n.bit_length(), n), False)
-    calls += ranker.calls(SortedKeys(ordered.keys, ordered.notes, SIGNED), n, rankings, np.zeros(1, bool))
-    Schedule(calls).run_shared(2, 0, parts)
-    (ranked,), expected = rankings.notes[:1], np.sort(values)
-    zeros = range(ranked["zero_start"], ranked["zero_end"])
-    rows = ordered.items[0, : n - len(zeros)]
+    n = len(values)
+    scratch = ScratchMemory(Capacity(1, n, parts))
+    block = Values(values.copy(), NO_ROWS, False, SIGNED)
+    payload = SortPayload(np.arange(n, dtype=np.uint32), n.bit_length(), n)
+    batch = shared_column(0, np.array([0, n]), parts, 2)
+    with using_threads(2):
+        ordered = Sorter(scratch, n, values.dtype, payload.items.dtype).sort(batch, block, payload, False)
+        sorted_keys = SortedKeys(ordered.keys, ordered.notes, SIGNED)
+        rankings = Ranker(scratch, 2).rank(batch, block, sorted_keys, n, np.zeros(1, bool))
+    ranked = rankings.notes[0]
+    expected = np.sort(values)
+    unlisted = range(ranked["unlisted_start"], ranked["unlisted_end"])
+    rows = ordered.items[: n - len(unlisted)]
     assert len(set(rows)) == len(rows)
-    assert np.array_equal(values[rows], np.delete(expected, zeros))
+    assert np.array_equal(values[rows], np.delete(expected, unlisted))
     _, starts, sizes = np.unique(expected, return_index=True, return_counts=True)
-    listed = (sizes > 1) & ((starts != zeros.start) | (not zeros))
+    listed = (sizes > 1) & ((starts != unlisted.start) | (not unlisted))
     assert np.array_equal(
         rankings.storage[: ranked["edges"]].reshape(-1, 2).T, [starts[listed], (starts + sizes)[listed]]
     )
@@ -129,7 +138,7 @@ def test_vector_maths():
     x = np.concatenate([rng.uniform(-700, 700, n // 2), rng.uniform(-1, 1, n // 2)])
     y = np.concatenate([10 ** rng.uniform(-100, 100, n // 2), 1 + rng.uniform(0, 1e-9, n // 2 + WIDTH)])
     exps, exp2s, logs = np.empty((3, n))
-    Schedule([maths(x, y, exps, exp2s, logs)]).run(1, range(n // WIDTH))
+    maths(n // WIDTH, x, y, exps, exp2s, logs)
     np.testing.assert_allclose(exps, np.exp(x), rtol=2e-12)
     np.testing.assert_allclose(exp2s / np.exp2(x), vector_math._M[-1], rtol=1.2e-10)  # both are within 6e-11
     with mpmath.workdps(40):
