@@ -76,6 +76,7 @@ def _batch_sizes(lengths: Array, capacity: Capacity, threads: int) -> Iterator[i
     done = 0
     while done < len(lengths):
         count = min(bisect_right(starts, starts[done] + capacity.values) - 1 - done, capacity.columns)
+        assert count, "a column is longer than its scratch memory"
         if threads < count < len(lengths) - done:
             count -= count % threads
         yield count
@@ -84,15 +85,14 @@ def _batch_sizes(lengths: Array, capacity: Capacity, threads: int) -> Iterator[i
 
 def _whole_columns(columns: Array, starts: Array, capacity: Capacity, threads: int) -> Iterator[ColumnBatch]:
     tasks = np.zeros(len(columns), _TASK)
-    lengths = starts[columns + 1] - starts[columns]
+    tasks["first"] = firsts = starts[columns]
+    tasks["length"] = lengths = starts[1:][columns] - firsts
     bounds = [0, *accumulate(_batch_sizes(lengths, capacity, threads))]
     first_in_batch = np.array(bounds[:-1], np.int64).repeat([stop - start for start, stop in pairwise(bounds)])
-    offsets = (lengths + PADDING).cumsum() - (lengths + PADDING)
-    slots = np.arange(len(columns)) - first_in_batch
+    rooms = lengths + PADDING
+    offsets = rooms.cumsum() - rooms
     tasks["column"] = columns
-    tasks["first"] = starts[columns]
-    tasks["length"] = lengths
-    tasks["slot"] = tasks["row"] = slots
+    tasks["slot"] = tasks["row"] = np.arange(len(columns)) - first_in_batch
     tasks["offset"] = offsets - offsets[first_in_batch]
     tasks["parts"] = 1
     for start, stop in pairwise(bounds):

@@ -1,10 +1,11 @@
-"""BMMI: the share of a class's entropy that the best single threshold removes, by branch and bound over its members.
+"""BMMI, the threshold search: the share of a class's entropy that the best single threshold removes.
 
-Plot each cut as (members below, others below). The entropy that a cut leaves falls with its distance from the diagonal,
-where both sides have the class's overall share. So the best cut with an excess of members below it comes right after a
-tie group that holds a member, and over a stretch of the list none beats the corner of the stretch's box that has all
-its members but none of its others. Cuts with a shortage below them are the mirror image. Stretches are split in
-batches, so that their logarithms are vectorised, and dropped once their corner cannot win.
+It is a branch and bound over the members. Plot each cut as (members below, others below). The entropy that a cut leaves
+falls with its distance from the diagonal, where both sides have the class's overall share. So the best cut with an
+excess of members below it comes right after a tie group that holds a member, and over a stretch of the list none beats
+the corner of the stretch's box that has all its members but none of its others. Cuts with a shortage below them are the
+mirror image. Stretches are split in batches, so that their logarithms are vectorised, and dropped once their corner
+cannot win.
 """
 
 import numpy as np
@@ -128,20 +129,20 @@ def _best_cut(members: Members, ranking: Ranking) -> tuple[float, int]:
                 end = end_of(highest, ranking)
                 below = listed_before(low, members) + passed
                 up_to = listed_before(high, members) + passed
-                before = start_of(lowest) - below
-                through = end - up_to  # others
+                others_before = start_of(lowest) - below
+                others_through = end - up_to
                 inner = high if lowest != highest else low  # one tie group has no cuts inside it
                 if mirrored:
                     held = size - below
-                    at_cut = rest - before
-                    at_corner = rest - through
+                    at_cut = rest - others_before
+                    at_corner = rest - others_through
                     firsts[batch] = inner
                     seconds[batch] = low
                     cuts[batch] = start_of(lowest)
                 else:
                     held = up_to
-                    at_cut = through
-                    at_corner = before
+                    at_cut = others_through
+                    at_corner = others_before
                     firsts[batch] = low
                     seconds[batch] = inner
                     cuts[batch] = end

@@ -22,8 +22,9 @@ from .._memory import MB, Budget
 _MODEST_SCRATCH = 128 * MB
 _SHARED_LENGTH = 100_000  # below this many values, a column is not worth the barriers between its kernels
 _MOST_TURNS = 12
-_BATCH_VALUES = 1 << 19  # for each thread: enough that Python's share is small, and few enough to stay in cache
+_BATCH_VALUES = 1 << 20  # for each thread, so that Python's share of the time is small
 _BATCH_COLUMNS = 512  # for each thread, at most
+_MODEST_BATCH = 16 * MB
 _FEW_COUNTS = 4096
 Route = type[Scanner[Any, Any]]
 
@@ -52,19 +53,14 @@ def least_memory(matrix: Matrix, label_columns: int) -> tuple[int, int]:
 
 def route_for(matrix: Matrix, work: Workload, extent: Extent, method: Method) -> Route:
     """SMI alone can skip the sort, where nobody asks for directions and its table of counts is small."""
-    if (
-        method.directions
-        or list(work.measures) != [binned_information]
-        or work.binning != "uniform"
-        or work.split_signs
-    ):
+    is_smi_alone = list(work.measures) == [binned_information] and work.binning == "uniform"
+    if method.directions or work.split_signs or not is_smi_alone:
         return SortingScanner
     column, *others = work.label_columns
     cells = matrix.shape[0]
     plain = isinstance(matrix, DenseMatrix) and column.membership is None and not (others or column.halves)
-    small = extent.most_bins <= MOST_BINS and extent.most_bins * len(column.whole.classes.sizes) <= max(
-        cells, _FEW_COUNTS
-    )
+    counts = extent.most_bins * len(column.whole.classes.sizes)
+    small = extent.most_bins <= MOST_BINS and counts <= max(cells, _FEW_COUNTS)
     return CountingScanner if plain and small else SortingScanner
 
 
@@ -100,17 +96,20 @@ def plan(matrix: Matrix, route: Route, extent: Extent, threads: int, held: int, 
         return held + scratch + matrix.least_room() + (side_by_side - 1) * matrix.longest * matrix.key_size
 
     side_by_side = min(workers, dims)
-    columns_each = max(min(_BATCH_VALUES * dims // max(matrix.values, 1), _BATCH_COLUMNS), 1)
+    columns_each = min(_BATCH_VALUES * dims // (matrix.values + 1) + 1, _BATCH_COLUMNS)
     least = needed(1, 1)
     description = f"scoring {cells:,} cells x {dims:,} dimensions against {against}"
     allowed = budget.room(least, description, 2 * needed(side_by_side, columns_each) + 64 * matrix.values)
-    modest = least + min((allowed - least) // 2, max(matrix.values * matrix.key_size // 2, _MODEST_SCRATCH))
+    matrix_bytes = matrix.values * matrix.key_size
+    modest = least + min((allowed - least) // 2, max(matrix_bytes // 2, _MODEST_SCRATCH))
     while needed(side_by_side, 1) > modest:
         side_by_side -= 1
     if side_by_side < sharers:
         side_by_side = 1
+    # Several columns for each thread only save calls, which is worth less memory than keeping the threads busy.
+    modest = min(modest, needed(side_by_side, 1) + max(matrix_bytes // 4, _MODEST_BATCH))
     while needed(side_by_side, columns_each) > modest:
-        columns_each //= 2
+        columns_each = 2 * columns_each // 3
     capacity = _capacity(matrix, side_by_side, columns_each, parts)
     room = allowed - held - _scratch_bytes(route, extent, capacity)
     return Plan(route, extent, capacity, Sharing(side_by_side, sharers), threads, room)
