@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numba
 from threadpoolctl import ThreadpoolController
@@ -55,8 +56,25 @@ def start_pool() -> None:
 
     No other thread can do it instead: TBB warns at every fork from a thread that did not start the pool.
     """
-    with delays_forks, ThreadpoolController().select(user_api="openmp").limit():
+    with delays_forks:
+        limits = {library.filepath: library.num_threads for library in _openmp_libraries()}
         numba.get_num_threads()
+        for library in _openmp_libraries():
+            library.set_num_threads(limits.get(library.filepath) or _default_limit(library))
+
+
+def _openmp_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="openmp").lib_controllers)
+
+
+def _default_limit(library: Any) -> int:
+    """For a library that Numba itself has just loaded, and that torch may use later. A new thread has its default."""
+    limits = [library.num_threads]
+    reader = threading.Thread(target=lambda: limits.append(library.num_threads))
+    with suppress(RuntimeError):  # some Pythons start no thread once the main one has ended
+        reader.start()
+        reader.join()
+    return int(limits[-1])
 
 
 def available_threads(requested: int | None = None) -> int:

@@ -180,6 +180,10 @@ print(torch.get_num_threads(), numba.get_num_threads())
     assert run_python("import torch; torch.set_num_threads(1); torch.ones(9).sum()" + SETUP + code) == "1 1"
 
 
+def test_torch_that_is_imported_later_gets_its_default_thread_count():
+    assert run_python(SETUP + "job(); import torch; print(torch.get_num_threads())", OMP_NUM_THREADS="1") == "1"
+
+
 def test_with_bounds_checks():
     tests = Path(__file__).parents[1]
     chosen = [
