@@ -99,16 +99,16 @@ def plan(matrix: Matrix, route: Route, extent: Extent, threads: int, held: int, 
     columns_each = min(_BATCH_VALUES * dims // (matrix.values + 1) + 1, _BATCH_COLUMNS)
     least = needed(1, 1)
     description = f"scoring {cells:,} cells x {dims:,} dimensions against {against}"
-    allowed = budget.room(least, description, 2 * needed(side_by_side, columns_each) + 64 * matrix.values)
+    allowed = budget.room(least, description, needed(side_by_side, columns_each) + 64 * matrix.values)
     matrix_bytes = matrix.values * matrix.key_size
     modest = least + min((allowed - least) // 2, max(matrix_bytes // 2, _MODEST_SCRATCH))
     while needed(side_by_side, 1) > modest:
         side_by_side -= 1
     if side_by_side < sharers:
         side_by_side = 1
-    # Several columns for each thread only save calls, which is worth less memory than keeping the threads busy.
-    modest = min(modest, needed(side_by_side, 1) + max(matrix_bytes // 4, _MODEST_BATCH))
-    while needed(side_by_side, columns_each) > modest:
+    # Several columns for each thread only save calls. That is worth less memory than threads or fewer reads are.
+    for_batches = min((allowed - least) // 16, max(matrix_bytes // 4, _MODEST_BATCH))
+    while needed(side_by_side, columns_each) > needed(side_by_side, 1) + for_batches:
         columns_each = 2 * columns_each // 3
     capacity = _capacity(matrix, side_by_side, columns_each, parts)
     room = allowed - held - _scratch_bytes(route, extent, capacity)
