@@ -23,6 +23,7 @@ CELLS = int(os.environ.get("DIMSCAN_TEST_CELLS", 400_000))
 MEASURE = """
 import ctypes, gc, json, os, pathlib, re, sys, warnings
 import anndata, dask.array as da, numpy as np, pandas as pd, pyarrow as pa, scipy.sparse as sparse
+from unittest.mock import patch
 from dimscan import compare, explain, score, score_factors
 warnings.simplefilter("ignore")
 folder, setup, call, budget = *sys.argv[1:4], int(sys.argv[4])
@@ -48,6 +49,10 @@ for part in ("small", "large"):
     exec(setup)
     if part == "small":
         attempt(10**9)
+        for shared_length in (10**9, 1):  # and those that only a long input needs
+            with patch("dimscan_kernels.threads._WORTH_THREADS", 0):
+                with patch("dimscan._engine.plan._SHARED_LENGTH", shared_length):
+                    attempt(10**9)
 attempts = []
 while budget:
     growth, needed = attempt(budget)

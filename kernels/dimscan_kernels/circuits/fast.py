@@ -11,6 +11,7 @@ import numpy as np
 
 from ..compiling import helper, inline
 from ..simd.lanes import Lanes, lanes_less, load, maximum, minimum, multiply_add, repeat, store, where_less
+from ..simd.scalars import borrowed
 from ..simd.vector_math import LN2, LOWEST, exp, log_ratio, scaled_exp2
 from .layout import CORRECTED, FAST_GAIN, FAST_HIGH, FAST_LOW, HIGHEST, NEEDS_CARE, Correction, Program, Work
 from .leaves import evaluate_leaves
@@ -33,6 +34,7 @@ def _surprise(program: Program, work: Work, leaf: int) -> Lanes:
 @helper
 def multiply_fast(program: Program, work: Work) -> None:
     """Compute every factor and its worst surprise, and mark the rows that this route cannot take."""
+    program, work = borrowed((program, work))
     columns = len(program.centres)
     highest = repeat(program.peak)
     worst_of_all = repeat(0.0)
@@ -102,6 +104,7 @@ def _floor(program: Program, correction: Correction, work: Work, whole_yes: Lane
 
 @helper
 def leave_out_fast(program: Program, correction: Correction, work: Work) -> None:
+    program, work = borrowed((program, work))
     values = work.values
     columns = len(program.centres)
     root_yes = load(values, program.roots[0])

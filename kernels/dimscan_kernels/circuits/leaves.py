@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..compiling import helper, inline
 from ..simd.lanes import WIDTH, Lanes, load, maximum, multiply_add, store, where_less
-from ..simd.scalars import local_array, wide
+from ..simd.scalars import borrowed, local_array, wide
 from .layout import (
     BINOMIAL,
     COMPLEMENT,
@@ -73,6 +73,7 @@ def _shared_term(kind: int, x: float, a: float, b: float, c: float, tables: Arra
 @helper
 def evaluate_leaves(column: Array, kinds: Array, parameters: Array, tables: Array, out: Array) -> None:
     """Write each leaf's log-likelihood of a column's lanes; 0 where the value is NaN."""
+    column, kinds, parameters, tables, out = borrowed((column, kinds, parameters, tables, out))
     x = load(column, 0)
     shared = local_array(WIDTH, np.float64)
     entries = local_array(WIDTH, np.uint32)

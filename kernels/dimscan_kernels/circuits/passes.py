@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..compiling import helper
 from ..simd.lanes import WIDTH, lanes_less, load, maximum, repeat, store, where_less
+from ..simd.scalars import borrowed
 from ..simd.vector_math import LOWEST, exp
 from .fast import leave_out_fast, multiply_fast
 from .layout import CORRECTED, LOG_ODDS, NEEDS_CARE, Correction, Program, Work
@@ -98,6 +99,7 @@ def _leave_out_carefully(program: Program, correction: Correction, work: Work) -
 
 @helper
 def run_block(careful: bool, leave_one_out: bool, program: Program, correction: Correction, work: Work) -> None:
+    program, work = borrowed((program, work))
     if careful:
         _multiply_carefully(program, work)
     else:

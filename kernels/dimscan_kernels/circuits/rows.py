@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array, plain, read_only
 from ..compiling import helper, inline, kernel, prange
 from ..simd.lanes import WIDTH, lanes_less, load, maximum, repeat
-from ..simd.scalars import least, local_array, wide
+from ..simd.scalars import borrowed, least, local_array, wide
 from ..threads import using_threads
 from .layout import CORRECTED, LOG_ODDS, NEEDS_CARE, Correction, Program, Work
 from .passes import run_block
@@ -87,6 +87,7 @@ def _weigh_turns(
     memory: Work,
     weights: _Floats,
 ) -> None:
+    evidence, rows, program, memory, weights = borrowed((evidence, rows, program, memory, weights))
     work = Work(
         memory.evidence[thread],
         memory.centred[thread],

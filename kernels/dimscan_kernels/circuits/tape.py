@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array
 from ..compiling import helper, inline
 from ..simd.lanes import Lanes, lanes_less, load, maximum, multiply_add, repeat, store, where_less
-from ..simd.scalars import greatest
+from ..simd.scalars import borrowed, greatest
 from ..simd.vector_math import LOWEST, exp, log_ratio
 from .layout import ADD, ADD_HEAD, COUNT, MIX_HEAD, N_LEFT, N_RIGHT, OPERATION, OUT, WEIGHTS
 
@@ -18,7 +18,7 @@ def log_sum(total: Lanes, scale: Lanes) -> Lanes:
     return where_less(total, _TRUSTED, -np.inf, log_ratio(maximum(total, _TRUSTED), repeat(1.0)) + scale)
 
 
-@helper
+@inline
 def _scale_inputs(values: Array, slots: Array, scaled: Array, row: int) -> None:
     """Write the inputs' maximum to `scaled[row]`, and after it their exponentials relative to that."""
     top = repeat(LOWEST)
@@ -29,7 +29,7 @@ def _scale_inputs(values: Array, slots: Array, scaled: Array, row: int) -> None:
         store(scaled, row + 1 + i, exp(load(values, slots[i]) - top))
 
 
-@helper
+@inline
 def _mix_in_logs(values: Array, out: int, left: Array, right: Array, log_weights: Array) -> None:
     """One sum, scaled by its own largest term: for when the group's largest input has next to no weight in it."""
     top = repeat(LOWEST)
@@ -47,7 +47,7 @@ def _mix_in_logs(values: Array, out: int, left: Array, right: Array, log_weights
     store(values, out, log_sum(total, top))
 
 
-@helper
+@inline
 def _mix(
     values: Array, out: int, n_out: int, left: Array, right: Array, weights: Array, log_weights: Array, scaled: Array
 ) -> None:
@@ -85,6 +85,7 @@ def _mix(
 
 @helper
 def run_tape(tape: Array, weights: Array, log_weights: Array, values: Array, scaled: Array) -> None:
+    tape, weights, log_weights, values, scaled = borrowed((tape, weights, log_weights, values, scaled))
     while len(tape):
         if tape[OPERATION] == ADD:
             total = repeat(0.0)

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..compiling import helper, inline
 from ..simd.lanes import WIDTH, Lanes, lanes_less, load, maximum, minimum, repeat, store, where_less
-from ..simd.scalars import bit_length, greatest, least, local_array
+from ..simd.scalars import bit_length, borrowed, greatest, least, local_array
 from ..tally.members import Members, start_of
 
 MOST_SURVIVORS = 48
@@ -73,7 +73,7 @@ def is_worth_screening(members: Members, cells: int) -> bool:
     return (len(members.earlier) == 0) & (count <= _LONG_LIST) & (count * lead * lead <= _WORTH_SCREENING)
 
 
-@helper
+@inline
 def _bound_stretch(members: Members, first: int, count: int, cells: int, uppers: Array) -> float:
     """Fill in rows of upper bounds, for cuts after and before some members in turn. Returns what the best reaches."""
     entries = members.entries[first : first + count + 1]
@@ -117,6 +117,7 @@ def screen(members: Members, cells: int, survivors: Array) -> int:
 
     Returns their number, or -1 if there are too many.
     """
+    members = borrowed(members)
     uppers = local_array(_BOTH_SIDES, np.float64)
     reaches = local_array(MOST_SURVIVORS, np.float64)
     entries = members.entries

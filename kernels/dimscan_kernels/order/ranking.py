@@ -80,7 +80,7 @@ class Ranker:
 
 @inline
 def room_for_edges(rankings: Rankings, task: Task) -> Array:
-    return borrowed(rankings.storage)[task.first * rankings.edges_per_value :]
+    return borrowed(rankings.storage)[task.first * rankings.edges_per_value :]  # type: ignore[no-any-return]
 
 
 @inline

@@ -101,7 +101,7 @@ class Sorter:
 @inline
 def bits_in(values: Values, task: Task) -> Array:
     """Those of the task's whole column."""
-    return borrowed(values.bits)[task.first : task.first + task.length]
+    return borrowed(values.bits)[task.first : task.first + task.length]  # type: ignore[no-any-return]
 
 
 @inline

@@ -6,7 +6,6 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from ..arrays import Array
 from .emitting import INT64, array_fields, emit_prefetch, intrinsic, unchecked_address
 
 
@@ -95,18 +94,24 @@ def local_array(typing_context: Any, size: Any, dtype: Any) -> Any:
     return array_type(size, dtype), generate
 
 
-def _borrow(typing_context: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        fields = array_fields(context, builder, array, args[0])
-        fields.meminfo = fields.meminfo.type(None)
-        return fields._getvalue()
+@intrinsic
+def borrowed(typing_context: Any, given: Any) -> Any:
+    """The same array, or tuple of arrays, without the reference count that Numba updates for each slice and each call.
 
-    return array(array), generate
+    That is safe for a kernel's arguments, since Python holds them until the kernel returns.
+    """
 
+    def uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Array):
+            fields = array_fields(context, builder, kind, value)
+            fields.meminfo = fields.meminfo.type(None)
+            return fields._getvalue()
+        for i, field_kind in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            field = uncounted(context, builder, field_kind, builder.extract_value(value, i))
+            value = builder.insert_value(value, field, i)
+        return value
 
-# The same array without its reference count, which Numba would otherwise update for each slice and each call. That is
-# safe for a kernel's arguments, since Python holds them until the kernel returns.
-borrowed: Callable[[Array], Array] = intrinsic(_borrow)
+    return given(given), lambda context, builder, signature, args: uncounted(context, builder, given, args[0])
 
 
 @intrinsic

@@ -64,7 +64,7 @@ class Members(NamedTuple):
 @inline
 def classes_of(lists: Lists, task: Task) -> Array:
     """The codes of the classes that this task is to measure."""
-    return borrowed(lists.measured)[task.part :: task.parts]
+    return borrowed(lists.measured)[task.part :: task.parts]  # type: ignore[no-any-return]
 
 
 @inline
