@@ -85,7 +85,7 @@ class BlockResult(NamedTuple):
 
     scores: Array  # (sign, measure, column, class), with AUROC as one more measure if in detail
     halves: Array  # (split, half, sign, measure, column, class)
-    beside_cut: Array  # (sign, column, class, 2): the bits of the values below and above each cut; empty if not wanted
+    beside_cut: Array  # (sign, 2, column, class): the bits of the values below and above each cut; empty if not wanted
     crowded: Array  # (sign, column): whether one bin of equal width holds nearly all cells
 
     @classmethod
@@ -96,6 +96,6 @@ class BlockResult(NamedTuple):
         return cls(
             np.full((signs, measures + column.in_detail, count, classes), np.nan),
             np.full((len(column.halves), 2, signs, measures, count, classes), np.nan),
-            np.zeros((signs * (work.thresholds and column.in_detail), count, classes, 2), key_type),
+            np.zeros((signs * (work.thresholds and column.in_detail), 2, count, classes), key_type),
             np.zeros((signs, count), np.bool_),
         )

@@ -103,7 +103,7 @@ def _place_quantile_bins(task: Task, n_bins: Array, rankings: Rankings) -> None:
 
 @kernel
 def read_cuts(columns: Array, keys: SortedKeys, rankings: Rankings, codes: Array, totals: Array, beside: Array) -> None:
-    """Fill `beside[column, class]` with the bits of the values below and above the cut of each of these classes."""
+    """Fill `beside[side, column, class]` with the bits of the values below and above each of these classes' cuts."""
     for index in prange(len(columns)):
         _read_cuts(columns[index], keys, rankings, codes, totals, beside)
 
@@ -115,4 +115,4 @@ def _read_cuts(task: Task, keys: SortedKeys, rankings: Rankings, codes: Array, t
         cut = totals[task.slot, code].cut
         for side in range(2 if 0 < cut < ranked.cells else 0):
             key = key_at(keys, task, ranked.unlisted_start, ranked.unlisted_end, cut - 1 + side)
-            beside[task.column, code, side] = bits_of(key ^ keys.notes[task.slot].flip, keys.kind)
+            beside[side, task.column, code] = bits_of(key ^ keys.notes[task.slot].flip, keys.kind)

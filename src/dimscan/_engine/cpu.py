@@ -36,7 +36,7 @@ class _Collected:
         if len(result.halves):
             found["halves"] = result.halves[..., named].transpose(4, 2, 3, 0, 1, 5)
         if len(result.beside_cut):
-            beside_cut = np.ascontiguousarray(result.beside_cut[:, :, named].transpose(3, 1, 0, 2))
+            beside_cut = result.beside_cut[..., named].transpose(1, 2, 0, 3)
             found["thresholds"] = thresholds(beside_cut, block.precision)
         if len(block.places) == self._dims:
             self._arrays = found
