@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import greatest
-from ..runtime.lanes import Lanes, lanes_less, load, maximum, multiply_add, repeat, store, where_less
-from ..vector_math import LOWEST, exp, log_ratio
+from ..compiling import helper, inline
+from ..simd.lanes import Lanes, lanes_less, load, maximum, multiply_add, repeat, store, where_less
+from ..simd.scalars import borrowed, greatest
+from ..simd.vector_math import LOWEST, exp, log_ratio
 from .layout import ADD, ADD_HEAD, COUNT, MIX_HEAD, N_LEFT, N_RIGHT, OPERATION, OUT, WEIGHTS
 
 _TRUSTED = 1e-280  # a scaled sum below this may have lost terms to underflow
@@ -18,7 +18,7 @@ def log_sum(total: Lanes, scale: Lanes) -> Lanes:
     return where_less(total, _TRUSTED, -np.inf, log_ratio(maximum(total, _TRUSTED), repeat(1.0)) + scale)
 
 
-@helper
+@inline
 def _scale_inputs(values: Array, slots: Array, scaled: Array, row: int) -> None:
     """Write the inputs' maximum to `scaled[row]`, and after it their exponentials relative to that."""
     top = repeat(LOWEST)
@@ -29,10 +29,12 @@ def _scale_inputs(values: Array, slots: Array, scaled: Array, row: int) -> None:
         store(scaled, row + 1 + i, exp(load(values, slots[i]) - top))
 
 
-@helper
+@inline
 def _mix_in_logs(values: Array, out: int, left: Array, right: Array, log_weights: Array) -> None:
     """One sum, scaled by its own largest term: for when the group's largest input has next to no weight in it."""
-    top, total, width = repeat(LOWEST), repeat(0.0), greatest(len(right), 1)
+    top = repeat(LOWEST)
+    total = repeat(0.0)
+    width = greatest(len(right), 1)
     for summing in range(2):
         for i in range(len(left) * width):
             term = load(values, left[i // width]) + log_weights[i]
@@ -45,7 +47,7 @@ def _mix_in_logs(values: Array, out: int, left: Array, right: Array, log_weights
     store(values, out, log_sum(total, top))
 
 
-@helper
+@inline
 def _mix(
     values: Array, out: int, n_out: int, left: Array, right: Array, weights: Array, log_weights: Array, scaled: Array
 ) -> None:
@@ -55,22 +57,25 @@ def _mix(
             store(values, out + o, load(values, left[0]) + log_weights[o])
         return
     _scale_inputs(values, left, scaled, 0)
-    scale, second = load(scaled, 0), len(left) + 1
+    scale = load(scaled, 0)
+    second = len(left) + 1
     if len(right):
         _scale_inputs(values, right, scaled, second)
         scale = scale + load(scaled, second)
     size = len(left) * greatest(len(right), 1)
     for o in range(n_out):
-        total, own = repeat(0.0), weights[o * size :]
+        total = repeat(0.0)
+        sum_weights = weights[o * size :]
         if len(right):
             for a in range(len(left)):
-                inner, row = repeat(0.0), own[a * len(right) :]
+                inner = repeat(0.0)
+                row = sum_weights[a * len(right) :]
                 for b in range(len(right)):
                     inner = multiply_add(load(scaled, second + 1 + b), row[b], inner)
                 total = multiply_add(inner, load(scaled, 1 + a), total)
         else:
             for a in range(len(left)):
-                total = multiply_add(load(scaled, 1 + a), own[a], total)
+                total = multiply_add(load(scaled, 1 + a), sum_weights[a], total)
         result = log_sum(total, scale)
         if lanes_less(total, _TRUSTED) & lanes_less(LOWEST, scale):
             _mix_in_logs(values, out + o, left, right, log_weights[o * size :])
@@ -80,6 +85,7 @@ def _mix(
 
 @helper
 def run_tape(tape: Array, weights: Array, log_weights: Array, values: Array, scaled: Array) -> None:
+    tape, weights, log_weights, values, scaled = borrowed((tape, weights, log_weights, values, scaled))
     while len(tape):
         if tape[OPERATION] == ADD:
             total = repeat(0.0)
@@ -88,7 +94,9 @@ def run_tape(tape: Array, weights: Array, log_weights: Array, values: Array, sca
             store(values, tape[OUT], total)
             tape = tape[ADD_HEAD + tape[COUNT] :]
         else:
-            middle, first = MIX_HEAD + tape[N_LEFT], tape[WEIGHTS]
-            left, right = tape[MIX_HEAD:middle], tape[middle : middle + tape[N_RIGHT]]
+            middle = MIX_HEAD + tape[N_LEFT]
+            first = tape[WEIGHTS]
+            left = tape[MIX_HEAD:middle]
+            right = tape[middle : middle + tape[N_RIGHT]]
             _mix(values, tape[OUT], tape[COUNT], left, right, weights[first:], log_weights[first:], scaled)
             tape = tape[middle + len(right) :]

@@ -1,10 +1,10 @@
 """The entropy of membership that is left within a set of cells, shared by SMI and BMMI."""
 
 from ..arrays import Array
-from ..runtime.compiler import helper, inline
-from ..runtime.intrinsics import greatest, least
-from ..runtime.lanes import WIDTH, load, maximum, store
-from ..vector_math import log_ratio
+from ..compiling import helper, inline
+from ..simd.lanes import WIDTH, load, maximum, store
+from ..simd.scalars import greatest, least
+from ..simd.vector_math import log_ratio
 
 
 @helper
@@ -17,7 +17,8 @@ def mixing(members: Array, others: Array, count: int) -> None:
     for i in range(count, rows * WIDTH):
         members[i] = others[i] = 0.0
     for row in range(rows):
-        inside, outside = load(members, row), load(others, row)
+        inside = load(members, row)
+        outside = load(others, row)
         total = maximum(inside + outside, 1.0)
         left = inside * log_ratio(total, maximum(inside, 1.0)) + outside * log_ratio(total, maximum(outside, 1.0))
         store(members, row, left)

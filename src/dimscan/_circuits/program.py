@@ -98,12 +98,10 @@ def _fuse(
     fused = []
     for operation in operations:
         if isinstance(operation, Product):
-            private_leaves = [
-                node for node in operation.children if node < 0 and parents[node] == 1 and not is_y[~node]
-            ]
-            if len(private_leaves) > 1:
-                groups[private_leaves[0]] = private_leaves
-                gone = set(private_leaves[1:])
+            private = [node for node in operation.children if node < 0 and parents[node] == 1 and not is_y[~node]]
+            if len(private) > 1:
+                groups[private[0]] = private
+                gone = set(private[1:])
                 operation = operation._replace(children=tuple(node for node in operation.children if node not in gone))
         fused.append(operation)
     factor_of: dict[int, int] = {}

@@ -41,7 +41,7 @@ class Tape:
 
     def mix(self, left: Sequence[int], right: Sequence[int], log_weights: Array, name: Hashable) -> range:
         """`name` tells one array of weights from another."""
-        key = (name, tuple(left), tuple(right))
+        key = name, tuple(left), tuple(right)
         count = len(log_weights)
         if name not in self._weights_at:
             self._weights_at[name] = self._n_weights

@@ -25,15 +25,19 @@ class _Collected:
     """One target's results, block by block. Every array has the axes (column, sign) first."""
 
     def __init__(self, dims: int, target: Target, metrics: Sequence[str]) -> None:
-        self._dims, self._classes, self._metrics, self._arrays = dims, len(target.classes), metrics, dict[str, Array]()
+        self._dims = dims
+        self._classes = len(target.classes)
+        self._metrics = metrics
+        self._arrays = dict[str, Array]()
 
     def add(self, block: Block, result: BlockResult) -> None:
-        own = slice(self._classes)  # the last class is the cells in no other
-        found = {"scores": result.scores[..., own].transpose(1, 2, 0, 3), "crowded": result.crowded}
+        named = slice(self._classes)  # the last class is the cells in no other
+        found = {"scores": result.scores[..., named].transpose(2, 0, 1, 3), "crowded": result.crowded.T}
         if len(result.halves):
-            found["halves"] = result.halves[..., own].transpose(3, 4, 2, 0, 1, 5)
+            found["halves"] = result.halves[..., named].transpose(4, 2, 3, 0, 1, 5)
         if len(result.beside_cut):
-            found["thresholds"] = thresholds(result.beside_cut[..., own], block.precision)
+            beside_cut = result.beside_cut[..., named].transpose(1, 2, 0, 3)
+            found["thresholds"] = thresholds(beside_cut, block.precision)
         if len(block.places) == self._dims:
             self._arrays = found
             return
@@ -46,7 +50,9 @@ class _Collected:
 
     def measured(self) -> Measured:
         arrays = {name: values.reshape(-1, *values.shape[2:]) for name, values in self._arrays.items()}
-        scores, halves, metrics = arrays["scores"], arrays.get("halves"), self._metrics
+        scores = arrays["scores"]
+        halves = arrays.get("halves")
+        metrics = self._metrics
         return Measured(
             {metric: np.ascontiguousarray(scores[:, i]) for i, metric in enumerate(metrics)},
             {} if halves is None else {metric: halves[:, i] for i, metric in enumerate(metrics)},
@@ -57,14 +63,16 @@ class _Collected:
 
 
 class _CollectedTopDims:
-    """A shuffle's results, of which only the top_dims are kept."""
+    """A shuffle's results, of which only the strongest dimensions are kept."""
 
     def __init__(self, target: Target, metrics: Sequence[str]) -> None:
-        self._kept, self._metrics, self._parts = n_top_dims(target.shuffled_classes), metrics, list[TopDims]()
+        self._kept = n_top_dims(target.shuffled_classes)
+        self._metrics = metrics
+        self._parts = list[TopDims]()
 
     def add(self, block: Block, result: BlockResult) -> None:
-        _, _, signs, classes = result.scores.shape
-        scores = (own.reshape(-1, classes).T[:-1] for own in result.scores)
+        signs, metrics, _, classes = result.scores.shape
+        scores = result.scores.transpose(1, 3, 2, 0).reshape(metrics, classes, -1)[:, :-1]
         strengths = np.array(list(map(strength, self._metrics, scores)))
         dims = (as_array(block.places)[:, None] * signs + np.arange(signs)).astype(np.int32).ravel()
         self._parts.append(TopDims.of(strengths, dims))
@@ -89,11 +97,15 @@ def workload(targets: Sequence[Target], method: Method) -> Workload:
 def scan(
     matrix: Matrix, targets: Sequence[Target], method: Method, resources: Resources, budget: Budget
 ) -> list[Measured]:
-    work, dims, threads = workload(targets, method), matrix.shape[1], thread_count(resources.n_threads)
+    work = workload(targets, method)
+    dims = matrix.shape[1]
+    threads = thread_count(resources.n_threads)
     extent = work.extent(matrix.longest, method.most_bins, np.dtype(f"i{matrix.key_size}"), matrix.values)
     # The labels exist as packed, and the allocator may still hold what they were encoded from.
     matrices = (array for column in work.label_columns for array in column.membership or ())
-    held = result_bytes(matrix, targets, method) + 2 * work.cargo.items.nbytes + sum(own.nbytes for own in matrices)
+    held = (
+        result_bytes(matrix, targets, method) + 2 * work.payload.items.nbytes + sum(array.nbytes for array in matrices)
+    )
     classes = sum(len(target.classes) for target in targets if not target.shuffled_classes)
     chosen = plan(
         matrix, route_for(matrix, work, extent, method), extent, threads, held, f"{classes:,} classes", budget
@@ -106,8 +118,8 @@ def scan(
     ]
 
     def collect(block: Block, results: list[BlockResult]) -> None:
-        for own, result in zip(collected, results, strict=True):
-            own.add(block, result)
+        for collector, result in zip(collected, results, strict=True):
+            collector.add(block, result)
 
     feed(matrix, work, chosen, method, columns_at_once(targets, method), resources.progress, collect)
-    return [own.measured() for own in collected]
+    return [collector.measured() for collector in collected]

@@ -11,7 +11,7 @@ from .._matrices.matrix import MAX_DIMS, Matrix
 from .._results.top_dims import TopDims, n_top_dims
 from .backend import along_dimensions
 
-_DRAWN_SCORES = 2**20  # that are held before all but the top_dims are dropped
+_DRAWN_SCORES = 2**20  # that are held before all but the strongest dimensions are dropped
 
 
 class Measured(NamedTuple):
@@ -33,7 +33,9 @@ def columns_at_once(targets: Sequence[Target], method: Method) -> int:
 
 def result_bytes(matrix: Matrix, targets: Sequence[Target], method: Method) -> int:
     """The scores, AUROC and thresholds, and as much again while they are made and labelled."""
-    values, dims, metrics = 0, matrix.shape[1] * method.signs, len(method.metrics)
+    values = 0
+    dims = matrix.shape[1] * method.signs
+    metrics = len(method.metrics)
     for target in targets:
         if target.shuffled_classes:
             held = 2 * n_top_dims(target.shuffled_classes) + columns_at_once(targets, method) * method.signs
@@ -48,7 +50,7 @@ def _whole(target: Target, parts: Sequence[Measured], firsts: Sequence[int]) -> 
     if not target.shuffled_classes:
         return Measured(*map(along_dimensions, zip(*parts, strict=True)))
     found = zip((part.top_dims for part in parts), firsts, strict=True)
-    top_dims = [own._replace(dims=own.dims + first) for own, first in found if own]
+    top_dims = [kept._replace(dims=kept.dims + first) for kept, first in found if kept]
     return parts[0]._replace(top_dims=TopDims.among(top_dims, n_top_dims(target.shuffled_classes)))
 
 

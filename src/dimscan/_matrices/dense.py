@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dimscan_kernels.arrays import Array
-from dimscan_kernels.runtime.threads import workers_for
+from dimscan_kernels.threads import workers_for
 from dimscan_kernels.transpose import transpose
 
 from .._messages import reading as reading_file
@@ -89,8 +89,8 @@ class DenseMatrix(Matrix):
                 for left, tile in tiles:
                     for first in range(0, len(tile), step):
                         part = tile[first : first + step]
-                        part_places = pick(places, range(left + first, left + first + len(part)))
-                        yield Block(part_places, precision, part.reshape(-1), np.arange(len(part) + 1) * cells, None)
+                        picked = pick(places, range(left + first, left + first + len(part)))
+                        yield Block(picked, precision, part.reshape(-1), np.arange(len(part) + 1) * cells, None)
             del tile, part
 
 
@@ -143,8 +143,8 @@ class _Tiler:
                     first = max(left, column)
                     last = min(right, column + piece.shape[0])
                     if first < last:
-                        wanted = piece[first - column : last - column]
-                        tile[first - left : last - left, top : top + piece.shape[1]] = wanted
+                        overlap = piece[first - column : last - column]
+                        tile[first - left : last - left, top : top + piece.shape[1]] = overlap
                 yield left, tile[: right - left]
 
     def _transpose(self, values: Array, into: Array, top: int) -> None:
@@ -162,8 +162,8 @@ class _Tiler:
         height = max(values // (rows * max(width, columns)), 1) * rows
         with bar("reading", store.cells * (right - left), self.reading.progress if store.chunks else False) as advance:
             for start in range(left, right, width):
-                part = store if width == len(store.picks) else store.take(range(start, min(start + width, right)))
-                for top, piece in _checked(part, height, self.precision, self.reading.scored):
+                strip = store if width == len(store.picks) else store.take(range(start, min(start + width, right)))
+                for top, piece in _checked(strip, height, self.precision, self.reading.scored):
                     yield top, start, piece
                     advance(piece.size)
 

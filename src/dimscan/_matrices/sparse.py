@@ -238,7 +238,7 @@ def _joined(pieces: list[list[Spilled]], start: int, stop: int, length: int) -> 
     """Some lines as one CSR array, from their parts in each piece (data, indices, starts)."""
     bounds = [pointers[start : stop + 1] for _, _, pointers in pieces]
     data, indices = (
-        np.concatenate([piece[i][bound[0] : bound[-1]] for piece, bound in zip(pieces, bounds, strict=True)])
+        np.concatenate([piece[i][ends[0] : ends[-1]] for piece, ends in zip(pieces, bounds, strict=True)])
         for i in (0, 1)
     )
     parts = csr_view(data, indices, np.append(0, np.diff(bounds).cumsum()), length)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import BINOMIAL, HYPERGEOMETRIC, TABLE, Correction, Program
-from dimscan_kernels.runtime.threads import workers_for
+from dimscan_kernels.threads import workers_for
 
 from .._circuits.classifier import Classifier
 from .._circuits.contrast import Contrast, evidence_type
@@ -60,8 +60,8 @@ class CompiledRoute:
         self._query = query
         graph = circuit._graph
         self.columns = circuit._scope.bit_length()
-        is_y = (graph.variables == query.y_index) & bool(circuit._scope >> query.y_index & 1)
-        self.domains = set(map(_domain, graph.kinds[is_y].tolist(), graph.parameters[is_y].tolist()))
+        of_y = (graph.variables == query.y_index) & bool(circuit._scope >> query.y_index & 1)
+        self.domains = set(map(_domain, graph.kinds[of_y].tolist(), graph.parameters[of_y].tolist()))
 
     def _program(self, columns: int) -> Program:
         query = self._query
