@@ -160,5 +160,7 @@ def test_the_wheel_has_both_packages_whole(tmp_path):
     packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
     for folder in (ROOT / "src", ROOT / "kernels"):
         assert {
-            path.relative_to(folder).as_posix() for pattern in ("*.py", "py.typed") for path in folder.rglob(pattern)
+            path.relative_to(folder).as_posix()
+            for pattern in ("*.py", "*.pyi", "py.typed")
+            for path in folder.rglob(pattern)
         } <= packed

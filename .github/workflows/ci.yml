@@ -19,6 +19,26 @@ jobs:
         with:
           python-version: "3.11"
       - run: .ci/run
+  # `checks` has the tests on Python 3.11.
+  tests:
+    if: github.event_name != 'schedule'
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { os: ubuntu-latest, python: "3.12" }
+          - { os: ubuntu-latest, python: "3.13" }
+          - { os: macos-latest, python: "3.13" }
+          - { os: windows-latest, python: "3.13" }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: scripts/test -q
+        shell: bash
   # Warns of a release of Numba, or of another dependency, that would break dimscan.
   pre-releases:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'

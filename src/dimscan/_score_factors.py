@@ -9,7 +9,7 @@ from ._engine.backend import checked_client
 from ._engine.factors import FACTORS
 from ._engine.runners import Runners, scoring_work
 from ._inputs.factors import chosen_kinds, named_factors, read_factors
-from ._inputs.needs import Work
+from ._inputs.needs import MemoryForWork
 from ._inputs.not_finite import refuse_not_finite
 from ._inputs.prepare import OpenData, prepare
 from ._inputs.request import Request
@@ -81,7 +81,7 @@ def score_factors(
     request = Request(columns, selection, resources)
     runners = Runners(checked_client(client), resources)
 
-    def work(matrix: Matrix) -> Work:
+    def work(matrix: Matrix) -> MemoryForWork:
         scoring = scoring_work(matrix, 1, client)
         return scoring._replace(margin=scoring.margin + _BYTES_PER_FACTOR * len(columns) * matrix.shape[0])
 

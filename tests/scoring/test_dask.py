@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +7,7 @@ import anndata
 import dask.array as da
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from scipy import sparse
@@ -170,7 +170,7 @@ def test_losing_a_worker(latent, client, tmp_path):
         running = pool.submit(dimscan.compare, runs, labels, client=client)
         while not victim.exists() and not running.done():
             time.sleep(0.05)
-        os.kill(int(victim.read_text()), signal.SIGKILL)
+        psutil.Process(int(victim.read_text())).kill()
         released.touch()
         for scores in running.result(120).values():
             same_scores(scores, dimscan.score(x, labels))

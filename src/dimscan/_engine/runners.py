@@ -3,16 +3,16 @@
 from typing import Any
 
 from .._core.options import Resources
-from .._inputs.needs import Work
+from .._inputs.needs import MemoryForWork
 from .._matrices.matrix import Matrix
 from .backend import Here, Runner, client_for
 from .plan import least_memory
 
 
-def scoring_work(matrix: Matrix, label_columns: int, client: Any) -> Work:
+def scoring_work(matrix: Matrix, label_columns: int, client: Any) -> MemoryForWork:
     """A cluster's workers have budgets of their own."""
     least, margin = (0, 0) if client_for(matrix, client) else least_memory(matrix, label_columns)
-    return Work(least, margin, "scoring {:,} cells x {:,} dimensions".format(*matrix.shape))
+    return MemoryForWork(least, margin, "scoring {:,} cells x {:,} dimensions".format(*matrix.shape))
 
 
 class Runners:

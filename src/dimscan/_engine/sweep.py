@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .._allocator import plain_allocator
 from .._core.options import Dimensions, Method, Options, Resampling, Resources, Selection, embedding_keys
 from .._inputs.dimensions import all_embeddings
-from .._inputs.needs import Work
+from .._inputs.needs import MemoryForWork
 from .._inputs.not_finite import refuse_not_finite
 from .._inputs.prepare import OpenData, Prepared, prepare
 from .._inputs.request import Request
@@ -182,7 +182,7 @@ class Sweep:
     def _start(
         self, data: OpenData, jobs: list[Job], runners: Runners, n_embeddings: int, n_data: int
     ) -> Iterator[Outcome | _Started]:
-        def work(matrix: Matrix) -> Work:
+        def work(matrix: Matrix) -> MemoryForWork:
             return scoring_work(matrix, len(jobs) * (1 + 2 * self.resampling.chance), self.client)
 
         targets = {}

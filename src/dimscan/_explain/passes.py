@@ -17,7 +17,7 @@ from .._sources.source import Dataset
 from .fit import fit
 from .fold_models import CellEvidence, FittedFoldModel, FoldModels, GivenFoldModel, Question
 from .logistic import sum_by_class
-from .planning import Plan, model_sizes
+from .planning import Shares, model_sizes
 from .sample import FOLDS, draw_sample
 
 _SAMPLING_PASSES = 3
@@ -29,7 +29,7 @@ class Passes:
     dataset: Dataset
     labelled: Target
     mask: Array
-    shares: Plan
+    shares: Shares
     advance: Callable[[float], Any]  # the progress bar
 
     def _batches(self, share_of_time: float) -> Iterator[tuple[slice, Array]]:

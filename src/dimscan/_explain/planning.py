@@ -7,7 +7,7 @@ from dimscan_kernels.threads import workers_for
 
 from .._circuits.classifier import Classifier
 from .._core.options import Model
-from .._inputs.needs import Work
+from .._inputs.needs import MemoryForWork
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix
 from .._memory import MB, Budget
@@ -23,7 +23,7 @@ _BYTES_PER_SAMPLED_CELL = 100  # besides its values and odds
 _BYTES_PER_WEIGHT = 300  # the optimiser's history
 
 
-class Plan(NamedTuple):
+class Shares(NamedTuple):
     batch: int  # values in a batch of rows
     fitters: int  # threads
     workers: int
@@ -34,14 +34,14 @@ def model_sizes(labelled: Target) -> Array:
     return labelled.sizes[: None if labelled.sizes[-1] else -1]
 
 
-def explaining_work(matrix: Matrix, options: Model, *, in_memory: bool) -> Work:
+def explaining_work(matrix: Matrix, options: Model, *, in_memory: bool) -> MemoryForWork:
     n_cells, n_dims = matrix.shape
     job = f"explaining {n_cells:,} cells x {n_dims:,} dimensions"
     per_cell = _BYTES_PER_CELL
     if in_memory:
         job += " in memory (`out` writes the values to a file)"
         per_cell += 8 * (len(options.dim_groups or ()) or n_dims)
-    return Work(n_cells * per_cell + matrix.row_room() + MB, 2 * n_cells + MB, job)
+    return MemoryForWork(n_cells * per_cell + matrix.row_room() + MB, 2 * n_cells + MB, job)
 
 
 def plan(
@@ -51,8 +51,8 @@ def plan(
     classifier: Classifier | None,
     threads: int,
     budget: Budget,
-    work: Work,
-) -> Plan:
+    work: MemoryForWork,
+) -> Shares:
     """What fits the budget. The sample is gone before the circuits are made."""
     n_cells, n_dims = matrix.shape
     parts = len(model_sizes(labelled)) * options.n_components
@@ -69,4 +69,4 @@ def plan(
     batch = min(_BATCH_VALUES, spare // 2 // _BYTES_PER_BATCH_VALUE) * n_dims // width
     workers = min(workers_for(n_cells * leaves // 8, threads), 1 + spare // 2 // per_worker)
     fitters = min(workers_for(sampled * n_dims * parts // 8, threads), 1 + spare // 2 // per_fitter)
-    return Plan(batch, fitters, workers)
+    return Shares(batch, fitters, workers)

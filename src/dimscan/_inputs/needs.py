@@ -21,7 +21,7 @@ class Need(NamedTuple):
     meanwhile: int = 0
 
 
-class Work(NamedTuple):
+class MemoryForWork(NamedTuple):
     """What an entry point will do once it is prepared, as `Budget.preparing` takes it."""
 
     least: int  # bytes, whatever the classes are

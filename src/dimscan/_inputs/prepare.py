@@ -13,7 +13,7 @@ from .._sources.source import Cells, Column, Dataset
 from .aligned import AlignedLabels
 from .dimensions import choose_dimensions
 from .key_columns import KeyColumns, columns_named
-from .needs import Work
+from .needs import MemoryForWork
 from .request import Request
 
 
@@ -40,7 +40,7 @@ class Prepared(NamedTuple):
 
 @contextmanager
 def prepare(
-    data: OpenData, embedding: str | None, dimensions: Dimensions, work: Callable[[Matrix], Work] | None = None
+    data: OpenData, embedding: str | None, dimensions: Dimensions, work: Callable[[Matrix], MemoryForWork] | None = None
 ) -> Iterator[Prepared]:
     """Choose the dimensions, and refuse at once if the `work` on them will not fit in memory.
 
@@ -48,7 +48,7 @@ def prepare(
     """
     budget = data.budget.part()
     dataset = _dataset(data, None if embedding is None else checked_key("embedding", embedding), dimensions, budget)
-    with budget.preparing(*(work(dataset.matrix) if work else Work(0, 0, "reading the labels"))):
+    with budget.preparing(*(work(dataset.matrix) if work else MemoryForWork(0, 0, "reading the labels"))):
         yield Prepared(dataset, data.labels_of(dataset.cells), budget)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._messages import choose, listing
-from .intervals import Error, Run, over_datasets, within_dataset
+from .intervals import Error, RunSummaries, over_datasets, within_dataset
 
 
 def _mean_by(table: pd.DataFrame, *levels: str) -> pd.DataFrame:
@@ -21,12 +21,12 @@ class Averages(NamedTuple):
 
     runs: pd.DataFrame  # rows (method, dataset, labels, run)
     gaps: list[str]  # what keeps the methods from being like for like
-    results: list[Run]  # one for each of those rows
+    results: list[RunSummaries]  # one for each of those rows
     relative_to: Hashable | None
 
     @classmethod
     def of(
-        cls, results: list[Run], places: pd.MultiIndex, summaries: list[str], relative_to: Hashable | None
+        cls, results: list[RunSummaries], places: pd.MultiIndex, summaries: list[str], relative_to: Hashable | None
     ) -> "Averages":
         """With `relative_to`, each run less that method's mean for the same data set and label column."""
         runs = pd.DataFrame([result.values for result in results], places, summaries)
@@ -49,7 +49,7 @@ class Averages(NamedTuple):
 
     def errors(self) -> dict[Hashable, Error]:
         """Of each method's mean: over its data sets if it has several, else over its runs and cells."""
-        results = defaultdict[Hashable, dict[Hashable, list[Run]]](lambda: defaultdict(list))
+        results = defaultdict[Hashable, dict[Hashable, list[RunSummaries]]](lambda: defaultdict(list))
         for (method, dataset, *_), result in zip(self.runs.index, self.results, strict=True):
             results[method][dataset].append(result)
         means = self.by_dataset

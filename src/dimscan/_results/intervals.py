@@ -13,7 +13,7 @@ from .uncertainty import margin, standard_error
 _ROUNDING = 1e-12
 
 
-class Run(NamedTuple):
+class RunSummaries(NamedTuple):
     """One result, with a value for each of some summaries."""
 
     name: Hashable
@@ -42,7 +42,7 @@ def over_datasets(means: Array) -> Error:
     return Error(means.std(axis=0, ddof=1) / np.sqrt(count), np.full(means.shape[1], count - 1), "data sets")
 
 
-def _over_seeds(runs: Sequence[Run]) -> Array:
+def _over_seeds(runs: Sequence[RunSummaries]) -> Array:
     """Runs x summaries: each run's mean over its label columns, once each column's own mean is taken off."""
     by_labels = defaultdict(list)
     for run in runs:
@@ -54,7 +54,7 @@ def _over_seeds(runs: Sequence[Run]) -> Array:
     return np.array([np.mean(deviations, axis=0) for deviations in by_name.values()])
 
 
-def _variance_over_cells(method: Sequence[Run], baseline: Sequence[Run]) -> Array:
+def _variance_over_cells(method: Sequence[RunSummaries], baseline: Sequence[RunSummaries]) -> Array:
     """Runs that share their halves are paired. The errors of several label columns are taken to go together."""
     errors = []
     for labels in dict.fromkeys(run.labels for run in method):
@@ -67,7 +67,7 @@ def _variance_over_cells(method: Sequence[Run], baseline: Sequence[Run]) -> Arra
     return np.asarray(np.mean(errors, axis=0) ** 2)
 
 
-def within_dataset(method: Sequence[Run], baseline: Sequence[Run] = ()) -> Error:
+def within_dataset(method: Sequence[RunSummaries], baseline: Sequence[RunSummaries] = ()) -> Error:
     """Welch's t, from the spread of each side's runs and, if all have splits, the sampling of the cells."""
     seeds = [deviations for side in (method, baseline) if side and len(deviations := _over_seeds(side)) > 1]
     parts = [(deviations.var(axis=0, ddof=1) / len(deviations), len(deviations) - 1.0) for deviations in seeds]

@@ -12,7 +12,7 @@ from .._messages import InputError, choose, listing, warn
 from .averaging import Averages
 from .estimates import ABOVE_CHANCE, EMS, LESS_CHANCE, MEAN_LMS, MEANS, OVERALL
 from .identity import SOURCE_COLUMNS
-from .intervals import Run
+from .intervals import RunSummaries
 from .ranking_score import RankingScore, ranking_scores
 from .runs import variants
 from .scores import Scores
@@ -191,13 +191,13 @@ def places_of(comparison: "Comparison", by: str) -> pd.MultiIndex:
     return pd.MultiIndex.from_tuples(places, names=["method", "dataset", "labels", "run"])
 
 
-def run_of(key: RowKey, scores: Scores, summaries: list[str], *, less_chance: bool = False) -> Run:
+def run_of(key: RowKey, scores: Scores, summaries: list[str], *, less_chance: bool = False) -> RunSummaries:
     estimates = [scores._estimate(name) for name in summaries]
     if less_chance:
         estimates = [estimate.less_chance(scores.chance) for estimate in estimates]
     values = np.array([estimate.value for estimate in estimates])
     by_split = np.transpose([estimate.by_split for estimate in estimates])
-    return Run(*key, values, by_split, estimates[0].freedom, scores.splits.digest if scores.splits else None)
+    return RunSummaries(*key, values, by_split, estimates[0].freedom, scores.splits.digest if scores.splits else None)
 
 
 def averages_of(comparison: "Comparison", by: str, relative_to: Hashable | None, summaries: list[str]) -> Averages:
