@@ -22,7 +22,7 @@ from .._memory import MB, Budget
 _MODEST_SCRATCH = 128 * MB
 _SHARED_LENGTH = 100_000  # below this many values, a column is not worth the barriers between its kernels
 _MOST_TURNS = 12
-_BATCH_VALUES = 1 << 20  # for each thread, so that Python's share of the time is small
+_BATCH_VALUES = 1 << 22  # for all threads together, so that Python's share of the time is small
 _BATCH_COLUMNS = 512  # for each thread, at most
 _MODEST_BATCH = 16 * MB
 _FEW_COUNTS = 4096
@@ -96,7 +96,7 @@ def plan(matrix: Matrix, route: Route, extent: Extent, threads: int, held: int, 
         return held + scratch + matrix.least_room() + (side_by_side - 1) * matrix.longest * matrix.key_size
 
     side_by_side = min(workers, dims)
-    columns_each = min(_BATCH_VALUES * dims // (matrix.values + 1) + 1, _BATCH_COLUMNS)
+    columns_each = min(max(_BATCH_VALUES * dims // max(side_by_side * matrix.values, 1), 1), _BATCH_COLUMNS)
     least = needed(1, 1)
     description = f"scoring {cells:,} cells x {dims:,} dimensions against {against}"
     allowed = budget.room(least, description, needed(side_by_side, columns_each) + 64 * matrix.values)
