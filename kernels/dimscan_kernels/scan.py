@@ -36,7 +36,7 @@ _Scan = Scan[Workload, BlockResult]
 
 class _Scoring(Scanner[Workload, BlockResult]):
     def _blank(self, work: Workload, count: int) -> list[BlockResult]:
-        return [BlockResult.blank(work, column, count, self._extent.key_type) for column in work.label_columns]
+        return [BlockResult.blank(work, labels, count, self._extent.key_type) for labels in work.label_columns]
 
 
 class SortingScanner(_Scoring):
@@ -66,46 +66,46 @@ class SortingScanner(_Scoring):
     def _sort_and_score(self, scan: _Scan, batch: ColumnBatch) -> None:
         work = scan.work
         ordered = self._ordering.sorter.sort(batch, scan.values, work.payload, work.split_signs)
-        columns = list(zip(work.label_columns, scan.out, strict=True))
+        label_columns = list(zip(work.label_columns, scan.out, strict=True))
         # The label columns that score every sorted cell share one ranking.
-        if whole := [(column, out) for column, out in columns if not work.needs_view(column)]:
+        if sharing_ranking := [(labels, out) for labels, out in label_columns if not work.needs_view(labels)]:
             rankings = self._ordering.rank(scan, batch, ordered, work.payload.used)
-            for column, out in whole:
-                items_are_codes = len(columns) == 1 and not column.halves
-                codes = ordered.items if items_are_codes else self._look_up(batch, ordered, column)
-                lists = self._list(scan, batch, codes, column, column.whole, rankings)
-                _describe(scan, batch, column, ordered, rankings, lists, out, 0)
-        for column, out in columns:
-            if work.needs_view(column):
-                self._score_views(scan, batch, ordered, column, out)
-            if column.halves:
-                self._score_halves(scan, batch, ordered, column, out)
+            for labels, out in sharing_ranking:
+                items_are_codes = len(label_columns) == 1 and not labels.halves
+                codes = ordered.items if items_are_codes else self._look_up(batch, ordered, labels)
+                lists = self._list(scan, batch, codes, labels, labels.whole, rankings)
+                _score_lists(scan, batch, labels, ordered, rankings, lists, out, 0)
+        for labels, out in label_columns:
+            if work.needs_view(labels):
+                self._score_views(scan, batch, ordered, labels, out)
+            if labels.halves:
+                self._score_halves(scan, batch, ordered, labels, out)
 
     def _score_views(
-        self, scan: _Scan, batch: ColumnBatch, ordered: Sorted, column: LabelColumn, out: BlockResult
+        self, scan: _Scan, batch: ColumnBatch, ordered: Sorted, labels: LabelColumn, out: BlockResult
     ) -> None:
         """For a label column that lacks some of the sorted cells, or for each sign."""
         for place, sign in enumerate(signs_of(scan.work.split_signs)):
-            view = self._ordering.selector.select(batch, ordered, sign, column.source, self._spare(column.codes.dtype))
-            rankings = self._ordering.rank(scan, batch, view, column.whole.cells)
-            lists = self._list(scan, batch, view.items, column, column.whole, rankings)
-            _describe(scan, batch, column, view, rankings, lists, out, place)
+            view = self._ordering.selector.select(batch, ordered, sign, labels.source, self._spare(labels.codes.dtype))
+            rankings = self._ordering.rank(scan, batch, view, labels.whole.cells)
+            lists = self._list(scan, batch, view.items, labels, labels.whole, rankings)
+            _score_lists(scan, batch, labels, view, rankings, lists, out, place)
 
     def _score_halves(
-        self, scan: _Scan, batch: ColumnBatch, ordered: Sorted, column: LabelColumn, out: BlockResult
+        self, scan: _Scan, batch: ColumnBatch, ordered: Sorted, labels: LabelColumn, out: BlockResult
     ) -> None:
-        codes = self._look_up(batch, ordered, column)
+        codes = self._look_up(batch, ordered, labels)
         words = self._halver.words
-        for split, populations in enumerate(column.halves):
+        for split, populations in enumerate(labels.halves):
             word, bit = divmod(split, SPLITS_PER_WORD)
             if not bit:
-                source = CodeSource.of_rows(column.half_words[word])
+                source = CodeSource.of_rows(labels.half_words[word])
                 look_up_codes(batch.tasks, ordered.items, ordered.notes, source, words)
             for place, sign in enumerate(signs_of(scan.work.split_signs)):
                 halves = self._halver.halve(batch, ordered, Split(codes, words, bit, sign))
                 for among, half, scores in zip(populations, halves, out.halves[split, :, place], strict=True):
                     rankings = self._ordering.rank(scan, batch, half, among.cells)
-                    lists = self._list(scan, batch, half.items, column, among, rankings)
+                    lists = self._list(scan, batch, half.items, labels, among, rankings)
                     _measure(batch, scan.work.measures, rankings, lists, scores)
 
     def _count_and_score(self, scan: _Scan, batch: ColumnBatch, numbers: Array) -> None:
@@ -115,30 +115,30 @@ class SortingScanner(_Scoring):
         keys = scan.keys_of(ordered)
         rankings = self._ordering.ranker.blank(scan.values)
         state = self._lister.state
-        for column, out in zip(scan.work.label_columns, scan.out, strict=True):
-            classes, cells = column.whole
-            labels = CellClasses(column.codes, classes.sizes, cells)
+        for labels, out in zip(scan.work.label_columns, scan.out, strict=True):
+            classes, cells = labels.whole
+            cell_classes = CellClasses(labels.codes, classes.sizes, cells)
             lists = Lists(entries, earlier, self._lister.totals, classes.measured)
-            fill_table(batch.columns, scan.values, few.found, numbers, labels, column.membership, table)
+            fill_table(batch.columns, scan.values, few.found, numbers, cell_classes, labels.membership, table)
             rank_table(batch.columns, few, table.totals, keys, rankings, scan.not_finite)
             place_bins(batch, scan.work.binning, keys, scan.n_bins, rankings)
             list_table(batch.columns, few, table, len(classes.sizes), rankings.notes, state, lists)
             add_up_lists(batch.tasks, classes, rankings, state, lists)
-            _describe(scan, batch, column, ordered, rankings, lists, out, 0)
+            _score_lists(scan, batch, labels, ordered, rankings, lists, out, 0)
 
     def _spare(self, dtype: np.dtype) -> Array:
         """An element per value, which only the sort overwrites."""
         return self._ordering.sorter.spare_items.view(dtype)
 
-    def _look_up(self, batch: ColumnBatch, ordered: Sorted, column: LabelColumn) -> Array:
-        codes = self._spare(column.codes.dtype)
-        look_up_codes(batch.tasks, ordered.items, ordered.notes, column.source, codes)
+    def _look_up(self, batch: ColumnBatch, ordered: Sorted, labels: LabelColumn) -> Array:
+        codes = self._spare(labels.codes.dtype)
+        look_up_codes(batch.tasks, ordered.items, ordered.notes, labels.source, codes)
         return codes
 
     def _list(
-        self, scan: _Scan, batch: ColumnBatch, codes: Array, column: LabelColumn, among: Population, rankings: Rankings
+        self, scan: _Scan, batch: ColumnBatch, codes: Array, labels: LabelColumn, among: Population, rankings: Rankings
     ) -> Lists:
-        return self._lister.list(batch, codes, among.classes, column.membership, rankings, scan.values.is_sparse)
+        return self._lister.list(batch, codes, among.classes, labels.membership, rankings, scan.values.is_sparse)
 
 
 def _measure(batch: ColumnBatch, measures: Sequence[Measure], rankings: Rankings, lists: Lists, into: Array) -> None:
@@ -146,10 +146,10 @@ def _measure(batch: ColumnBatch, measures: Sequence[Measure], rankings: Rankings
         measure(batch.tasks, rankings, lists, scores)
 
 
-def _describe(
+def _score_lists(
     scan: _Scan,
     batch: ColumnBatch,
-    column: LabelColumn,
+    labels: LabelColumn,
     view: Sorted,
     rankings: Rankings,
     lists: Lists,
@@ -157,11 +157,11 @@ def _describe(
     sign: int,
 ) -> None:
     """All that is asked of a label column's whole population, once that is listed."""
-    measures = [*scan.work.measures, auroc] if column.in_detail else scan.work.measures
+    measures = [*scan.work.measures, auroc] if labels.with_directions else scan.work.measures
     _measure(batch, measures, rankings, lists, out.scores[sign])
-    if column.in_detail and scan.work.thresholds:
+    if labels.with_directions and scan.work.thresholds:
         read_cuts(batch.columns, scan.keys_of(view), rankings, lists.measured, lists.totals, out.beside_cut[sign])
-    if column.in_detail and scan.work.binning == "uniform":
+    if labels.with_directions and scan.work.binning == "uniform":
         out.crowded[sign, batch.columns["column"]] = rankings.notes["crowded"][batch.columns["slot"]]
 
 

@@ -29,7 +29,7 @@ class LabelColumn(NamedTuple):
     classes_per_cell: int  # at most
     codes: Array  # by row
     source: CodeSource
-    in_detail: bool  # whether it also gets AUROC, thresholds and a check of its bins
+    with_directions: bool  # whether it also gets AUROC, thresholds and a check of its bins
     halves: Sequence[tuple[Population, Population]]  # of each split, which needs the items to be row numbers
     half_words: Sequence[Array]  # by row, a bit for each split that is set in its second half
 
@@ -94,8 +94,8 @@ class BlockResult(NamedTuple):
         measures = len(work.measures)
         classes = len(column.whole.classes.sizes)
         return cls(
-            np.full((signs, measures + column.in_detail, count, classes), np.nan),
+            np.full((signs, measures + column.with_directions, count, classes), np.nan),
             np.full((len(column.halves), 2, signs, measures, count, classes), np.nan),
-            np.zeros((signs * (work.thresholds and column.in_detail), 2, count, classes), key_type),
+            np.zeros((signs * (work.thresholds and column.with_directions), 2, count, classes), key_type),
             np.zeros((signs, count), np.bool_),
         )

@@ -108,4 +108,4 @@ def score(
     >>> dimscan.score(X, labels).matches("SMI").loc["type_1", ["dim", "direction"]].tolist()
     ['dim_1', '-']
     """
-    return Sweep.of(one_column(labels), locals()).score_one(data, embedding)
+    return Sweep.of(one_column(labels), locals()).score_one(data, embedding)  # each option is taken by its name

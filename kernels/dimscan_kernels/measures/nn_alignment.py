@@ -1,4 +1,7 @@
-"""SPN, the nearest-neighbour alignment: how often a member's neighbour in sorted order is a member, beyond chance."""
+"""SPN, the nearest-neighbour alignment: how often a member's neighbour in sorted order is a member, beyond chance.
+
+Tied cells count as the average over all their orders, which `tally/ties.py` works out.
+"""
 
 import numpy as np
 
@@ -32,18 +35,19 @@ def _share(members: Members, index: int, ranking: Ranking) -> float:
 def _alignment(members: Members, ranking: Ranking) -> float:
     entries = members.entries
     size = members.size
-    place = members.before_unlisted
-    if size == 1 or ranking.spread == 0:
+    before_unlisted = members.before_unlisted
+    if size == 1 or ranking.spread == 0:  # no pair of members, or a constant column
         return np.nan if size == 1 else 0.0
-    untied = np.uint32(0)
+    untied_pairs = np.uint32(0)
     for i in range(len(entries) - 1):  # untied neighbours have even entries, 2 apart
-        untied = np.uint32(untied + ((np.uint32(entries[i + 1] - entries[i]) | entries[i] & 1) == 2))
-    pairs = untied + members.tied_pairs
-    if members.unlisted:
+        untied_pairs = np.uint32(untied_pairs + ((np.uint32(entries[i + 1] - entries[i]) | entries[i] & 1) == 2))
+    pairs = untied_pairs + members.tied_pairs
+    if members.unlisted:  # one more tie group, with its pairs inside and at both ends
         beside = members.unlisted - 1.0
-        if place and end_of(entries[place - 1], ranking) == ranking.unlisted_start:
-            beside += _share(members, place - 1, ranking)
-        if place < len(entries) and start_of(entries[place]) == ranking.unlisted_end:
-            beside += _share(members, place, ranking)
+        if before_unlisted and end_of(entries[before_unlisted - 1], ranking) == ranking.unlisted_start:
+            beside += _share(members, before_unlisted - 1, ranking)
+        if before_unlisted < len(entries) and start_of(entries[before_unlisted]) == ranking.unlisted_end:
+            beside += _share(members, before_unlisted, ranking)
         pairs += beside * members.unlisted / (ranking.unlisted_end - ranking.unlisted_start)
+    # (pairs / (size - 1) - p) / (1 - p), where p = size / cells is what chance gives
     return least(greatest(pairs / (size - 1) * ranking.cells - size, 0.0) / (ranking.cells - size), 1.0)  # type: ignore[no-any-return]

@@ -67,7 +67,7 @@ def _best_cut(members: Members, ranking: Ranking) -> tuple[float, int]:
         return 0.0, 0
     entries = members.entries
     size = members.size
-    whole = members.entropy
+    entropy = members.entropy
     cells = ranking.cells
     unlisted = members.unlisted
     before_unlisted = members.before_unlisted
@@ -82,11 +82,11 @@ def _best_cut(members: Members, ranking: Ranking) -> tuple[float, int]:
     pending_firsts = local_array(_PENDING, np.int32)
     pending_seconds = local_array(_PENDING, np.int32)
     pending_bounds = local_array(_PENDING, np.float64)
-    slack = _EQUAL * whole
+    slack = _EQUAL * entropy
     best = np.inf
     cut = cells
     pending = 0
-    batch = 0
+    n_stretches = 0
     screened = screen(members, cells, cuts) if is_worth_screening(members, cells) else -1
     for i in range(4 if screened < 0 else screened):
         if screened < 0:
@@ -107,10 +107,10 @@ def _best_cut(members: Members, ranking: Ranking) -> tuple[float, int]:
         firsts[0] = seconds[0] = firsts[1] = seconds[1] = 0
         cuts[0] = ranking.unlisted_end
         cuts[1] = ranking.unlisted_start
-        batch = 2
+        n_stretches = 2
     while pending:
-        to_beat = whole - best - 4 * slack
-        while pending and batch + _BRANCHES <= _BATCH:
+        to_beat = entropy - best - 4 * slack
+        while pending and n_stretches + _BRANCHES <= _BATCH:
             pending -= 1
             if pending_bounds[pending] > best + slack:
                 continue
@@ -136,31 +136,31 @@ def _best_cut(members: Members, ranking: Ranking) -> tuple[float, int]:
                     held = size - below
                     at_cut = rest - others_before
                     at_corner = rest - others_through
-                    firsts[batch] = inner
-                    seconds[batch] = low
-                    cuts[batch] = start_of(lowest)
+                    firsts[n_stretches] = inner
+                    seconds[n_stretches] = low
+                    cuts[n_stretches] = start_of(lowest)
                 else:
                     held = up_to
                     at_cut = others_through
                     at_corner = others_before
-                    firsts[batch] = low
-                    seconds[batch] = inner
-                    cuts[batch] = end
-                _put(inside, outside, batch, held, at_cut, at_corner, size, rest)
+                    firsts[n_stretches] = low
+                    seconds[n_stretches] = inner
+                    cuts[n_stretches] = end
+                _put(inside, outside, n_stretches, held, at_cut, at_corner, size, rest)
                 # Not if the whole stretch is on the diagonal's other side, or plainly too near it.
-                batch += (held * rest >= at_corner * size) & may_reach(to_beat, held, at_corner, share, cells)
+                n_stretches += (held * rest >= at_corner * size) & may_reach(to_beat, held, at_corner, share, cells)
                 low = high
-        mixing(inside, outside, 4 * batch)
-        for slot in range(batch):
+        mixing(inside, outside, 4 * n_stretches)
+        for slot in range(n_stretches):
             left = inside[4 * slot] + inside[4 * slot + 1]
             if left <= best + slack and 0 < cuts[slot] < cells and (left < best - slack or cuts[slot] < cut):
                 best = left
                 cut = cuts[slot]
-        for slot in range(batch):
+        for slot in range(n_stretches):
             bound = inside[4 * slot + 2] + inside[4 * slot + 3]
             pending_firsts[pending] = firsts[slot]
             pending_seconds[pending] = seconds[slot]
             pending_bounds[pending] = bound
             pending += (bound <= best + slack) & (firsts[slot] != seconds[slot])
-        batch = 0
-    return explained(best, whole), cut
+        n_stretches = 0
+    return explained(best, entropy), cut

@@ -1,4 +1,4 @@
-"""The first pass of the sort: a grid over the keys, whose cells are merged into buckets that each fit in cache."""
+"""The first pass of the sort: a grid over the keys, whose intervals are merged into buckets that each fit in cache."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _TARGET_BUCKETS = 256  # more write streams than this fall out of the first-leve
 _REGIONS = 256  # further buckets that may be spent on making room for items
 _MOST_BUCKETS = 2 * _TARGET_BUCKETS + _REGIONS + 4
 _LARGEST_GRID = 1 << 16
-_VALUES_PER_CELL = 8
+_VALUES_PER_INTERVAL = 8
 _SAMPLES = 256
 _FEW_SAMPLES = 32
 _SHORT_STRIDE = 16  # a short column is not worth as many
@@ -21,13 +21,13 @@ _SAMPLE_ROOM = 2 * _SAMPLES
 _SKIP = 32
 
 
-def grid_cells(length: int) -> int:
-    """The most cells that the grid over a column of this length has."""
-    return min(max(length // _VALUES_PER_CELL, _SKIP), _LARGEST_GRID)
+def grid_intervals(length: int) -> int:
+    """The most intervals that the grid over a column of this length has."""
+    return min(max(length // _VALUES_PER_INTERVAL, _SKIP), _LARGEST_GRID)
 
 
 def most_buckets(length: int) -> int:
-    return min(grid_cells(length) + 2, _MOST_BUCKETS)
+    return min(grid_intervals(length) + 2, _MOST_BUCKETS)
 
 
 @helper
@@ -53,15 +53,15 @@ def survey(bits: Array, kind: int, only_zero: bool) -> tuple[Digit, int, bool]:
     matches = 0
     for i in range(size):
         matches += sample[i] == common
-    cell_bits = bit_length(least(greatest(len(bits) // _VALUES_PER_CELL, _SKIP), _LARGEST_GRID)) - 1
-    cells = 1 << cell_bits
+    interval_bits = bit_length(least(greatest(len(bits) // _VALUES_PER_INTERVAL, _SKIP), _LARGEST_GRID)) - 1
+    intervals = 1 << interval_bits
     half = (high >> 1) - (low >> 1)
     # The sample sits in the middle with a margin, and the grid within the range of the keys' type.
-    shift = least(greatest(bit_length(half + (half >> 3)) + 1 - cell_bits, 0), 8 * bits.itemsize - cell_bits)
+    shift = least(greatest(bit_length(half + (half >> 3)) + 1 - interval_bits, 0), 8 * bits.itemsize - interval_bits)
     lowest = ~np.int64(largest_of(bits)) >> shift
-    middle = least(greatest((low + half) >> shift, lowest + cells // 2), ~lowest - cells // 2 + 1)
-    first = (middle - cells // 2) << shift
-    return Digit(first, first + ((cells << shift) - 1), shift, cells - 1), common, 3 * matches > size
+    middle = least(greatest((low + half) >> shift, lowest + intervals // 2), ~lowest - intervals // 2 + 1)
+    first = (middle - intervals // 2) << shift
+    return Digit(first, first + ((intervals << shift) - 1), shift, intervals - 1), common, 3 * matches > size
 
 
 @helper
@@ -84,7 +84,7 @@ def plan_buckets(
     bounds: Array,
     regions: Array,
 ) -> bool:
-    """Merge cells into buckets of even size, and give each part of the column its place in each bucket.
+    """Merge intervals into buckets of even size, and give each part of the column its place in each bucket.
 
     Returns whether each bucket's keys differ in their lowest `free_bits` alone; `regions` then has one key of each.
     """
@@ -95,22 +95,22 @@ def plan_buckets(
     held = 0
     first = 0
     placed = 0
-    cell = 0
+    interval = 0
     while True:
         count = 0
-        done = cell > grid.mask
+        done = interval > grid.mask
         if not done:
-            if cell % _SKIP == 0:  # most of a grid over floats is empty
+            if interval % _SKIP == 0:  # most of a grid over floats is empty
                 for part in range(parts):
-                    count += _count_between(histograms, part, cell, cell + _SKIP)
+                    count += _count_between(histograms, part, interval, interval + _SKIP)
                 if not count:
-                    cell += _SKIP
+                    interval += _SKIP
                     continue
             count = 0
             for part in range(parts):
-                count += histograms[part, cell]
-        key = grid.low + (cell << grid.shift)
-        if count and cell in (0, grid.mask):  # these cells also take the keys outside the grid
+                count += histograms[part, interval]
+        key = grid.low + (interval << grid.shift)
+        if count and interval in (0, grid.mask):  # these intervals also take the keys outside the grid
             spare_regions = -1
         full = count > 0 and held > 0 and held + count > target
         if count and held and not full and spare_regions >= 0 and (key ^ regions[bucket]) >> free_bits:
@@ -120,16 +120,16 @@ def plan_buckets(
             bounds[bucket] = placed
             for part in range(parts):
                 cursors[part, bucket] = placed
-                placed += _count_between(histograms, part, first, cell)
+                placed += _count_between(histograms, part, first, interval)
             bucket = bucket + 1
             held = 0
-            first = cell
+            first = interval
         if done:
             break
         if not held:
             regions[bucket] = key
-        bucket_of[cell] = bucket
+        bucket_of[interval] = bucket
         held += count
-        cell += 1
+        interval += 1
     bounds[bucket] = size
     return spare_regions >= 0

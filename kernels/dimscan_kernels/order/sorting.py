@@ -11,7 +11,7 @@ from ..scratch import ScratchMemory, notes
 from ..simd.scalars import borrowed, largest_of
 from .digits import Digit, count_digits, scatter, unpack
 from .keys import SIGNED, encode
-from .partition import grid_cells, most_buckets, plan_buckets, survey
+from .partition import grid_intervals, most_buckets, plan_buckets, survey
 from .sort import sort_bucket
 
 NO_ROWS = np.empty(0, np.uint32)
@@ -53,13 +53,13 @@ class _Counts(NamedTuple):
     """Per task."""
 
     kept: Array  # its cells that are listed
-    histograms: Array  # over the cells of the grid
+    histograms: Array  # over the intervals of the grid
 
 
 class _Buckets(NamedTuple):
     """Per column."""
 
-    of_cell: Array  # the bucket of each cell of the grid
+    of_interval: Array  # the bucket of each interval of the grid
     cursors: Array  # per task
     bounds: Array
     regions: Array
@@ -74,9 +74,9 @@ class Sorter:
         )
         self.spare_items = scratch.per_value(item_type)
         self._plans = scratch.per_column(_PLAN)
-        self._counts = _Counts(scratch.per_task(_KEPT), scratch.per_task(np.uint32, grid_cells(length)))
+        self._counts = _Counts(scratch.per_task(_KEPT), scratch.per_task(np.uint32, grid_intervals(length)))
         self._buckets = _Buckets(
-            scratch.per_column(np.uint16, grid_cells(length)),
+            scratch.per_column(np.uint16, grid_intervals(length)),
             scratch.per_task(np.uint32, most_buckets(length)),
             scratch.per_column(np.int64, most_buckets(length)),
             scratch.per_column(np.int64, most_buckets(length)),
@@ -138,7 +138,7 @@ def _survey(task: Task, values: Values, only_zero: bool, must_drop: bool, plans:
 def count_keys(
     tasks: Array, values: Values, items: Array, plans: Array, sorted_notes: Array, counts: _Counts, kept_items: Array
 ) -> None:
-    """Turn bits into keys, drop the cells that are not to be listed, and count the rest by cell of the grid."""
+    """Turn bits into keys, drop the cells that are not to be listed, and count the rest by interval of the grid."""
     for index in prange(len(tasks)):
         _count(tasks[index], values, items, plans, sorted_notes, counts, kept_items)
 
@@ -172,7 +172,7 @@ def _count(
 def choose_buckets(
     columns: Array, counts: _Counts, key_bits: int, item_bits: int, plans: Array, buckets: _Buckets, sorted_notes: Array
 ) -> None:
-    """Merge the cells of each grid into buckets that fit in cache."""
+    """Merge the intervals of each grid into buckets that fit in cache."""
     for index in prange(len(columns)):
         _choose(columns[index], counts, key_bits, item_bits, plans, buckets, sorted_notes)
 
@@ -190,7 +190,7 @@ def _choose(
         _grid(plans[slot]),
         listed,
         key_bits - item_bits,
-        buckets.of_cell[slot],
+        buckets.of_interval[slot],
         buckets.cursors[slot:],
         buckets.bounds[slot],
         buckets.regions[slot],
@@ -232,7 +232,7 @@ def _fill(
         bits_in(values, task)[start : start + kept[task.row].count],
         kept_items[task.offset + start :] if plan.drops else items[start:],
         _grid(plan),
-        buckets.of_cell[task.slot],
+        buckets.of_interval[task.slot],
         buckets.cursors[task.row],
         plan.packed_bits,
         to.keys[task.offset :],

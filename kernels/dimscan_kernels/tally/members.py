@@ -57,7 +57,7 @@ class Members(NamedTuple):
     entropy: float
     unlisted: int  # members in the ranking's unlisted group
     before_unlisted: int  # entries
-    tied_pairs: float  # see `ties`
+    tied_pairs: float  # the expected neighbouring pairs of members of which one or both are tied; see `ties.py`
     rank_excess: int  # 2 R - n (N + 1), where R is the sum of the members' average ranks
 
 

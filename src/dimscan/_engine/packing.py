@@ -38,7 +38,7 @@ def _label_column(target: Target, source: CodeSource, directions: bool) -> Label
         classes_per_cell,
         plain(target.codes),  # Dask may deliver arrays unaligned
         source,
-        in_detail=directions and not target.shuffled_classes,
+        with_directions=directions and not target.shuffled_classes,
         halves=[(_population(sizes[0], cells[0]), _population(sizes[1], cells[1])) for sizes, cells in pairs],
         half_words=list(plain(split.words)) if split else (),
     )
