@@ -344,3 +344,17 @@ def test_auroc_is_scikit_learns(latent):
     x, labels = latent[0].round(), latent[1]
     expected = [[roc_auc_score(labels == name, column) for name in labels.cat.categories] for column in x.T]
     close(dimscan.score(x, labels, metrics="AUROC")["AUROC"], expected)
+
+
+def test_more_overlapping_classes_than_a_word_has_bits():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 3))
+    members = rng.random((200, 70)) < 0.2
+    close(dimscan.score(x, members)["SPN"], reference.nn_alignment_score(x, gt_one_hot=members))
+
+
+def test_masked_labels_are_missing():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 3))
+    labels = np.ma.masked_array(rng.integers(3, size=200), rng.random(200) < 0.3)
+    close(dimscan.score(x, labels)["SPN"], reference.nn_alignment_score(x[~labels.mask], labels.compressed()))
