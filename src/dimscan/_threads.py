@@ -13,9 +13,11 @@ reading_threads = ContextVar("reading_threads", default=1)  # that a file may be
 
 @cache
 def _quota() -> int | None:
-    import joblib
+    if "NUMBA_NUM_THREADS" in os.environ:
+        return None
+    import joblib  # slow to import
 
-    return None if "NUMBA_NUM_THREADS" in os.environ else int(joblib.cpu_count())
+    return int(joblib.cpu_count())
 
 
 def thread_count(requested: int | None = None) -> int:

@@ -52,7 +52,7 @@ def _sides(comparison: "Comparison", first: Hashable, second: Hashable) -> pd.Da
     return both[both.groupby(["dataset", "labels"], sort=False)["method"].transform("nunique") == 2]
 
 
-def _gaps(comparison: "Comparison", results: pd.DataFrame) -> pd.DataFrame:
+def _differences(comparison: "Comparison", results: pd.DataFrame) -> pd.DataFrame:
     """A row for each summary."""
     keys = results["key"].tolist()
     for _, alike in results.groupby("dataset", sort=False):
@@ -69,9 +69,9 @@ def _gaps(comparison: "Comparison", results: pd.DataFrame) -> pd.DataFrame:
     runs = [run_of(key, one, asked, less_chance=has_chance) for key, one in zip(keys, scores, strict=True)]
     places = pd.MultiIndex.from_frame(results[["method", "dataset", "labels", "run"]])
     averages = Averages.of(runs, places, names, relative_to=1)
-    gaps = averages.by_dataset.loc[0].mean()
+    leads = averages.by_dataset.loc[0].mean()
     error = averages.errors()[0]
-    columns = {"difference": gaps, "se": error.se, "low": gaps - error.margin, "high": gaps + error.margin}
+    columns = {"difference": leads, "se": error.se, "low": leads - error.margin, "high": leads + error.margin}
     return pd.DataFrame(columns).assign(over=error.over)
 
 
@@ -84,7 +84,7 @@ def difference(comparison: "Comparison", first: Hashable, second: Hashable) -> p
         parts = [(", ".join(map(str, columns)), results)]  # each data set has its own name for the labels
     else:
         parts = [(labels, results[results["labels"].isin([labels])]) for labels in columns]
-    tables = [(labels, _gaps(comparison, part)) for labels, part in parts]
+    tables = [(labels, _differences(comparison, part)) for labels, part in parts]
     rows = [(labels, summary) for labels, table in tables for summary in table.index]
     index = pd.MultiIndex.from_tuples(rows, names=["labels", "summary"])
     return pd.concat([table for _, table in tables]).set_axis(index)
