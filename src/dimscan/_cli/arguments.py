@@ -23,15 +23,16 @@ class _Once(Action):
 
 def _add_options(parser: ArgumentParser, *groups: type[Options]) -> None:
     for option in (option for group in groups for option in group.options()):
-        flag = {name: value for name, value in option.metadata["flag"].items() if name != "convert"}
+        flag = {name: value for name, value in option.metadata["flag"].items() if name not in ("convert", "off")}
         if flag.get("action") == "negatable":
             flag["action"] = BooleanOptionalAction
         default = " ".join(option.default) if isinstance(option.default, tuple) else option.default
         default = "yes" if default is True else default
         shown = f" (default: {default})" if default or type(default) is int else ""
-        parser.add_argument(
-            f"--{option.name.replace('_', '-')}", default=SUPPRESS, help=option.metadata["help"] + shown, **flag
-        )
+        name = option.name.replace("_", "-")
+        parser.add_argument(f"--{name}", default=SUPPRESS, help=option.metadata["help"] + shown, **flag)
+        if off := option.metadata["flag"].get("off"):
+            parser.add_argument(f"--no-{name}", dest=option.name, action="store_false", default=SUPPRESS, help=off)
     parser.add_argument("--out", metavar="DIR", help="write tables and figures here")
     parser.set_defaults(option_groups=groups)
 
@@ -102,6 +103,13 @@ def build_parser() -> ArgumentParser:
     add("file", metavar="FILE", help=_FORMATS)
     add("--labels", metavar="KEY", action=_Once, required=True, help="the label column")
     add("--embedding", metavar="KEY", action=_Once, help=f"{_EMBEDDING} (default: X)")
+    add(
+        "--fdr",
+        metavar="RATE",
+        type=float,
+        default=0.1,
+        help="the share of false flags to allow (default: %(default)s)",
+    )
     add("--top", metavar="N", type=int, default=10, help="cells to list (default: %(default)s)")
     _add_options(explain, Model, Dimensions, Selection, Resources)
     return parser

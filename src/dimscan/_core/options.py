@@ -76,7 +76,10 @@ class Effect(Enum):
 def _option(
     default: Any, text: str, check: Check = lambda _, value: value, effect: Effect = Effect.SCORES, **flag: Any
 ) -> Any:
-    """`flag` goes to argparse, but for `convert`, which turns what argparse gives into the keyword's value."""
+    """`flag` goes to argparse, but for two entries.
+
+    `convert` turns what argparse gives into the keyword's value. `off` is the help of `--no-...`, which gives False.
+    """
     return field(default=default, metadata={"help": text, "check": check, "effect": effect, "flag": flag})
 
 
@@ -259,26 +262,34 @@ def _seed(text: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Resampling(Options):
+class Grouping(Options):
+    """Which cells belong together. None looks for a column of donors, and False takes every cell alone."""
+
+    groups: Any = _option(
+        None,
+        "a column of donors or samples (default: one that is named so, if each has a single label)",
+        effect=Effect.EXTRAS,
+        metavar="KEY",
+        off="take every cell as independent of the others",
+    )
+
+    def parameters(self) -> dict[str, Any]:
+        is_plain = isinstance(self.groups, str | bool | None)
+        return super().parameters() | {"groups": self.groups if is_plain else "given"}
+
+
+@dataclass(frozen=True)
+class Resampling(Grouping):
     """What is done to tell how far the scores can be trusted. `score` alone goes without chance by default."""
 
     chance: bool = _negatable("also score shuffled labels", Effect.EXTRAS)
     n_splits: int = _option(
         0, "error bars from this many half-splits, such as 20", _splits, Effect.EXTRAS, metavar="N", type=int
     )
-    groups: Any = _option(
-        None, "a column of donors or samples, which splits keep whole", effect=Effect.EXTRAS, metavar="KEY"
-    )
     random_state: int = _seed("seeds the shuffles and splits")
 
-    def __post_init__(self) -> None:
-        if self.groups is not None and not self.n_splits:
-            raise InputError(f"groups are for error bars: give {spelt('n_splits')} too")
-
     def parameters(self) -> dict[str, Any]:
-        if not (self.chance or self.n_splits):
-            return {}
-        return super().parameters() | {"groups": self.groups if isinstance(self.groups, str | None) else "given"}
+        return super().parameters() if self.chance or self.n_splits else {}
 
 
 @dataclass(frozen=True)
@@ -316,7 +327,7 @@ def _named_groups(given: list[list[str]]) -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class Model(Options):
+class Model(Grouping):
     """What `explain` fits and weighs."""
 
     target: Hashable | None = _option(None, "weigh the evidence for this class in every cell", metavar="LABEL")

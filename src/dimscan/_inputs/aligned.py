@@ -1,7 +1,7 @@
 """The label columns of a call, in the order of one data set's cells."""
 
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,12 +13,13 @@ from dimscan_kernels.arrays import Array
 from .._core.options import Resampling
 from .._memory import Budget
 from .._messages import InputError, spelt
-from .._sources.source import Cells, Column
+from .._sources.source import Cells, Column, is_donor_header
 from . import needs
 from .given import Located
-from .key_columns import KeyColumns
+from .groups import GroupColumn, Groups, donors_with_one_label, groups_of
+from .key_columns import KeyColumns, columns_named
 from .keys import Key
-from .labels import Labels, as_mask, from_column
+from .labels import as_mask, from_column
 from .matching import INDEX, POSITION, NoKey, OtherRowNumbers, Pairing, pair
 from .request import Request
 from .resampling import CellOrder, cell_order, split
@@ -36,6 +37,7 @@ class AlignedLabels:
         self._pairings: dict[Cells, Pairing] = {cells: Pairing("name")}
         self._paired_in_order: list[KeyColumns] = []
         self._targets: dict[Hashable, Target] = {}
+        self._groups: dict[Hashable, Groups | None] = {}
         self._resampled: dict[Hashable, tuple[Target, Draws | None]] = {}
         # Both by the column of names, and a digest of which cells are scored.
         self._name_digests: dict[Hashable, str] = {}
@@ -79,7 +81,7 @@ class AlignedLabels:
             seed = resampling.random_state
             self._budget.hold(*needs.to_resample(target, resampling))
             if resampling.n_splits:
-                target = replace(target, halves=split(target, order, resampling.n_splits, seed, self._groups()))
+                target = replace(target, halves=split(target, order, resampling.n_splits, seed, self.groups(name)))
             self._resampled[name] = target, shuffle(target, order, seed) if resampling.chance else None
         return self._resampled[name]
 
@@ -95,14 +97,41 @@ class AlignedLabels:
         # Cells without a row in the metadata are unlabelled, and so must not be masked out before they are counted.
         return mask if rows is None else np.append(mask, located.cells is request.metadata)[rows]
 
-    def _groups(self) -> tuple[Labels, Array | None] | None:
-        """With each cell's row among them."""
+    def groups(self, name: Hashable) -> Groups | None:
+        """Of a label column's scored cells: the call's groups or, without any, donors that each have one label."""
+        if name not in self._groups:
+            target = self.target(name)
+            if self._request.groups is None:
+                self._groups[name] = donors_with_one_label(self.donor_columns(), target.codes, self._budget)
+            else:
+                given = self.given_groups()
+                self._groups[name] = given and groups_of(given, target.scored, self._budget)
+        return self._groups[name]
+
+    def given_groups(self) -> GroupColumn | None:
         request = self._request
-        if (key := request.groups) is None:
+        if (key := request.groups) is None or key is False:
             return None
-        located = request.find(self._cells, key, "column of groups") if isinstance(key, str) else request.given_groups
-        assert isinstance(located.content, Column)
-        return from_column(located.content, self._budget), self._pairing(located, is_labels=False).rows
+        if isinstance(key, str):
+            return self._group_column(request.find(self._cells, key, "column of groups"))
+        return self._group_column(request.given_groups)._replace(name=None)
+
+    def donor_columns(self) -> Iterator[GroupColumn]:
+        """Those that are named so, and the one that metadata is matched on. A column that names cells is none."""
+        request = self._request
+        tables = [self._cells, *(self.located(name).cells for name in request.columns)]
+        for table in dict.fromkeys(tables):
+            matched_on = columns_named(table, request.key_column) if request.key_column else ()
+            for column in table.columns:
+                is_named = is_donor_header(column.name) or column in matched_on
+                if is_named and 0 < Key(column, self._budget).distinct_share < 1:
+                    yield self._group_column(Located(table, column))
+
+    def _group_column(self, located: Located) -> GroupColumn:
+        column = located.content
+        assert isinstance(column, Column)
+        rows = self._pairing(located, is_labels=False).rows
+        return GroupColumn(str(column.name), from_column(column, self._budget), rows)
 
     def _key_columns(self, budget: Budget) -> KeyColumns:
         return KeyColumns(self._cells, self._request.reserved(self._cells), budget)

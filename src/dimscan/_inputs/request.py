@@ -64,6 +64,8 @@ class Request:
         self.budget = Budget(resources.max_memory)
         self.threads = thread_count(resources.n_threads)
         self.keys = [given for given in (*columns.values(), selection.cells, groups) if isinstance(given, str)]
+        if groups is True:
+            raise InputError("groups must be each cell's donor, the name of such a column, None or False, not True")
         self.groups = groups
         self.key_column = None if selection.match_on == POSITION else selection.match_on
         self._given: dict[Hashable, Located] = {}

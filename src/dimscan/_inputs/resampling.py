@@ -15,11 +15,10 @@ from dimscan_kernels.order.halves import SPLITS_PER_WORD
 from dimscan_kernels.splitting import count_second_halves, deal_halves
 
 from .._messages import InputError, listing, spelt, warn
+from .groups import LEAST_GROUPS, Groups
 from .keys import Key
-from .labels import Labels
 from .target import Halves, Target
 
-_LEAST_GROUPS = 4
 SHUFFLES, _SPLITS = range(2)  # independent streams from one seed
 
 
@@ -52,29 +51,20 @@ def cell_order(target: Target, names: Key | None) -> CellOrder:
     return CellOrder(rows[by_hash], len(rows), hashlib.sha256(ordered.data).digest(), hashes.sum(keepdims=True))
 
 
-def _group_numbers(groups: Labels, rows: Array | None, order: CellOrder) -> tuple[Array, int]:
-    """Each scored cell's group, numbered by first appearance; and how many groups those are."""
-    assert groups.codes is not None
-    codes = groups.codes.astype(np.int32) - groups.first if abs(groups.first) < 2**30 else groups.codes - groups.first
-    codes = (codes if rows is None else np.append(codes, -1)[rows])[order.rows]
-    if (without := np.append(groups.missing, True)[codes]).any():
-        raise InputError(f"{without.sum():,} of the scored cells have no group: give each one, or leave them out")
-    numbers, found = pd.factorize(codes)
-    if len(found) < _LEAST_GROUPS:
-        raise InputError(f"error bars by group need at least {_LEAST_GROUPS} groups, but there are {len(found)}")
-    return numbers.astype(np.uint32), len(found)
+def group_numbers(groups: Groups, order: CellOrder) -> Array:
+    """For each cell in `order`, numbered by first appearance, so that neither the rows' order nor names matter."""
+    return np.asarray(pd.factorize(groups.numbers[order.rows])[0], groups.numbers.dtype)
 
 
-def split(
-    target: Target, order: CellOrder, n_splits: int, seed: int, groups: tuple[Labels, Array | None] | None
-) -> Halves:
-    """`groups` are labels that are not to be divided, with each cell's row among them."""
+def split(target: Target, order: CellOrder, n_splits: int, seed: int, groups: Groups | None) -> Halves:
     rng = np.random.default_rng([seed, _SPLITS])
     n_words = -(-n_splits // SPLITS_PER_WORD)
     cells = len(target.codes)
     strata = len(target.sizes) if target.membership is None else target.membership.shape[0]
     codes = target.codes[order.rows]
-    numbers, n_groups = (None, 0) if groups is None else _group_numbers(*groups, order)
+    numbers, n_groups = (None, 0) if groups is None else (group_numbers(groups, order), groups.count)
+    if groups and n_groups < LEAST_GROUPS:
+        raise InputError(f"error bars by group need at least {LEAST_GROUPS} groups, but there are {n_groups}")
     words = np.zeros((n_words, cells), np.uint32)
     seconds = []
     digest = hashlib.sha256(order.digest)

@@ -27,6 +27,7 @@ _ROW_HEADER = re.compile(
 _NAME_HEADER = re.compile(
     r"|unnamed0|(level|indexlevel)0|(cell|obs|row|sample)?(id|ids|name|names|index|barcode|barcodes)|cells?|rows?|rn"
 )
+DONOR_WORDS = "donor|patient|subject|individual|mouse|sample"
 
 
 def decoded_text(value: Any) -> Any:
@@ -44,6 +45,10 @@ def is_name_header(header: Hashable) -> bool:
 def is_id_header(header: Hashable) -> bool:
     """Such as EntityID or soma_joinid. It only ever decides between two readings that the values leave open."""
     return is_name_header(header) or _plain(header).endswith(("id", "ids", "barcode", "barcodes"))
+
+
+def is_donor_header(header: Hashable) -> bool:
+    return bool(re.fullmatch(f"({DONOR_WORDS})(id)?", _plain(header)))
 
 
 def is_row_header(header: Hashable) -> bool:
