@@ -10,7 +10,7 @@ import dimscan
 from dimscan import metrics, reference
 from dimscan._cli.arguments import build_parser, keywords
 from dimscan._core.metrics import METRICS
-from dimscan._core.options import Dimensions, FactorMethod, Method, Model, Resampling, Resources, Selection
+from dimscan._core.options import Dimensions, FactorMethod, Grouping, Method, Model, Resampling, Resources, Selection
 
 SHARED = (Dimensions, Selection, Resources)
 
@@ -24,14 +24,14 @@ def defaults(*groups):
     [
         (dimscan.score, (Method, Resampling, *SHARED), {"embedding", "client"}),
         (dimscan.compare, (Method, Resampling, *SHARED), {"embedding", "embeddings", "errors", "client"}),
-        (dimscan.score_factors, (FactorMethod, *SHARED), {"embedding", "client"}),
+        (dimscan.score_factors, (FactorMethod, Grouping, *SHARED), {"embedding", "client"}),
         (dimscan.explain, (Model, *SHARED), {"embedding", "out", "model"}),
     ],
 )
 def test_signatures(function, groups, own):
     parameters = inspect.signature(function).parameters.values()
     found = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY and p.name not in own}
-    assert found == defaults(*groups) | ({"chance": False} if function is dimscan.score else {})
+    assert found == defaults(*groups) | ({"chance": None} if function is dimscan.score else {})
     described = dimscan.score.__doc__ + function.__doc__
     assert all(re.search(rf"^ *(\w+, )?{name}(, \w+)?$", described, re.MULTILINE) for name in found)
 
@@ -43,7 +43,11 @@ def test_the_default_bins_of_the_array_functions():
 
 @pytest.mark.parametrize(
     ("command", "groups"),
-    [("score", (Method, Resampling, *SHARED)), ("explain", (Model, *SHARED)), ("factors", (FactorMethod, *SHARED))],
+    [
+        ("score", (Method, Resampling, *SHARED)),
+        ("explain", (Model, *SHARED)),
+        ("factors", (FactorMethod, Grouping, *SHARED)),
+    ],
 )
 def test_each_option_has_its_flag(command, groups, capsys):
     assert (

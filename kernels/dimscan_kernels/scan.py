@@ -73,6 +73,7 @@ class SortingScanner(_Scoring):
             for labels, out in sharing_ranking:
                 items_are_codes = len(label_columns) == 1 and not labels.halves
                 codes = ordered.items if items_are_codes else self._look_up(batch, ordered, labels)
+                _recode(batch, codes, ordered.notes, labels)
                 lists = self._list(scan, batch, codes, labels, labels.whole, rankings)
                 _score_lists(scan, batch, labels, ordered, rankings, lists, out, 0)
         for labels, out in label_columns:
@@ -88,6 +89,7 @@ class SortingScanner(_Scoring):
         for place, sign in enumerate(signs_of(scan.work.split_signs)):
             view = self._ordering.selector.select(batch, ordered, sign, labels.source, self._spare(labels.codes.dtype))
             rankings = self._ordering.rank(scan, batch, view, labels.whole.cells)
+            _recode(batch, view.items, view.notes, labels)
             lists = self._list(scan, batch, view.items, labels, labels.whole, rankings)
             _score_lists(scan, batch, labels, view, rankings, lists, out, place)
 
@@ -139,6 +141,11 @@ class SortingScanner(_Scoring):
         self, scan: _Scan, batch: ColumnBatch, codes: Array, labels: LabelColumn, among: Population, rankings: Rankings
     ) -> Lists:
         return self._lister.list(batch, codes, among.classes, labels.membership, rankings, scan.values.is_sparse)
+
+
+def _recode(batch: ColumnBatch, codes: Array, sorted_notes: Array, labels: LabelColumn) -> None:
+    if labels.recoding:
+        look_up_codes(batch.tasks, codes, sorted_notes, labels.recoding, codes)
 
 
 def _measure(batch: ColumnBatch, measures: Sequence[Measure], rankings: Rankings, lists: Lists, into: Array) -> None:

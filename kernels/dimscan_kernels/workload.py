@@ -32,6 +32,7 @@ class LabelColumn(NamedTuple):
     with_directions: bool  # whether it also gets AUROC, thresholds and a check of its bins
     halves: Sequence[tuple[Population, Population]]  # of each split, which needs the items to be row numbers
     half_words: Sequence[Array]  # by row, a bit for each split that is set in its second half
+    recoding: CodeSource | None  # if `codes` and `source` only give a cell's group: from that to its code
 
 
 class Extent(NamedTuple):
@@ -66,6 +67,7 @@ class Workload(NamedTuple):
         """Of a matrix that stores so many `values`."""
         columns = self.label_columns
         has_halves = any(column.halves for column in columns)
+        is_recoded = any(column.recoding for column in columns)
         return Extent(
             length,
             most_bins,
@@ -73,7 +75,7 @@ class Workload(NamedTuple):
             self.payload.items.dtype,
             has_views=any(map(self.needs_view, columns)),
             has_halves=has_halves,
-            has_tables=values >= _WORTH_TABLES and not (has_halves or self.split_signs),
+            has_tables=values >= _WORTH_TABLES and not (has_halves or is_recoded or self.split_signs),
             entries=max(int(column.whole.classes.sizes.sum()) for column in columns),
             classes=max(len(column.whole.classes.sizes) for column in columns),
             classes_per_cell=max(column.classes_per_cell for column in columns),

@@ -19,7 +19,7 @@ def score(
     binning: Literal["uniform", "quantile"] = Method.binning,
     split_signs: bool = Method.split_signs,
     directions: bool = Method.directions,
-    chance: bool = False,
+    chance: bool | None = None,
     n_splits: int = Resampling.n_splits,
     groups: Any = None,
     random_state: int = Resampling.random_state,
@@ -59,11 +59,13 @@ def score(
         False leaves out the directions, their AUROC, the thresholds and the mark of collapsed SMI. SMI alone then needs
         no sort, and is about three times as fast.
     chance
-        Also score shuffled labels, for `estimates()` and `matches()`.
+        Also score shuffled labels, for `estimates()` and `matches()`. None does so if `groups` is given.
     n_splits
         Error bars and held-out summaries from this many splits of the cells into halves, such as 20.
     groups
-        Each cell's donor or sample, or the name of such a column. A split then keeps each group whole.
+        Each cell's donor or sample, or the name of such a column. Labels are then shuffled between groups if each
+        has one label, and else within them, and a split keeps each group whole. None takes a column that is named like
+        `donor` or `sample_id`, if each of its groups has one label. False takes every cell as independent.
     random_state
         Seeds the shuffles and the splits.
     dims
@@ -76,6 +78,7 @@ def score(
         A table or file that holds the label column.
     match_on
         The column that identifies cells, in `data`, in `metadata` or in both. By default it is found by its values.
+        If `metadata` has a row for each donor, name the column of donors that both have.
     allow_missing
         Count cells that have no row among the labels as unlabelled, rather than refuse them.
     cells
@@ -108,4 +111,6 @@ def score(
     >>> dimscan.score(X, labels).matches("SMI").loc["type_1", ["dim", "direction"]].tolist()
     ['dim_1', '-']
     """
+    if chance is None:
+        chance = groups is not None and groups is not False
     return Sweep.of(one_column(labels), locals()).score_one(data, embedding)  # each option is taken by its name

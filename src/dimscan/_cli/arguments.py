@@ -4,7 +4,7 @@ from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction, Na
 from typing import Any
 
 from .. import __version__
-from .._core.options import Dimensions, FactorMethod, Method, Model, Options, Resampling, Resources, Selection
+from .._core.options import Dimensions, FactorMethod, Grouping, Method, Model, Options, Resampling, Resources, Selection
 
 _FORMATS = ".h5ad, .h5mu, .zarr, .npy, .parquet, .csv or .tsv"
 _EMBEDDING = "an obsm key or column prefix"
@@ -96,7 +96,7 @@ def build_parser() -> ArgumentParser:
     add("--embedding", metavar="KEY", action=_Once, help=f"{_EMBEDDING} (default: X)")
     add("--json", action="store_true", help="print one JSON object")
     add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
-    _add_options(factors, FactorMethod, Dimensions, Selection, Resources)
+    _add_options(factors, FactorMethod, Grouping, Dimensions, Selection, Resources)
 
     explain = commands.add_parser("explain", help="weigh each dimension's evidence for each cell's label")
     add = explain.add_argument

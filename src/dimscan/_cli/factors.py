@@ -7,7 +7,8 @@ from typing import Any
 from .. import pl
 from .._out.exports import write_figure, write_table
 from .._ownership import refuse_in_the_way, writing_to
-from .._results.factors import LEAST_EXPLAINED, TABLES, FactorScores
+from .._results.claims import LEAST_EXPLAINED
+from .._results.factors import TABLES, FactorScores
 from .._score_factors import score_factors
 from .._sources.opening import input_paths
 from .arguments import keywords
@@ -25,7 +26,7 @@ _MOST_ROWS = 128  # of a group
 
 
 def _print(scores: FactorScores) -> None:
-    print_table(["factor", "kind", "levels", "cells", "missing"], scores.factors.itertuples())
+    print_table(["factor", "kind", "levels", "cells", "missing", "judged by"], scores.factors.itertuples())
     print("\n" + "   ".join(f"{name} {value:.3f}" for name, value in scores.summary().dropna().items()) + "\n")
     about = scores.dimensions()
     shares = scores["explained"]
@@ -45,7 +46,9 @@ def _print(scores: FactorScores) -> None:
     print("class: the one that lies furthest to an end, which need not be the one that the dimension marks best.")
     print_legend(scores.summary().dropna().index)
     if any(row[-1] for row in rows):
-        print("also: other factors that explain at least half as much.")
+        print("also: other factors that explain at least half as much. A confounded one explains the same part.")
+    if (scores.factors["judged_by"] != "cells").any():
+        print("judged by: such a factor is named only if it explains the differences between those groups or levels.")
     if groups[-1][0] is None:
         print(f"none: no factor explains {LEAST_EXPLAINED:.0%} and more than luck could, and no class stands apart.")
     if len(rows) < len(about):

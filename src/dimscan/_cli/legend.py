@@ -13,7 +13,6 @@ _MEANINGS = {
     "MSGS": "most similar gap score: the mean of the best score less the second best",
     "EMS": "exclusive matching score: like LMS, but dimensions that mark a class equally well share its score",
     "overall": "EMS less its chance level, if that was scored. It ranks embeddings, from 0 for noise to 1",
-    "chance": "the score with shuffled labels",
     "dims per class": "among about how many dimensions a class's score is shared",
     "MIG": "mutual information gap: how far each factor's best dimension is ahead of its second",
     "modularity": "how far each dimension is about one factor alone",

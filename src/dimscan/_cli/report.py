@@ -1,13 +1,13 @@
 """Readable summaries of scores."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Any
 
 from .._messages import printable
 from .._out.leaderboard import ReportOptions
 from .._results.comparison import Comparison
 from .._results.estimates import EMS, LESS_CHANCE, OVERALL
-from .._results.leaderboards import COUNTS, MARKS, Row, averages_of, ranked, records_of, shared_summaries
+from .._results.leaderboards import COUNTS, MARKS, Row, averages_of, ranked, records_of, shared_summaries, shuffles_of
 from .._results.ranking_score import before_chance, title_of
 from .._results.scores import Scores
 from .legend import print_legend
@@ -25,6 +25,8 @@ def _print_estimates(scores: Scores) -> None:
     columns = {"": estimates.index, "value": map("{:.6f}".format, estimates["value"])}
     if scores.chance:
         columns |= {"chance": estimates["chance"], "above chance": estimates["above_chance"]}
+    if estimates["p_value"].notna().any():
+        columns["p-value"] = estimates["p_value"]
     if scores.splits:
         columns |= {
             "95% interval": map(_interval, estimates["low"], estimates["high"]),
@@ -47,6 +49,13 @@ def _print_matches(scores: Scores) -> None:
     print_table(list(columns), zip(*columns.values(), strict=True))
 
 
+def _print_shuffles(results: Collection[Scores]) -> None:
+    if shuffled := shuffles_of(results):
+        print(printable(f"chance: the mean score with {shuffled}"))
+    if any(scores.chance and scores.chance.by_shuffle is not None for scores in results):
+        print("p-value: the share of those shuffles that score as high, counting the real labels")
+
+
 def print_scores(title: str, scores: Scores) -> None:
     print(printable(title))
     counts = f"{scores.n_cells:,} cells, {scores.n_unlabelled:,} unlabelled"
@@ -55,7 +64,8 @@ def print_scores(title: str, scores: Scores) -> None:
     print()
     _print_estimates(scores)
     print()
-    print_legend([*scores.summaries, "AUROC", EMS, OVERALL, *["chance"] * bool(scores.chance)])
+    print_legend([*scores.summaries, "AUROC", EMS, OVERALL])
+    _print_shuffles([scores])
     if scores.n_dims < scores.n_classes:
         print(f"LMS is capped: {MARKS['lms_capped'][1]}")
     if scores.n_collapsed:
@@ -69,6 +79,7 @@ def _columns(row: Row, rank_by: str, summaries: list[str]) -> dict[str, Any]:
         columns[title_of(before_chance(rank_by))] = ranking_score.value
         columns["chance"] = ranking_score.chance
     merit = columns[rank_by.replace("_", " ") if rank_by in LESS_CHANCE else title_of(rank_by)] = ranking_score.merit
+    columns["p-value"] = ranking_score.p_value if ranking_score.p_value > 0 else "n/a"
     columns["95% interval"] = _interval(merit - ranking_score.merit_margin, merit + ranking_score.merit_margin)
     columns["ties with best"] = ("yes" if ranking_score.leads else "no") if ranking_score.margin >= 0 else "n/a"
     columns |= {name: row.record[name] for name in summaries if name.startswith("LMS")}
@@ -90,6 +101,7 @@ def _print_leaderboards(comparison: Comparison, rank_by: str) -> None:
         print()
         headers += shown
     print_legend(headers)
+    _print_shuffles(comparison.values())
     print()
     records = [row.record for rows in groups.values() for row in rows]
     if notes := [
@@ -117,8 +129,9 @@ def _print_methods(comparison: Comparison, rank_by: str, by: str, relative_to: H
 def _json_rows(comparison: Comparison) -> list[dict[str, Any]]:
     rows = []
     for key, record in records_of(comparison).items():
-        estimates = {"estimates": comparison[key].estimates().to_dict("index")} if comparison[key].splits else {}
-        rows.append({**comparison.descriptions[key], "labels": key[1], **record, **estimates})
+        scores = comparison[key]
+        row = {**comparison.descriptions[key], "labels": key[1], **record, "shuffled": shuffles_of([scores]) or None}
+        rows.append(row | ({"estimates": scores.estimates().to_dict("index")} if scores.splits else {}))
     return rows
 
 

@@ -240,7 +240,7 @@ class Selection(Options):
     metadata: Any = _option(None, "a separate table that holds the label columns", effect=Effect.INPUT, metavar="FILE")
     match_on: str | None = _option(
         None,
-        "the column that identifies cells, or position to pair rows in order",
+        "the column that identifies cells or their donors, or position to pair rows in order",
         checked_key,
         Effect.HANDLING,
         metavar="KEY",
@@ -267,7 +267,7 @@ class Grouping(Options):
 
     groups: Any = _option(
         None,
-        "a column of donors or samples (default: one that is named so, if each has a single label)",
+        "a column of donors or samples (default: one that is named so, if the labels belong to those)",
         effect=Effect.EXTRAS,
         metavar="KEY",
         off="take every cell as independent of the others",

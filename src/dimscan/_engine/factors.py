@@ -11,17 +11,22 @@ from dimscan_kernels.order.sorting import SortPayload
 from dimscan_kernels.tally.moments import RANK, VALUE, Covariates, Moments
 
 from .._core.options import FactorMethod, Resources
+from .._inputs.design import Design
 from .._inputs.factors import Factor
 from .._matrices.matrix import Block, Matrix, as_index
 from .._memory import Budget
-from .._results.factors import LEAST_NAMED, PER_DIMENSION, PER_PAIR
+from .._results.claims import LEAST_NAMED
+from .._results.factors import PER_DIMENSION, PER_PAIR
 from .._threads import thread_count
+from .attribution import Attribution, RankMeans, adjusted, furthest
 from .backend import Backend, along_dimensions
 from .feeding import feed
 from .plan import parts_of_a_column, plan
 
 _COUNTS_AT_ONCE = 1 << 17
 _BYTES_PER_COUNT = 40  # besides each part's own, while the formulas are worked out
+_BYTES_TO_CROSS = 32  # a cell, for the cross table of two factors
+_SAME_SHARE = 1e-9  # as a trend's and a class's are, where there are two classes
 _ROUNDING = 2e-15
 Results = dict[str, Array]
 
@@ -30,15 +35,15 @@ class _Alike(NamedTuple):
     """Factors that are known in the same cells."""
 
     known: Array
-    places: list[int]  # among all the factors
+    factors: list[Factor]
 
 
 def _by_cells(factors: Sequence[Factor]) -> list[_Alike]:
     """The first has the cells in which any factor is known, and maybe no factor."""
     anywhere = np.logical_or.reduce([factor.known for factor in factors])
     groups = {np.packbits(anywhere).tobytes(): _Alike(anywhere, [])}
-    for place, factor in enumerate(factors):
-        groups.setdefault(np.packbits(known := factor.known).tobytes(), _Alike(known, [])).places.append(place)
+    for factor in factors:
+        groups.setdefault(np.packbits(known := factor.known).tobytes(), _Alike(known, [])).factors.append(factor)
     return list(groups.values())
 
 
@@ -83,55 +88,103 @@ class _Column(NamedTuple):
         return cls(notes, np.stack([of_values, notes["spread"] / 3], axis=-1))
 
 
+def _rank_excess(factor: Factor, column: _Column, sums: Array) -> Array:
+    """How far each level's sum of doubled ranks lies from what the overall mean would give it. That is exact."""
+    return np.asarray(sums[..., RANK] + factor.sizes * (column.notes["origin_rank"][..., None] - factor.sizes.sum()))
+
+
+def _trend(factor: Factor, column: _Column, rank_excess: Array) -> Array:
+    """Spearman's correlation with classes that are numbers. NaN for others, and if some are pooled."""
+    if factor.positions is None or factor.sizes[-1]:
+        return np.full(rank_excess.shape[:-1], np.nan)
+    order = np.argsort(factor.positions)
+    sizes = factor.sizes[order]
+    ranks = 2.0 * sizes.cumsum() - sizes - sizes.sum()
+    return _share(rank_excess[..., order] @ ranks, np.sqrt(column.squares[..., RANK] * (sizes @ ranks**2))).clip(-1, 1)
+
+
 def _against(factor: Factor, column: _Column, counts: Array, sums: Array, products: Iterator[Array]) -> Results:
     """`products` has those of each continuous factor in turn."""
     sizes = factor.sizes
     cells = int(factor.sizes.sum())
-    levels = np.count_nonzero(factor.sizes)
     unlisted = sizes - counts.sum(axis=2)
     counts[(*np.indices(counts.shape[:2]), column.notes["unlisted_bin"])] += unlisted
     mixed = _n_log_n(counts.reshape(*counts.shape[:2], -1)) - _n_log_n(counts.sum(axis=3)) - _n_log_n(sizes)
     information = mixed / cells + np.log(cells)
     information[information < _ROUNDING * np.log(cells)] = 0  # or modularity would be a ratio of rounding errors
-    # How far each level's sum lies from what the overall mean would give it. For the ranks that is exact.
     excess = sums[..., VALUE] - sizes * sums[..., VALUE].sum(axis=2, keepdims=True) / cells
-    rank_excess = sums[..., RANK] + sizes * (column.notes["origin_rank"][..., None] - cells)
+    rank_excess = _rank_excess(factor, column, sums)
     between = np.stack([_share(total**2, sizes).sum(axis=2) for total in (excess, rank_excess)], axis=-1)
     r2, of_ranks = np.moveaxis(np.minimum(_share(between, column.squares), 1), -1, 0)
-    explained = 1 - (1 - of_ranks) * ((cells - 1) / (cells - levels) if cells > levels else np.nan)
+    explained = adjusted(of_ranks, cells, int(np.count_nonzero(sizes)))
     found = {"information": information, "explained": np.where(column.notes["spread"] > 0, explained, 0)}
     if factor.measured:
         lengths = np.sqrt(column.squares) * factor.measured.lengths
         pearson, spearman = np.moveaxis(np.clip(_share(next(products), lengths), -1, 1), -1, 0)
-        return found | {"r2": pearson**2, "spearman": spearman, "top": np.array(-1), "lead": spearman}
-    leads = _share(rank_excess, sizes * (cells - sizes))[..., :-1]  # 2 AUROC - 1
-    if np.count_nonzero(large := sizes[:-1] >= LEAST_NAMED) > 1:
-        leads = np.where(large, leads, np.nan)
-    highest = np.nanmax(leads, 2)
-    lowest = np.nanmin(leads, 2)
-    rising = highest >= -lowest
-    top = np.where(rising, np.nanargmax(leads, 2), np.nanargmin(leads, 2))
-    return found | {"r2": r2, "spearman": np.array(np.nan), "top": top, "lead": np.where(rising, highest, lowest)}
+        no_class = {"top": np.full(r2.shape, -1), "lead": spearman, "is_trend": np.ones(r2.shape, bool)}
+        return found | {"r2": pearson**2, "spearman": spearman} | no_class
+    leads = _share(rank_excess, sizes * (cells - sizes))  # 2 AUROC - 1
+    is_large = sizes[:-1] >= LEAST_NAMED
+    top, lead = furthest(np.where(is_large | (is_large.sum() < 2), leads[..., :-1], np.nan))
+    spearman = _trend(factor, column, rank_excess)
+    by_best_class = _share((rank_excess * leads).max(axis=2) * cells, column.squares[..., RANK])
+    is_trend = spearman**2 > np.maximum(of_ranks / 2, by_best_class + _SAME_SHARE)
+    return found | {"r2": r2, "spearman": spearman, "top": top, "lead": lead, "is_trend": is_trend}
 
 
-def _result_bytes(matrix: Matrix, factors: Sequence[Factor], method: FactorMethod) -> int:
-    return 2 * 8 * matrix.shape[1] * method.signs * (len(PER_PAIR) * len(factors) + len(PER_DIMENSION))
+def _result_bytes(matrix: Matrix, designs: Sequence[Design], method: FactorMethod) -> int:
+    return 2 * 8 * matrix.shape[1] * method.signs * (len(PER_PAIR) * len(designs[0].factors) + len(PER_DIMENSION))
+
+
+def _of_block(
+    design: Design,
+    attribution: Attribution,
+    alike: Sequence[_Alike],
+    groups: Sequence[Group],
+    results: Sequence[Moments],
+) -> Results:
+    """Each array has the axes (column, sign) first."""
+    columns = [_Column.of(moments, group.cells) for group, moments in zip(groups, results, strict=True)]
+    cells = groups[0].cells
+    dims = columns[0].notes.size
+    against = {}
+    rank_means = {}
+    for (_, factors), column, moments in zip(alike, columns, results, strict=True):
+        products = iter(np.moveaxis(moments.products.sum(2), 2, 0))
+        first = 0
+        for factor in factors:
+            levels = slice(first, first + len(factor.sizes))
+            first += len(factor.sizes)
+            sums = moments.sums[..., levels, :].sum(2)
+            rank_means[factor] = _share(_rank_excess(factor, column, sums), cells * factor.sizes).reshape(dims, -1)
+            if factor in design.factors:
+                against[factor] = _against(
+                    factor, column, moments.counts[..., levels].sum(2, np.float64), sums, products
+                )
+    each = [against[factor] for factor in design.factors]
+    found = {name: np.stack([one[name].ravel() for one in each], axis=1) for name in each[0]}
+    notes, squares = columns[0]
+    means = RankMeans([rank_means[factor] for factor in design.filled], squares[..., RANK].ravel() / float(cells) ** 3)
+    attribution.attribute(found, means)
+    found = {name: values.reshape(*notes.shape, -1) for name, values in found.items()}
+    return found | {"sd": np.sqrt(squares[..., VALUE] / cells) / notes["scale"], "max_abs": notes["max_abs"]}
 
 
 def _scan(
-    matrix: Matrix, factors: Sequence[Factor], method: FactorMethod, resources: Resources, budget: Budget
+    matrix: Matrix, designs: Sequence[Design], method: FactorMethod, resources: Resources, budget: Budget
 ) -> Results:
+    (design,) = designs
     cells, dims = matrix.shape
     threads = thread_count(resources.n_threads)
-    alike = _by_cells(factors)
+    alike = _by_cells(design.tallied)
     budget = budget.part()
-    against = f"{len(factors):,} factors"
+    against = f"{len(design.factors):,} factors"
     per_cell = 5 * len(alike) + 4 * sum(
-        Covariates.record_words(len(places), sum(bool(factors[place].measured) for place in places))
-        for _, places in alike
+        Covariates.record_words(len(factors), sum(bool(factor.measured) for factor in factors)) for _, factors in alike
     )
-    budget.hold(per_cell * cells, f"laying out {against}", meanwhile=4 * cells)
-    groups = [_group(known, [factors[place] for place in places]) for known, places in alike]
+    meanwhile = _BYTES_TO_CROSS if len(design.filled) > 1 else 4
+    budget.hold(per_cell * cells, f"laying out {against}", meanwhile=meanwhile * cells)
+    groups = [_group(known, factors) for known, factors in alike]
     payload = SortPayload(groups[0].rows, cells.bit_length(), groups[0].cells)
     bins = min(method.most_bins, cells)
     work = FactorWorkload(payload, groups, method.binning, bins, method.split_signs)
@@ -140,32 +193,23 @@ def _scan(
     parts = parts_of_a_column(matrix, threads)[1]
     tables = min(at_once + threads - 1, dims) * counts * (4 * parts + _BYTES_PER_COUNT)
     extent = work.extent(matrix.longest, np.dtype(f"i{matrix.key_size}"))
-    held = _result_bytes(matrix, factors, method)
+    held = _result_bytes(matrix, designs, method)
     chosen = plan(matrix, FactorScanner, extent, threads, held + tables, against, budget)
-    found: Results = {name: np.empty((dims, method.signs, len(factors)), dtype) for name, dtype in PER_PAIR.items()}
+    attribution = Attribution(design)
+    found: Results = {
+        name: np.empty((dims, method.signs, len(design.factors)), dtype) for name, dtype in PER_PAIR.items()
+    }
     found |= {name: np.empty((dims, method.signs)) for name in PER_DIMENSION}
 
     def collect(block: Block, results: list[Moments]) -> None:
-        rows = as_index(block.places)
-        for (_, places), group, moments in zip(alike, groups, results, strict=True):
-            column = _Column.of(moments, group.cells)
-            first = 0
-            products = iter(np.moveaxis(moments.products.sum(2), 2, 0))
-            if group is groups[0]:
-                found["sd"][rows] = np.sqrt(column.squares[..., VALUE] / group.cells) / column.notes["scale"]
-                found["max_abs"][rows] = column.notes["max_abs"]
-            for place, factor in ((place, factors[place]) for place in places):
-                levels = slice(first, first + len(factor.sizes))
-                first = first + len(factor.sizes)
-                tallied = moments.counts[..., levels].sum(2, np.float64), moments.sums[..., levels, :].sum(2)
-                for name, values in _against(factor, column, *tallied, products).items():
-                    found[name][rows, :, place] = values
+        for name, values in _of_block(design, attribution, alike, groups, results).items():
+            found[name][as_index(block.places)] = values
 
     feed(matrix, work, chosen, method, at_once, resources.progress, collect)
     return {name: values.reshape(-1, *values.shape[2:]) for name, values in found.items()}
 
 
-def _join(factors: Sequence[Factor], blocks: Sequence[Results], firsts: Sequence[int]) -> Results:
+def _join(designs: Sequence[Design], blocks: Sequence[Results], firsts: Sequence[int]) -> Results:
     return dict(along_dimensions(blocks))
 
 

@@ -11,11 +11,12 @@ from dimscan_kernels.tally.members import Classes
 from dimscan_kernels.tally.membership import ROW_PADDING, Membership
 from dimscan_kernels.workload import LabelColumn, Population
 
-from .._inputs.target import Target
+from .._inputs.target import Target, sharing_codes
 
 
 def _n_codes(target: Target) -> int:
-    return len(target.sizes) if target.membership is None else int(target.membership.shape[0])
+    """That its cells have, which are the numbers of their groups if it is recoded."""
+    return target.n_codes if target.recoding is None else len(target.recoding)
 
 
 def _population(sizes: Array, cells: int) -> Population:
@@ -41,6 +42,7 @@ def _label_column(target: Target, source: CodeSource, directions: bool) -> Label
         with_directions=directions and not target.shuffled_classes,
         halves=[(_population(sizes[0], cells[0]), _population(sizes[1], cells[1])) for sizes, cells in pairs],
         half_words=list(plain(split.words)) if split else (),
+        recoding=None if target.recoding is None else CodeSource.of_rows(plain(target.recoding)),
     )
 
 
@@ -56,22 +58,24 @@ def pack(targets: Sequence[Target], directions: bool) -> tuple[SortPayload, list
         column = _label_column(target, _bit_field(target, 0, 8 * target.codes.itemsize), directions)
         return SortPayload(column.codes, (_n_codes(target) - 1).bit_length(), target.n_cells), [column]
     cells = len(targets[0].codes)
-    widths = [_n_codes(target).bit_length() for target in targets]
+    carried = sharing_codes(targets)
+    widths = [_n_codes(target).bit_length() for target in carried.values()]
     item_bits = sum(widths)
     if item_bits <= 32 and not has_halves:
         narrow = item_bits <= 16 and all(target.codes.itemsize == 2 for target in targets)
         items: Array = np.zeros(cells, np.uint16 if narrow else np.uint32)
-        sources = [_bit_field(target, sum(widths[:i]), widths[i]) for i, target in enumerate(targets)]
-        for target, source in zip(targets, sources, strict=True):
+        sources = [_bit_field(target, sum(widths[:i]), widths[i]) for i, target in enumerate(carried.values())]
+        for target, source in zip(carried.values(), sources, strict=True):
             items |= (target.codes & source.mask).astype(items.dtype, copy=False) << source.shift
     else:
         items = np.arange(cells, dtype=np.uint32)
         item_bits = cells.bit_length()
-        sources = [CodeSource.of_rows(plain(target.codes)) for target in targets]
+        sources = [CodeSource.of_rows(plain(target.codes)) for target in carried.values()]
     used = max(target.n_cells for target in targets)
     if used < cells:
-        anywhere = np.logical_or.reduce([target.scored for target in targets])
+        anywhere = np.logical_or.reduce([target.scored for target in carried.values()])
         items[~anywhere] = np.iinfo(items.dtype).max
         used = int(anywhere.sum())
-    columns = [_label_column(target, source, directions) for target, source in zip(targets, sources, strict=True)]
+    source_of = dict(zip(carried, sources, strict=True))
+    columns = [_label_column(target, source_of[id(target.codes)], directions) for target in targets]
     return SortPayload(items, item_bits, used), columns

@@ -17,9 +17,10 @@ from .._inputs.shuffling import Draws
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix, NotFinite
 from .._progress import bar, compile_notice, wanted
+from .._results.chance import Chance, Shuffling
 from .._results.identity import Origin
 from .._results.scores import Scores
-from .._results.uncertainty import Chance, Splits
+from .._results.uncertainty import Splits
 from .._sources.opening import is_path
 from .._sources.source import Source
 from . import cpu
@@ -201,7 +202,7 @@ class Sweep:
         try:
             wait = runner.submit(Backend(cpu.scan, result_bytes, join), matrix, columns, self.method, prepared.budget)
         except NotFinite:
-            refuse_not_finite(prepared.dataset, [target.scored for target in columns])
+            refuse_not_finite(prepared.dataset, [target.scored for target, _ in targets.values()])
         if self.client is None:
             plain_targets = [prepared.labels.target(job.labels) for job in targets]
             self.request.budget.hold(result_bytes(matrix, plain_targets, self.method) // 2, "keeping the results")
@@ -214,7 +215,7 @@ class Sweep:
             try:
                 measured = iter(wait())
             except NotFinite:
-                refuse_not_finite(prepared.dataset, [target.scored for target in _all_targets(targets)])
+                refuse_not_finite(prepared.dataset, [target.scored for target, _ in targets.values()])
             for job, (target, draws) in targets.items():
                 scores = self._scores(prepared, job, target, draws, measured)
                 results.append(_result(prepared, job, scores, with_cell_sets))
@@ -231,8 +232,15 @@ class Sweep:
         chance = None
         if draws:
             parts = [top for _ in draws.targets if (top := next(found).top_dims)]
-            chance = Chance.of(parts, self.method.metrics, draws.owners, draws.mirrored, draws.n_draws)
-        halves = target.halves
+            chance = Chance.of(
+                parts, self.method.metrics, draws.owners, draws.mirrored, draws.n_draws, _shuffling(draws)
+            )
+        splits = None
+        if halves := target.halves:
+            splits = Splits.of(measured.scores, measured.halves, halves.n_units, halves.freedom, halves.digest)
+        parameters = {name: value for group in self._groups for name, value in group.parameters().items()}
+        if "groups" in parameters and self.resampling.groups is None and (donors := prepared.labels.groups(job.labels)):
+            parameters["groups"] = donors.name
         return Scores(
             matrices=measured.scores,
             rising=None if measured.auroc is None else ~(measured.auroc < 0.5),
@@ -242,13 +250,19 @@ class Sweep:
             sizes=target.sizes[:-1],
             n_cells=target.n_cells,
             n_unlabelled=target.n_unlabelled,
-            parameters={name: value for group in self._groups for name, value in group.parameters().items()},
+            parameters=parameters,
             labels=job.labels,
             auroc=measured.auroc,
             n_collapsed=0 if measured.crowded is None else int(measured.crowded.sum()),
             chance=chance,
-            splits=Splits.of(measured.halves, halves.freedom, halves.digest) if halves else None,
+            splits=splits,
         )
+
+
+def _shuffling(draws: Draws) -> Shuffling:
+    if draws.groups is None:
+        return Shuffling()
+    return Shuffling("between" if draws.are_between_groups else "within", draws.groups.count, draws.groups.name)
 
 
 def _result(prepared: Prepared, job: Job, scores: Scores, with_cell_sets: bool) -> Result:

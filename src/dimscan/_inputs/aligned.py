@@ -1,7 +1,7 @@
 """The label columns of a call, in the order of one data set's cells."""
 
 import hashlib
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from dimscan_kernels.arrays import Array
 from .._core.options import Resampling
 from .._memory import Budget
 from .._messages import InputError, spelt
-from .._sources.source import Cells, Column, is_donor_header
+from .._sources.source import Cells, Column, Kind, is_donor_header
 from . import needs
 from .given import Located
 from .groups import GroupColumn, Groups, donors_with_one_label, groups_of
@@ -79,10 +79,11 @@ class AlignedLabels:
         if name not in self._resampled:
             order = self._cell_order(name)
             seed = resampling.random_state
-            self._budget.hold(*needs.to_resample(target, resampling))
+            groups = self.groups(name)
+            self._budget.hold(*needs.to_resample(target, resampling, by_group=bool(groups)))
             if resampling.n_splits:
-                target = replace(target, halves=split(target, order, resampling.n_splits, seed, self.groups(name)))
-            self._resampled[name] = target, shuffle(target, order, seed) if resampling.chance else None
+                target = replace(target, halves=split(target, order, resampling.n_splits, seed, groups))
+            self._resampled[name] = target, shuffle(target, order, seed, groups) if resampling.chance else None
         return self._resampled[name]
 
     @cached_property
@@ -102,7 +103,14 @@ class AlignedLabels:
         if name not in self._groups:
             target = self.target(name)
             if self._request.groups is None:
-                self._groups[name] = donors_with_one_label(self.donor_columns(), target.codes, self._budget)
+                self._groups[name] = donors_with_one_label(self.donor_columns([name]), target.codes, self._budget)
+                if found := self._groups[name]:
+                    self._request.note(
+                        f"groups {name!r}",
+                        f"{name!r} is the same in all cells of each {found.name!r}, so that column is taken as the "
+                        f"groups. Give {spelt('groups', found.name)} to say so, or groups=False (--no-groups) to take "
+                        "every cell as independent",
+                    )
             else:
                 given = self.given_groups()
                 self._groups[name] = given and groups_of(given, target.scored, self._budget)
@@ -116,16 +124,17 @@ class AlignedLabels:
             return self._group_column(request.find(self._cells, key, "column of groups"))
         return self._group_column(request.given_groups)._replace(name=None)
 
-    def donor_columns(self) -> Iterator[GroupColumn]:
-        """Those that are named so, and the one that metadata is matched on. A column that names cells is none."""
+    def donor_columns(self, names: Iterable[Hashable]) -> Iterator[GroupColumn]:
+        """Those that are named so or are matched on, in the data or beside these labels. Names of cells are none."""
         request = self._request
-        tables = [self._cells, *(self.located(name).cells for name in request.columns)]
-        for table in dict.fromkeys(tables):
+        tables = [self._cells, request.metadata, *(self.located(name).cells for name in names)]
+        for table in filter(None, dict.fromkeys(tables)):
             matched_on = columns_named(table, request.key_column) if request.key_column else ()
             for column in table.columns:
-                is_named = is_donor_header(column.name) or column in matched_on
-                if is_named and 0 < Key(column, self._budget).distinct_share < 1:
-                    yield self._group_column(Located(table, column))
+                if (is_donor_header(column.name) or column in matched_on) and column.kind is not Kind.OTHER:
+                    key = Key(column, self._budget)
+                    if (key.is_text or key.is_numbers) and key.distinct_share < 1:
+                        yield self._group_column(Located(table, column))
 
     def _group_column(self, located: Located) -> GroupColumn:
         column = located.content
@@ -150,7 +159,7 @@ class AlignedLabels:
                     f"{self._cells.title} has too. If the rows are in the same order, {spelt('match_on', POSITION)} "
                     "says so",
                 )
-            if pairing.by != "name":
+            if pairing.by not in ("name", "group"):
                 self._refuse_two_orders(request.key_columns(located))
             self._pairings[table] = pairing
         return self._pairings[table]

@@ -11,15 +11,18 @@ from dimscan_kernels.arrays import Array
 
 from .._memory import Budget
 from .._messages import InputError, listing, spelt
-from .._sources.source import Column, Kind
+from .._sources.source import Column, Kind, is_donor_header, is_id_header
 from .._sources.text_layout import NUMBER
 from . import needs
-from .labels import FEW_CELLS, MOST_LEVELS, Labels, is_among
+from .labels import FEW_CELLS, MOST_LEVELS, Labels, are_numbered, is_among
 from .notations import are_dates, are_percentages, dates, percentages, refuse_grouped_digits
 from .numbers import NotNumbers, holds_numbers, read_numbers
 from .request import Request
 
 _ENOUGH_TO_TELL = 4096
+_LEAST_STEPS = 5  # fewer numbers cannot show a trend beyond doubt, and are judged as classes are
+_MOST_RECURRING = 1000  # so many levels average out within a continuous factor's bins
+_MANY_CELLS = 5
 SAY_WHICH = f"Say which it is with {spelt('continuous')} or {spelt('discrete')}"
 
 
@@ -27,8 +30,32 @@ def is_mostly_distinct(levels: int, cells: int) -> bool:
     return 2 * levels > cells > FEW_CELLS
 
 
-def _has_many_levels(values: Array) -> bool:
-    return any(pd.Series(some).nunique() > MOST_LEVELS for some in (values[:_ENOUGH_TO_TELL], values))
+def names_groups(header: Hashable) -> bool:
+    return is_donor_header(header) or str(header).lower() == "batch"
+
+
+def class_values(labels: Labels, classes: pd.Index) -> Array | None:
+    """The numbers that some of the classes are. Categories are names, whatever they spell."""
+    if labels.declared:
+        return None
+    values = np.asarray(pd.to_numeric(classes.astype(str).str.replace(",", "."), errors="coerce"), float)
+    return values if np.isfinite(values).all() else None
+
+
+def are_amounts(header: Hashable, values: Array) -> bool:
+    """Whether distinct whole numbers measure something, as ages do, and do not just number classes."""
+    are_codes = names_groups(header) or is_id_header(header) or are_numbered(values)
+    return len(values) >= _LEAST_STEPS and not are_codes
+
+
+def recur(values: Array) -> bool:
+    """Whether measurements are those of whole samples: a few values, each in many cells."""
+    most = min(_MOST_RECURRING, len(values) // _MANY_CELLS)
+    return not _has_many_levels(values, most) and _has_many_levels(values, _LEAST_STEPS - 1)
+
+
+def _has_many_levels(values: Array, most: int = MOST_LEVELS) -> bool:
+    return any(pd.Series(some).nunique() > most for some in (values[:_ENOUGH_TO_TELL], values))
 
 
 def _are_measurements(values: Array) -> bool:
@@ -39,7 +66,7 @@ def _are_measurements(values: Array) -> bool:
     return bool((levels.index % 1).to_numpy().any()) or is_mostly_distinct(len(levels), levels.sum())
 
 
-def _are_numbered(values: Array) -> bool:
+def _may_be_donors(values: Array) -> bool:
     """From 0 or 1 on, with no gap and several cells each, as donors are and counts seldom."""
     low = np.nanmin(values)
     high = np.nanmax(values)
@@ -119,9 +146,9 @@ def _note_numbers_as_text(name: Hashable, column: Column, labels: Labels, reques
 
 
 def classes_or_numbers(
-    name: Hashable, column: Column, continuous: bool | None, request: Request, budget: Budget
+    name: Hashable, column: Column, continuous: bool | None, request: Request, budget: Budget, rows: Array | None
 ) -> Labels | Array:
-    """`continuous` is None where the values are to decide."""
+    """`continuous` is None where the values are to decide. `rows` has each cell's, as a table of donors needs."""
     ignored = request.selection.ignore_labels
     if continuous is False:
         return request.read_labels(column, budget)
@@ -148,11 +175,11 @@ def classes_or_numbers(
         ) from None
     if continuous:
         return values
-    if not _are_measurements(values):
+    if is_donor_header(name) or not _are_measurements(values if rows is None else values[rows[rows >= 0]]):
         return _as_numbers(request.read_labels(column, budget))
     if column.untyped and not _has_many_levels(values):
         _refuse_subclusters(request.read_labels(column, budget.part()).classes)
-    if _are_numbered(values):
+    if _may_be_donors(values):
         request.note(
             "numbered",
             f"the factor {name!r} is taken as continuous, since it has over {MOST_LEVELS} levels. If it numbers "

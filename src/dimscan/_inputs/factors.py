@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from .._sources.arrays import is_array, to_numpy
 from .._sources.vectors import shape_of
 from . import needs
 from .aligned import AlignedLabels
-from .factor_kinds import SAY_WHICH, classes_or_numbers, is_mostly_distinct
+from .factor_kinds import SAY_WHICH, are_amounts, class_values, classes_or_numbers, is_mostly_distinct, recur
 from .given import several_columns
 from .labels import FEW_CELLS, Labels
 from .request import Request
@@ -51,8 +52,20 @@ class Factor:
     codes: Array  # per cell its level; the type's largest value where the factor is missing or the cell left out
     sizes: Array  # of the levels: the classes and then any that `min_cells` pools, or the bins
     n_missing: int
+    n_levels: int  # the classes or bins
     classes: pd.Index | None = None  # if it is discrete
     measured: Measurements | None = None  # if it is continuous
+    positions: Array | None = None  # if it is numbers: one for each class or bin, in their order
+    is_quantity: bool = False  # numbers such as ages, which whole samples share
+
+    @cached_property
+    def present(self) -> Array:
+        """The classes or bins that have cells."""
+        return np.flatnonzero(self.sizes[: self.n_levels])
+
+    @property
+    def n_present(self) -> int:
+        return len(self.present)
 
     @property
     def known(self) -> Array:
@@ -64,7 +77,7 @@ class Factor:
 
     @property
     def identity(self) -> tuple[Any, ...]:
-        return self.codes, self.sizes, self.measured and self.measured.values
+        return self.codes, self.sizes, self.measured and self.measured.values, self.positions, self.is_quantity
 
 
 def named_factors(factors: Any) -> dict[Hashable, Any]:
@@ -117,7 +130,11 @@ def _continuous(name: Hashable, values: Array, scope: Scope, threads: int, budge
     codes = np.full(cells, 2**16 - 1, np.uint16)
     codes[known] = bins
     chosen = cells if scope.mask is None else int(scope.mask.sum())
-    return Factor(name, codes, np.bincount(bins), chosen - len(values), measured=Measurements.of(values, ranks))
+    sizes = np.bincount(bins)
+    measured = Measurements.of(values, ranks)
+    return Factor(
+        name, codes, sizes, chosen - len(values), len(sizes), None, measured, np.arange(len(sizes)), recur(values)
+    )
 
 
 def _discrete(name: Hashable, labels: Labels, scope: Scope, request: Request, budget: Budget) -> Factor:
@@ -134,7 +151,10 @@ def _discrete(name: Hashable, labels: Labels, scope: Scope, request: Request, bu
     if target.membership is not None:
         raise InputError("its classes overlap: give each column of the 0/1 matrix as a factor")
     request.look_over(labels, target, name)
-    return Factor(name, target.codes, target.sizes, target.n_unlabelled, target.classes)
+    positions = class_values(labels, target.classes)
+    return Factor(
+        name, target.codes, target.sizes, target.n_unlabelled, len(target.classes), target.classes, None, positions
+    )
 
 
 def _read_factor(
@@ -149,7 +169,7 @@ def _read_factor(
             if continuous:
                 raise InputError("a 0/1 matrix cannot be continuous")
             return _discrete(name, content, scope, request, budget)
-        found = classes_or_numbers(name, content, continuous, request, temporary)
+        found = classes_or_numbers(name, content, continuous, request, temporary, scope.rows)
         if not isinstance(found, Labels):
             return _continuous(name, found, scope, request.threads, budget)
         factor = _discrete(name, found, scope, request, budget)
@@ -159,7 +179,8 @@ def _read_factor(
             raise InputError(
                 f"it has {levels:,} classes among {cells:,} cells, as names or measurements do. {SAY_WHICH}"
             )
-        return factor
+        is_quantity = continuous is None and factor.positions is not None and are_amounts(name, factor.positions)
+        return replace(factor, is_quantity=is_quantity)
     except OverBudget:
         raise
     except InputError as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -52,6 +52,13 @@ def one_per_group(codes: Array, numbers: Array, count: int) -> Array | None:
     by_group = np.zeros(count, codes.dtype)
     by_group[numbers] = codes
     return by_group if np.array_equal(by_group[numbers], codes) else None
+
+
+def cross_table(first: Array, second: Array, shape: tuple[int, int]) -> Any:
+    """The cells that have each pair of codes, as a sparse array."""
+    from scipy import sparse
+
+    return sparse.csr_array((np.ones(len(first)), (first, second)), shape)
 
 
 def _hold(cells: int, budget: Budget) -> None:

@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 from dimscan_kernels.arrays import Array
 
 from .._memory import Budget
+from .._sources.source import is_donor_header
 from .keys import Key
 
 _BYTES_PER_ROW = 68  # in Arrow's hash table, besides two copies of its name
 _BYTES_PER_CELL = 14  # its row, as found and as kept
+_FEW_CELLS = 2  # for each row, on average: so many may be barcodes that recur in two samples
 _JOB = "matching cells by name"
 
 
@@ -60,15 +62,28 @@ class Join:
         """The side that repeats a name, unless both have the same names in the same order."""
         if self.rows is None or not self.n_found:
             return None
-        names = self.compared[1]
-        taken = np.zeros(len(names) + 1, bool)
-        taken[self.rows] = True
-        n_taken = int(taken[:-1].sum())
-        if n_taken < self.n_found:
+        if self._n_taken < self.n_found:
             return self.in_data
-        if n_taken < len(names) - names.null_count and len(duplicates(self.in_table, self._budget)):
-            return self.in_table
-        return None
+        names = self.compared[1]
+        return self.in_table if self._n_taken < len(names) - names.null_count and self.table_repeats else None
+
+    @cached_property
+    def _n_taken(self) -> int:
+        """The rows of the table that some cell has."""
+        taken = np.zeros(self.in_table.column.length + 1, bool)
+        taken[slice(None) if self.rows is None else self.rows] = True
+        return int(taken[:-1].sum())
+
+    @cached_property
+    def table_repeats(self) -> bool:
+        return len(duplicates(self.in_table, self._budget)) > 0
+
+    @property
+    def is_by_group(self) -> bool:
+        """Whether the table's rows are donors or the like: each has several cells, and the header names no cells."""
+        header = self.in_data.column.name
+        names_cells = self.in_data.is_declared and not is_donor_header(header)
+        return not names_cells and self.n_found > _FEW_CELLS * self._n_taken
 
     def contradicts(self, other: "Join") -> bool:
         first, second = (np.arange(join.n_cells) if join.rows is None else join.rows for join in (self, other))

@@ -145,6 +145,11 @@ def _is_word(name: Any, ignored: Sequence[Hashable]) -> bool:
     return isinstance(name, str) and name[:1].isalpha() and name not in _MISSING and name not in ignored
 
 
+def are_numbered(distinct: Any) -> bool:
+    """From about 0 on and with few gaps, as clusters are."""
+    return bool(-1 <= distinct.min() <= 1 and distinct.max() < 2 * len(distinct))
+
+
 def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable], *, whole_numbers: bool) -> None:
     """With `whole_numbers` false, those are always classes."""
     if labels.declared or labels.codes is None or labels.classes.dtype.kind not in "fiuOU":
@@ -167,9 +172,8 @@ def refuse_continuous(labels: Labels, column: Column, ignored: Sequence[Hashable
     levels = len(values)
     cells = int(sizes[present].sum())
     fractional = bool((values != np.floor(values)).any())
-    numbered = -1 <= values.min() <= 1 and values.max() < 2 * levels
     mostly_distinct = 2 * levels > cells and (cells > FEW_CELLS or (fractional and not is_text))
-    many = levels > MOST_LEVELS and (fractional or not numbered) and (column.untyped or not is_text)
+    many = levels > MOST_LEVELS and (fractional or not are_numbered(values)) and (column.untyped or not is_text)
     if (mostly_distinct or many) and (fractional or whole_numbers):
         raise InputError(
             f"the labels in {column.name!r} look continuous: {levels:,} distinct numbers among {cells:,} cells. "

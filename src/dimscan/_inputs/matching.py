@@ -34,12 +34,12 @@ class OtherRowNumbers(NoKey):
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    by: Literal["name", "stated position", "assumed position"]
+    by: Literal["name", "group", "stated position", "assumed position"]
     rows: Array | None = None  # of each cell in the table, or -1; None where they line up
 
     @property
     def reorders(self) -> bool:
-        found = np.zeros(0) if self.rows is None else self.rows[self.rows >= 0]
+        found = np.zeros(0) if self.rows is None or self.by == "group" else self.rows[self.rows >= 0]
         return bool((found[1:] < found[:-1]).any())
 
 
@@ -52,7 +52,10 @@ def pair(
         _check_lengths_and_partitions(data, table)
         return Pairing("stated position")
     if match_on is not None:
-        return _by_key(_chosen(data, table, match_on), data, table, allow_missing)
+        chosen = _chosen(data, table, match_on)
+        if by_group := next((join for join in chosen if join.is_by_group), None):
+            return _by_group(by_group, table, allow_missing)
+        return _by_key(chosen, data, table, allow_missing)
     if not (data.columns and table.columns):
         _check_lengths_and_partitions(data, table)
         return Pairing("assumed position")
@@ -183,6 +186,30 @@ def _by_key(keys: list[Join], data: KeyColumns, table: KeyColumns, allow_missing
     return Pairing("name", best.rows)
 
 
+def _by_group(join: Join, table: KeyColumns, allow_missing: bool | None) -> Pairing:
+    title = table.cells.title
+    if join.table_repeats:
+        repeated = _examples(pc.unique(duplicates(join.in_table, table.budget).slice(0, 1000)), 5)
+        raise InputError(
+            f"{join.in_table} of {title} has duplicate names, such as {repeated}. Give each one row, or {_NAME_A_KEY}"
+        )
+    assert join.rows is not None
+    if join.n_found < join.n_cells and not allow_missing:
+        absent = _examples(pc.unique(join.compared[0].filter(join.rows < 0)), 5)
+        raise InputError(
+            f"{join.n_cells - join.n_found:,} of {join.n_cells:,} cells have no row in {title}, whose {join.in_table} "
+            f"lacks {absent}. To count them as unlabelled, give {spelt('allow_missing', True)}"
+        )
+    return Pairing("group", join.rows)
+
+
+def _advice_on_groups(data: KeyColumns, table: KeyColumns) -> str:
+    for in_data, in_table in shared_columns(data, table):
+        if in_table.distinct_share == 1 and Join(in_data, in_table, data.budget).is_by_group:
+            return f"If {table.cells.title} has a row for each {in_table.column.name!r}, give {_match_on(in_table)}"
+    return ""
+
+
 def _match_on(key: Key) -> str:
     return spelt("match_on", str(key.column.name or INDEX))
 
@@ -193,6 +220,8 @@ def _examples(values: Any, count: int) -> str:
 
 def _refuse(join: Join, data: KeyColumns, table: KeyColumns, *, may_allow: bool) -> NoReturn:
     """Say why these two columns do not match. Only advice that the values do not speak against is given."""
+    if advice := _advice_on_groups(data, table):
+        raise InputError(f"{table.cells.title} does not have a row for each cell. {advice}")
     if key := join.with_duplicates:
         title = (data if key is join.in_data else table).cells.title
         repeated = pc.unique(duplicates(key, data.budget).slice(0, 1000))
@@ -260,7 +289,7 @@ def _check_lengths_and_partitions(data: KeyColumns, table: KeyColumns) -> None:
     if data.cells.count != table.cells.count:
         title = table.cells.title
         given = {"the labels": "labels were given", "the mask": "mask values were given"}.get(title, f"are in {title}")
-        advice = _transposed(data, table) or _advice_on_lengths(data, table)
+        advice = _advice_on_groups(data, table) or _transposed(data, table) or _advice_on_lengths(data, table)
         raise InputError(
             f"lengths differ: the matrix has {data.cells.count:,} rows but {table.cells.count:,} {given}"
             f"{advice and '. '}{advice}"

@@ -5,7 +5,6 @@ Shuffles and splits depend on the seed, the labels and the cells' names, never o
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +13,10 @@ from dimscan_kernels.arrays import Array
 from dimscan_kernels.order.halves import SPLITS_PER_WORD
 from dimscan_kernels.splitting import count_second_halves, deal_halves
 
-from .._messages import InputError, listing, spelt, warn
-from .groups import LEAST_GROUPS, Groups
+from .._messages import InputError
+from .groups import LEAST_GROUPS, Groups, cross_table, one_per_group
 from .keys import Key
-from .target import Halves, Target
+from .target import Halves, Target, class_counts
 
 SHUFFLES, _SPLITS = range(2)  # independent streams from one seed
 
@@ -57,55 +56,51 @@ def group_numbers(groups: Groups, order: CellOrder) -> Array:
 
 
 def split(target: Target, order: CellOrder, n_splits: int, seed: int, groups: Groups | None) -> Halves:
+    """Cells are dealt into halves class by class. So are groups, if each has one label."""
+    if groups and groups.count < LEAST_GROUPS:
+        raise InputError(f"error bars by group need at least {LEAST_GROUPS} groups, but there are {groups.count}")
     rng = np.random.default_rng([seed, _SPLITS])
-    n_words = -(-n_splits // SPLITS_PER_WORD)
-    cells = len(target.codes)
-    strata = len(target.sizes) if target.membership is None else target.membership.shape[0]
     codes = target.codes[order.rows]
-    numbers, n_groups = (None, 0) if groups is None else (group_numbers(groups, order), groups.count)
-    if groups and n_groups < LEAST_GROUPS:
-        raise InputError(f"error bars by group need at least {LEAST_GROUPS} groups, but there are {n_groups}")
-    words = np.zeros((n_words, cells), np.uint32)
-    seconds = []
+    strata = codes
+    numbers: Array | slice = slice(None)
+    if groups:
+        numbers = group_numbers(groups, order)
+        by_group = one_per_group(codes, numbers, groups.count)
+        strata = np.zeros(groups.count, codes.dtype) if by_group is None else by_group
+    words = np.zeros((-(-n_splits // SPLITS_PER_WORD), len(target.codes)), np.uint32)
+    per_code = []
     digest = hashlib.sha256(order.digest)
     for row in words:
         seeds = rng.integers(2**32, size=SPLITS_PER_WORD, dtype=np.uint32)
-        word = (
-            deal_halves(codes, strata, seeds)
-            if numbers is None
-            else deal_halves(np.zeros(n_groups, np.uint16), 1, seeds)[numbers]
-        )
+        word = deal_halves(strata, target.n_codes, seeds)[numbers]
         row[order.rows] = word
         digest.update(word.data)
-        seconds.append(_per_class(target, count_second_halves(codes, strata, word)))
-    second = np.hstack(seconds)[:, :n_splits].T
-    whole = np.append(target.sizes, target.n_cells)
+        per_code.append(count_second_halves(codes, target.n_codes, word))
+    in_second = np.hstack(per_code)[:, :n_splits].astype(np.int64)
+    second = np.vstack([class_counts(target, in_second), in_second.sum(axis=0)]).T
     digest.update(np.sort(second).tobytes())  # whatever the order of the classes
-    counts = np.stack([whole - second, second], axis=1)
-    _check_classes(target, counts, by_group=groups is not None)
-    freedom = n_splits if groups is None else 1 / (1 / n_splits + 1 / (n_groups - 1))
+    counts = np.stack([np.append(target.sizes, target.n_cells) - second, second], axis=1)
+    _refuse_if_no_class_is_split(counts[..., : len(target.classes)], counts[..., -1:], by_group=bool(groups))
     return Halves(
-        words, np.ascontiguousarray(counts[..., :-1]), counts[..., -1], float(freedom), digest.hexdigest()[:16]
+        words=words,
+        sizes=np.ascontiguousarray(counts[..., :-1]),
+        n_cells=counts[..., -1],
+        n_units=_effective_groups(target, groups) if groups else target.sizes[:-1],
+        freedom=1 / (1 / n_splits + 1 / (groups.count - 1)) if groups else float(n_splits),
+        digest=digest.hexdigest()[:16],
     )
 
 
-def _check_classes(target: Target, counts: Array, *, by_group: bool) -> None:
-    """A class that no split has in both halves is in a summary's value, but not in its error."""
-    sizes = counts[..., : len(target.classes)]
-    tested = ((sizes > 0) & (sizes < counts[..., -1:])).all(axis=1).any(axis=0)
-    reason = "as when a class lies in one group" if by_group else "as when a class has one cell"
-    if not tested.any():
+def _refuse_if_no_class_is_split(sizes: Array, cells: Array, *, by_group: bool) -> None:
+    """Both are splits x 2 x classes."""
+    if not ((sizes > 0) & (sizes < cells)).all(axis=1).any():
+        reason = "as when a class lies in one group" if by_group else "as when a class has one cell"
         raise InputError(f"there can be no error bars, since no class has cells in both halves of a split, {reason}")
-    if not tested.all():
-        warn(
-            f"the error bars and held-out summaries leave out {listing(target.classes[~tested])}, which no split has "
-            f"in both halves, {reason}. Use {spelt('ignore_labels')} to leave them out of the values too"
-        )
 
 
-def _per_class(target: Target, per_code: Array) -> Array:
-    """Counts for each of `target.sizes`, and then for all cells."""
-    total: Any = per_code.sum(axis=0, dtype=np.int64)
-    if target.membership is None:
-        return np.vstack([per_code, total])
-    return np.vstack([target.membership.T.astype(np.int64) @ per_code, 0 * total, total])
+def _effective_groups(target: Target, groups: Groups) -> Array:
+    """For each class: 1 if it lies in one group, and as many as it lies in if it has equally many cells in each."""
+    scored = target.scored
+    cells = cross_table(target.codes[scored], groups.numbers[scored], (target.n_codes, groups.count))
+    cells = cells[:-1] if target.membership is None else target.membership.T.astype(float) @ cells
+    return np.asarray(cells.sum(axis=1) ** 2 / np.maximum(cells.power(2).sum(axis=1), 1))

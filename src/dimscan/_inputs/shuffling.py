@@ -1,5 +1,6 @@
 """Shuffled labels, whose scores give the chance level."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 
 from dimscan_kernels.arrays import Array
 
-from .resampling import SHUFFLES, CellOrder
+from .arrangements import arrangements
+from .groups import Groups, one_per_group
+from .resampling import SHUFFLES, CellOrder, group_numbers
 from .target import Target, code_type
 
 _MONTE_CARLO_ERROR = 0.003
@@ -61,67 +64,105 @@ def _levels(draws: Array) -> list[int]:
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """Shuffles of a target. The first has all classes; each later one has only those that need more draws."""
+    """Shuffles of a target. The first has all classes; a later one may have only those that need more draws."""
 
     targets: list[Target]
     owners: Array  # the class of each of their classes in turn, in the order of the shuffles
     mirrored: Array  # likewise: whether its shuffle drew the cells outside some class in place of that class
     n_draws: float  # as many shuffles of all classes would give a mean over classes as exactly
+    groups: Groups | None = None
+    are_between_groups: bool = False  # if so, the first is the real arrangement of the labels
 
 
-def _members(target: Target, codes: Array, classes: Array, mirrored: Array) -> tuple[Array, Array, int]:
-    """(cell, place among `classes`) for each membership, with the cells numbered anew; and how many those are."""
-    if target.membership is None:
-        sizes = np.where(mirrored, target.n_cells - target.sizes[classes], target.sizes[classes])
-        # The cells outside the one class that can be mirrored include those of all others.
-        starts = np.where(mirrored, 0, np.where(mirrored, 0, sizes).cumsum() - sizes)
-        cells = np.concatenate([np.arange(start, start + size) for start, size in zip(starts, sizes, strict=True)])
-        return cells, np.arange(len(classes)).repeat(sizes), int((starts + sizes).max())
-    membership = target.membership[:, classes][codes].tocsc()
-    members = np.split(membership.indices, membership.indptr[1:-1])
-    for place in np.flatnonzero(mirrored):
-        members[place] = np.setdiff1d(np.arange(len(codes)), members[place], assume_unique=True)
-    distinct, cells = np.unique(np.concatenate(members), return_inverse=True)
-    return cells, np.arange(len(classes)).repeat(list(map(len, members))), len(distinct)
+class _Pools:
+    """The cells that trade labels: all, or those of each group. A cell is its place in a `CellOrder`."""
+
+    def __init__(self, numbers: Array) -> None:
+        self._numbers = numbers
+        self._sizes = np.bincount(numbers)
+        self._starts = self._sizes.cumsum() - self._sizes
+        self._cells = self._by_pool(np.arange(len(numbers), dtype=np.int32))
+
+    def _by_pool(self, cells: Array) -> Array:
+        return cells if len(self._sizes) == 1 else cells[np.argsort(self._numbers[cells], kind="stable")]
+
+    def permuted(self, codes: Array, rng: np.random.Generator) -> Array:
+        shuffled = np.empty_like(codes)
+        shuffled[self._cells] = codes[self._by_pool(rng.permutation(self._cells))]
+        return shuffled
+
+    def stand_ins(self, cells: Array, times: int, rng: np.random.Generator) -> Iterator[Array]:
+        """So many times, a random cell of its own pool for each of `cells`. Only equal cells get the same."""
+        distinct, repeats = np.unique(cells, return_inverse=True)
+        pools = self._numbers[distinct]
+        places = np.argsort(np.argsort(pools, kind="stable"))[repeats]
+        needed = list(zip(*np.unique(pools, return_counts=True), strict=True))
+        for _ in range(times):
+            drawn = [self._starts[pool] + rng.choice(self._sizes[pool], count, replace=False) for pool, count in needed]
+            yield self._cells[np.concatenate(drawn)[places]]
 
 
-def _in_order_of_appearance(target: Target, codes: Array) -> Array:
-    """The classes, in an order that depends neither on their names nor on that of the categories."""
-    seen = pd.unique(codes).astype(np.intp)
-    if target.membership is not None:
-        by_class = target.membership[seen].tocsc()
-        members = [rows.tobytes() for rows in np.split(by_class.indices, by_class.indptr[1:-1])]
-        return np.array(sorted(range(len(members)), key=members.__getitem__))
-    seen = seen[seen < len(target.classes)]
-    return np.append(seen, np.setdiff1d(np.arange(len(target.classes)), seen))
+def _members(target: Target, codes: Array, classes: Array) -> dict[int, Array]:
+    from scipy import sparse
+
+    membership = target.membership
+    if membership is None:
+        membership = sparse.eye_array(target.n_codes, dtype=bool, format="csr")
+    by_class = membership[:, classes][codes].tocsc()
+    return dict(zip(classes.tolist(), np.split(by_class.indices, by_class.indptr[1:-1]), strict=True))
 
 
-def shuffle(target: Target, order: CellOrder, seed: int) -> Draws:
+def _all_but(cells: Array, count: int) -> Array:
+    is_other = np.ones(count, bool)
+    is_other[cells] = False
+    return np.flatnonzero(is_other)
+
+
+def shuffle(target: Target, order: CellOrder, seed: int, groups: Groups | None) -> Draws:
+    """Between groups if each has one label, else within them. If the labels are the groups, neither changes a score."""
     rng = np.random.default_rng([seed, SHUFFLES])
+    if groups:
+        numbers = group_numbers(groups, order)
+        by_group = one_per_group(target.codes[order.rows], numbers, groups.count)
+        if by_group is None:
+            return replace(_among_cells(target, order, _Pools(numbers), rng), groups=groups)
+        if len(np.unique(by_group)) < groups.count:
+            by_row = groups.numbers.copy()
+            by_row[order.rows] = numbers
+            targets = arrangements(target, by_row, by_group, rng)
+            owners = np.tile(np.arange(len(target.classes)), len(targets))
+            return Draws(targets, owners, np.zeros(len(owners), bool), len(targets), groups, are_between_groups=True)
+    return _among_cells(target, order, _Pools(np.zeros(order.count, np.uint8)), rng)
+
+
+def _among_cells(target: Target, order: CellOrder, pools: _Pools, rng: np.random.Generator) -> Draws:
     sizes = target.sizes[:-1]
     draws = draws_per_class(sizes, target.n_cells)
     codes = target.codes[order.rows]
     shuffled = target.codes.copy()
-    shuffled[order.rows] = rng.permutation(codes)
+    shuffled[order.rows] = pools.permuted(codes, rng)
     first = replace(target, codes=shuffled, halves=None, shuffled_classes=len(sizes))
     owners = [np.arange(len(sizes))]
     mirrors = [np.zeros(len(sizes), bool)]
+    if draws.max() == 1:
+        return Draws([first], owners[0], mirrors[0], 1)
+    members = _members(target, codes, np.flatnonzero(draws > 1))
     rows = []
     columns = []
     made = 0
-    class_order = _in_order_of_appearance(target, codes) if draws.max() > 1 else owners[0]
     for level in _levels(draws):
-        classes = class_order[draws[class_order] >= level]
+        classes = np.flatnonzero(draws >= level)
         mirrored = _is_mirrored(sizes[classes], target.n_cells, level)
-        members, places, count = _members(target, codes, classes, mirrored)
-        for _ in range(level // 2):
-            rows.append(order.take(rng.choice(order.count, count, replace=False)[members]))
+        cells = [members[code] for code in classes.tolist()]
+        for place in np.flatnonzero(mirrored):
+            cells[place] = _all_but(cells[place], order.count)
+        places = np.arange(len(classes)).repeat(list(map(len, cells)))
+        for drawn in pools.stand_ins(np.concatenate(cells), level // 2, rng):
+            rows.append(order.take(drawn))
             columns.append(made + places)
             owners.append(classes)
             mirrors.append(np.full(len(classes), mirrored.any()))
             made += len(classes)
-    if not made:
-        return Draws([first], owners[0], mirrors[0], 1)
     variances = 1 / np.maximum(np.minimum(sizes, target.n_cells - sizes), 1)
     n_draws = float(variances.sum() / (variances / draws).sum())
     more = _overlapping(first, np.concatenate(rows), np.concatenate(columns), made)

@@ -1,5 +1,6 @@
 """Which cells and classes of a label column are scored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,7 @@ class Halves:
     words: Array  # rows x cells, with a bit for each split that is set in its second half
     sizes: Array  # splits x 2 x the target's sizes
     n_cells: Array  # splits x 2
+    n_units: Array  # for each class, the independent cells or equally large groups that it is worth
     freedom: float  # the degrees of freedom of an error from these splits
     digest: str  # equal where the same cells are split in the same ways
 
@@ -45,6 +47,11 @@ class Target:
     membership: Any = None  # CSR, where a cell can be in several classes
     halves: Halves | None = None  # that are to be scored too
     shuffled_classes: int = 0  # if its classes are random draws: how many real ones they stand for
+    recoding: Array | None = None  # if `codes` only number the cells' groups: each group's code
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.sizes) if self.membership is None else int(self.membership.shape[0])
 
     @property
     def scored(self) -> Array:
@@ -52,12 +59,15 @@ class Target:
 
     @property
     def nbytes(self) -> int:
+        if self.recoding is not None:  # the rest is shared with other targets
+            return self.recoding.nbytes
         rows = self.membership
         return self.codes.nbytes + (0 if rows is None else 5 * rows.nnz + 8 * rows.shape[0])
 
     @property
     def identity(self) -> tuple[Any, ...]:
-        return self.codes, self.sizes, self.membership, self.halves and self.halves.words, self.shuffled_classes
+        words = self.halves and self.halves.words
+        return self.codes, self.sizes, self.membership, words, self.shuffled_classes, self.recoding
 
     def members(self, code: int) -> Array:
         """Which of the scored cells are in a class."""
@@ -65,6 +75,18 @@ class Target:
         return np.asarray(
             codes == code if self.membership is None else self.membership[:, [code]].toarray()[codes, 0] != 0
         )
+
+
+def class_counts(target: Target, per_code: Array) -> Array:
+    """From counts with a row for each code, those with a row for each of `target.sizes`."""
+    if target.membership is None:
+        return per_code
+    return np.concatenate([target.membership.T.astype(np.int64) @ per_code, 0 * per_code[:1]])
+
+
+def sharing_codes(targets: Sequence[Target]) -> dict[int, Target]:
+    """One of the targets for each array of codes, by its id. The shuffles of whole groups all have the same."""
+    return {id(target.codes): target for target in targets}
 
 
 @dataclass(frozen=True)
@@ -151,12 +173,13 @@ def _overlapping(labels: Labels, ignored: Array, scope: Scope) -> Target:
 
 
 def _distinct_rows(membership: Any) -> tuple[Array, Any]:
-    """Each cell's row in a matrix without repeats, which stays in cache. Rows are told apart by their bits."""
-    if membership.shape[1] > 64:
-        return np.arange(membership.shape[0]), membership
-    codes, patterns = pd.factorize(
-        membership.astype(np.uint64) @ (1 << np.arange(membership.shape[1], dtype=np.uint64))
-    )
+    """Each cell's row in a matrix without repeats, which stays in cache.
+
+    A row's fingerprint has a bit for each of the first 64 classes, and adds a random number for each further one.
+    """
+    weights = np.random.default_rng(0).integers(2**64, size=membership.shape[1], dtype=np.uint64)
+    weights[:64] = 1 << np.arange(len(weights[:64]), dtype=np.uint64)
+    codes, patterns = pd.factorize(membership.astype(np.uint64) @ weights)
     examples = np.empty(len(patterns), np.intp)
     examples[codes] = np.arange(len(codes))
     return codes, membership[examples]

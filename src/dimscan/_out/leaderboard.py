@@ -25,6 +25,7 @@ from .._results.leaderboards import (
     ranked,
     ranking_column,
     shared_summaries,
+    shuffles_of,
 )
 from .._results.ranking_score import before_chance
 from .exports import write_figure, write_table
@@ -47,7 +48,7 @@ RESULT_COLUMNS = {
     "ties_with_best",
     "folder",
 }
-RESULT_COLUMNS |= {"summary", "value", "chance", "se", "low", "high", "held_out"}
+RESULT_COLUMNS |= {"summary", "value", "chance", "se", "low", "high", "held_out", "p_value", "shuffled"}
 RESULT_COLUMNS |= {"mean", "sd", "n_runs", "n_datasets", "mean_rank"}
 _USUAL_BASELINE = "PCA"
 
@@ -80,7 +81,8 @@ def _ranked_row(comparison: Comparison, row: Row, rank_by: str) -> dict[str, Any
     plain = {before_chance(rank_by): score.value}
     interval = {"chance": score.chance, "low": score.value - score.margin, "high": score.value + score.margin}
     interval["ties_with_best"] = score.leads
-    return origin | {"run": row.key[0]} | about | row.record | plain | (interval if score.margin >= 0 else {})
+    record = row.record | plain | {"shuffled": shuffles_of([comparison[row.key]])}
+    return origin | {"run": row.key[0]} | about | record | (interval if score.margin >= 0 else {})
 
 
 def _claim_files_of_release_0_2_0(path: Path) -> None:

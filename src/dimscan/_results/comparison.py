@@ -26,6 +26,7 @@ from .leaderboards import (
     ranking_column,
     records_of,
     shared_summaries,
+    shuffles_of,
 )
 from .scores import Scores, pack
 
@@ -104,6 +105,7 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         - `above_chance`: the mean of LMS above chance over the metrics, but for SMI with bins of equal width.
         - `overall`: the same of EMS, which copies of dimensions cannot raise. It ranks the leaderboard.
         - `dims_per_class`: among about how many dimensions a class's score is shared.
+        - `p_value`: for a label that whole groups share, the share of its shuffles whose `overall` is as high.
         """
         index = pd.MultiIndex.from_tuples(list(self._scores), names=["embedding", "labels"])
         return pd.DataFrame(list(records_of(self).values()), index)
@@ -156,6 +158,9 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
             keys = [key for key in keys if chosen.intersection(names[key])]
         if not keys:
             raise InputError("no result is left: give at least one value for each column")
+        return self._of(keys)
+
+    def _of(self, keys: Iterable[RowKey]) -> "Comparison":
         return Comparison({key: self[key] for key in keys}, self.cell_sets, self.descriptions, None, self._origins)
 
     def aggregate(
@@ -236,10 +241,13 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         title = f"Comparison: {len(self):,} scored" + f", {len(self.failures):,} failed" * bool(self.failures)
         if not self:
             return title, []
+        if shuffled := shuffles_of(self.values()):
+            title += f"; {shuffled}"
         table = self.table
         marked = [mark for mark in MARKS if table[mark].any()]
         shown = [
             OVERALL,
+            "p_value",
             ABOVE_CHANCE,
             *(name for name in table if name.startswith("LMS")),
             "n_cells",

@@ -8,7 +8,7 @@ import pandas as pd
 from .._messages import InputError, choose, listing, named
 from .averaging import Averages
 from .estimates import ABOVE_CHANCE, EMS, MEAN_LMS, OVERALL
-from .leaderboards import RowKey, method_column, places_of, predates_ems, run_of, shared_summaries
+from .leaderboards import RowKey, method_column, places_of, predates_ems, run_of, shared_summaries, unlike_shuffles
 from .ranking_score import before_chance
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def _differences(comparison: "Comparison", results: pd.DataFrame) -> pd.DataFram
     if len(keys) == 2:
         _check_splits(comparison, *keys)
     scores = [comparison[key] for key in keys]
-    has_chance = all(one.chance for one in scores)
+    has_chance = all(one.chance for one in scores) and not unlike_shuffles(comparison._of(keys))
     names = shared_summaries(dict(enumerate(scores)))
     if len({tuple(sorted(one._ranking_metrics)) for one in scores}) == 1:
         names += [ABOVE_CHANCE if has_chance else MEAN_LMS] if any(map(predates_ems, scores)) else [EMS, OVERALL]

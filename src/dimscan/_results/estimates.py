@@ -6,7 +6,8 @@ import numpy as np
 
 from dimscan_kernels.arrays import Array
 
-from .uncertainty import Chance, margin, standard_error
+from .chance import Chance
+from .uncertainty import margin, standard_error
 
 EMS = "EMS"
 OVERALL = "overall"
@@ -22,6 +23,7 @@ class Estimate(NamedTuple):
     summaries: tuple[str, ...]  # those of single metrics that it is the mean of
     value: float
     chance: float
+    p_value: float
     held_out: float
     by_split: Array  # the first half's value less the second's; empty without splits
     freedom: float  # the degrees of freedom of its error

@@ -1,10 +1,10 @@
 """The result of `dimscan.score_factors`."""
 
 import zipfile
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,55 +16,19 @@ from .._messages import InputError, choose
 from . import scverse
 from .aggregation import most_similar_gap_score
 from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
+from .claims import LEAST_EXPLAINED, NO_CLAIM, Described, has_marker, plain_claims
 from .display import Displayed
 from .scanpy_ranking import Effects, log_odds, store_ranking
 
 PER_PAIR: dict[str, type] = {
     **dict.fromkeys(("information", "r2", "spearman", "explained"), np.float64),
-    "top": np.int32,  # the class that stands out most; -1 for a continuous factor
+    "top": np.int32,  # the class that stands out most; -1 where the factor is read as a trend
     "lead": np.float64,  # that class's 2 AUROC - 1, or the Spearman correlation
+    "claim": np.float64,
+    "confounded": np.bool_,  # with the factor that the dimension is about
 }
 PER_DIMENSION = ("sd", "max_abs")
 TABLES = ("MI", "R2", "Spearman", "explained")
-LEAST_EXPLAINED = 0.1  # below this share, a dimension is shown as being about none of the factors
-LEAST_NAMED = 5  # a class of fewer cells reaches an extreme AUROC by luck
-_MARKER_LEAD = 0.9  # a rare class explains little of the ranks, however far it stands out
-_LUCK = 1e-4
-_LAST_RESORT = -1e300
-
-
-class Described(NamedTuple):
-    """A factor."""
-
-    name: Hashable
-    classes: pd.Index | None  # None if it is continuous
-    sizes: Array  # cells per class or bin
-    n_missing: int
-
-    @property
-    def entropy(self) -> float:
-        shares = self.sizes[self.sizes > 0] / self.sizes.sum()
-        return float(-(shares * np.log(shares)).sum())
-
-    def p_values(self, explained: Array) -> Array:
-        """Of an analysis of variance of the ranks, between its classes or bins."""
-        from scipy.special import betainc
-
-        levels = np.count_nonzero(self.sizes)
-        cells = self.sizes.sum()
-        unexplained = (1 - explained) * (cells - levels) / (cells - 1)
-        return np.asarray(betainc((cells - levels) / 2, (levels - 1) / 2, unexplained.clip(0, 1)))
-
-    @property
-    def by_luck(self) -> float:
-        """The share that it explains in one of 10,000 dimensions of noise. R² then has a beta distribution."""
-        from scipy.special import betaincinv
-
-        levels = np.count_nonzero(self.sizes)
-        cells = self.sizes.sum()
-        if cells == levels:
-            return 1.0
-        return float(1 - betaincinv((cells - levels) / 2, (levels - 1) / 2, _LUCK) * (cells - 1) / (cells - levels))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,12 +55,15 @@ class FactorScores(Displayed):
 
     @property
     def factors(self) -> pd.DataFrame:
-        """A row per factor: its `kind`, its classes or bins in `n_levels`, `n_cells` scored and `n_missing`."""
+        """A row per factor: its `kind`, its classes or bins in `n_levels`, `n_cells` scored and `n_missing`.
+
+        `judged_by` is what counts as independent evidence on it: "cells", its own "levels", or the groups so named.
+        """
         rows = [
-            ("continuous" if classes is None else "discrete", np.count_nonzero(sizes), sizes.sum(), n_missing)
-            for _, classes, sizes, n_missing in self.described
+            ("continuous" if classes is None else "discrete", np.count_nonzero(sizes), sizes.sum(), *more)
+            for _, classes, sizes, *more in self.described
         ]
-        return pd.DataFrame(rows, self._names.copy(), ["kind", "n_levels", "n_cells", "n_missing"])
+        return pd.DataFrame(rows, self._names.copy(), ["kind", "n_levels", "n_cells", "n_missing", "judged_by"])
 
     def __getitem__(self, table: str) -> pd.DataFrame:
         if (table := choose("table", table, TABLES)) == "MI":
@@ -124,22 +91,8 @@ class FactorScores(Displayed):
         return pd.Series({"MIG": mig, "modularity": (1 - stray).mean() if others else np.nan, "SAP": sap})
 
     @cached_property
-    def _claims(self) -> Array:
-        """`explained`, but high enough to count for a class's marker, and too low where luck could make it count."""
-        explained = self.arrays["explained"]
-        claims = np.where(np.isnan(explained), -np.inf, explained)
-        for place, factor in enumerate(self.described):
-            claim = claims[:, place]
-            top = self.arrays["top"][:, place]
-            lead = self.arrays["lead"][:, place]
-            claim[(claim >= LEAST_EXPLAINED) & (claim < factor.by_luck)] = _LAST_RESORT
-            is_marker = (top >= 0) & (abs(lead) >= _MARKER_LEAD) & (factor.sizes[top] >= LEAST_NAMED)
-            claim[is_marker] = np.maximum(claim[is_marker], LEAST_EXPLAINED)
-        return claims
-
-    @cached_property
     def _directions(self) -> Array:
-        """None where a dimension follows a continuous factor mostly by rising and falling in turn."""
+        """None where a dimension follows a number mostly by rising and falling in turn."""
         lead = self.arrays["lead"]
         explained = self.arrays["explained"]
         turns = (self.arrays["top"] < 0) & (explained >= LEAST_EXPLAINED) & (4 * lead**2 < explained)
@@ -151,44 +104,48 @@ class FactorScores(Displayed):
         Returns
         -------
         pandas.DataFrame
-            A row per dimension. `factor` explains most of the variance of its ranks, luck and rare classes aside, and
-            `explained` is that share, adjusted for the number of classes or bins. `class` is the class that stands out
-            most, if the factor is discrete, and `direction` says to which side, if one prevails. `sd` and `max_abs`
-            show unused dimensions. A constant dimension has no factor.
+            A row per dimension. `factor` accounts for most of the variance of its ranks, or is None if no factor
+            explains 10%. `explained` is the share that it explains, or else the highest. `class` is the class that
+            stands out most, unless the dimension follows a trend, and `direction` says to which side, if one prevails.
+            `sd` and `max_abs` show unused dimensions. `confounded_with` is a factor that the data cannot tell from it.
         """
         explained = self.arrays["explained"]
         dims = np.arange(len(self.dims))
-        best = self._claims.argmax(axis=1)
-        found = (self.arrays["sd"] > 0) & ~np.isnan(explained[dims, best])
+        best = self.arrays["claim"].argmax(axis=1)
+        found = self.arrays["claim"][dims, best] > NO_CLAIM
         classes = [None if factor.classes is None else factor.classes.tolist() for factor in self.described]
         top = zip((classes[place] for place in best), self.arrays["top"][dims, best], strict=True)
         texts = {
             "factor": self._names[best].tolist(),
-            "class": [names and names[code] for names, code in top],
+            "class": [names[code] if names and code >= 0 else None for names, code in top],
             "direction": self._directions[dims, best],
         }
         table = pd.DataFrame(
             {name: pd.Series(column, dtype=object).where(found, None) for name, column in texts.items()}
         )
-        table.insert(1, "explained", explained[dims, best])
-        return table.assign(**{name: self.arrays[name] for name in PER_DIMENSION}).set_axis(self.dims.copy())
+        table.insert(1, "explained", np.where(found, explained[dims, best], np.fmax.reduce(explained, axis=1)))
+        confounded = self.arrays["confounded"]
+        confounders = pd.Series(self._names[confounded.argmax(axis=1)].tolist(), dtype=object)
+        table = table.assign(**{name: self.arrays[name] for name in PER_DIMENSION})
+        return table.assign(confounded_with=confounders.where(confounded.any(axis=1), None)).set_axis(self.dims.copy())
 
     def _grouped(self) -> list[tuple[Described | None, Array]]:
         """Each factor with the positions of the dimensions that are about it, strongest first; then all others."""
-        share = self._claims.max(axis=1)
-        order = np.argsort(-share, kind="stable")
-        owners = np.where(share >= LEAST_EXPLAINED, self._claims.argmax(axis=1), len(self.described))[order]
+        claims = self.arrays["claim"]
+        order = np.argsort(-self.dimensions()["explained"].to_numpy(), kind="stable")
+        owners = np.where(claims.max(axis=1) > NO_CLAIM, claims.argmax(axis=1), len(self.described))[order]
         groups = [(factor, order[owners == place]) for place, factor in enumerate([*self.described, None])]
         return [(factor, dims) for factor, dims in groups if len(dims)]
 
     def _rivals(self, dim: int) -> list[str]:
-        """The other factors that explain at least half as much of a dimension as its own, with any direction."""
-        shares = self._claims[dim]
-        directions = np.where(self.arrays["top"][dim] < 0, self._directions[dim], "")
+        """The other factors with at least half the claim of a dimension's own, with any direction, or confounded."""
+        claims = self.arrays["claim"][dim]
+        confounded = self.arrays["confounded"][dim]
+        notes = np.where(confounded, "(confounded)", np.where(self.arrays["top"][dim] < 0, self._directions[dim], ""))
         return [
-            f"{self.described[place].name} {directions[place] or ''}".rstrip()
-            for place in np.argsort(-shares, kind="stable")[1:]
-            if shares[place] >= max(shares.max() / 2, LEAST_EXPLAINED)
+            f"{self.described[place].name} {notes[place] or ''}".rstrip()
+            for place in np.argsort(-claims, kind="stable")[1:]
+            if confounded[place] or claims[place] >= max(claims.max() / 2, LEAST_EXPLAINED)
         ]
 
     def save(self, path: PathLike) -> None:
@@ -199,8 +156,9 @@ class FactorScores(Displayed):
                 "classes": None if classes is None else encode_index(classes),
                 "sizes": sizes.tolist(),
                 "n_missing": n_missing,
+                "judged_by": encode(judged_by),
             }
-            for name, classes, sizes, n_missing in self.described
+            for name, classes, sizes, n_missing, judged_by in self.described
         ]
         parameters = {name: encode(value) for name, value in self.parameters.items()}
         entry = {"dims": encode_index(self.dims), "factors": factors, "parameters": parameters}
@@ -241,11 +199,19 @@ def unpack_factors(header: Mapping[str, Any], archive: zipfile.ZipFile) -> Facto
             factor["classes"] and decode_index(factor["classes"]),
             np.array(factor["sizes"], np.int64),
             int(factor["n_missing"]),
+            decode(factor.get("judged_by", "cells")),
         )
         for factor in entry["factors"]
     ]
-    arrays = {name: read_array(archive, name, (len(dims), len(described)), dtype) for name, dtype in PER_PAIR.items()}
+    shape = len(dims), len(described)
+    has_claims = header["version"] > 2
+    stored = [name for name in PER_PAIR if has_claims or name not in ("claim", "confounded")]
+    arrays = {name: read_array(archive, name, shape, PER_PAIR[name]) for name in stored}
     arrays |= {name: read_array(archive, name, (len(dims),), np.float64) for name in PER_DIMENSION}
     if (arrays["top"] >= [0 if factor.classes is None else len(factor.classes) for factor in described]).any():
         raise InputError("its classes do not fit its factors")
+    if not has_claims:
+        is_marked = has_marker(described, arrays["top"], arrays["lead"])
+        arrays["claim"] = plain_claims(described, arrays["explained"], is_marked)
+        arrays["confounded"] = np.zeros(shape, bool)
     return FactorScores(arrays, dims, described, {name: decode(value) for name, value in entry["parameters"].items()})

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from .._messages import InputError, listing, warn
+from .._messages import InputError, listing, spelt, warn
 from .comparison import Comparison
 from .identity import Entry, described, have_same_scores, superseded
-from .leaderboards import RowKey
+from .leaderboards import RowKey, unlike_shuffles
 from .runs import told_apart
 from .scores import Scores
 
@@ -44,10 +44,16 @@ def comparison_of(entries: Sequence[Entry], failures: Mapping[RowKey, str]) -> C
     keyed = {(entry.name, entry.labels): entry for entry in told_apart(entries)}
     if len(keyed) < len(entries):
         raise InputError("two different results have the same name: pass a mapping from names to results")
-    return Comparison(
+    comparison = Comparison(
         {key: entry.scores for key, entry in keyed.items()},
         {key: entry.cell_set for key, entry in keyed.items()},
         {key: entry.description for key, entry in keyed.items()},
         {key: cause for key, cause in failures.items() if key not in keyed},
         {key: entry.origin for key, entry in keyed.items()},
     )
+    if unlike := unlike_shuffles(comparison):
+        warn(
+            f"results for the same cells have {' and '.join(map(str, unlike))}. Their chance levels are not alike, "
+            f"so they are ranked without those. Score all with the same {spelt('groups')}"
+        )
+    return comparison

@@ -1,7 +1,7 @@
 """How the runs of a comparison are grouped, marked and ranked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from .._core.options import Dimensions, Effect, Method, Resampling, Selection
 from .._messages import InputError, choose, listing, warn
 from .averaging import Averages
+from .chance import Shuffling
 from .estimates import ABOVE_CHANCE, EMS, LESS_CHANCE, MEAN_LMS, MEANS, OVERALL
 from .identity import SOURCE_COLUMNS
 from .intervals import RunSummaries
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from .comparison import Comparison
 
 RowKey = tuple[Hashable, Hashable]
+_MOST_SHUFFLES = 3
 COUNTS = {"n_cells": "cells", "n_unlabelled": "unlabelled", "n_dims": "dims", "n_classes": "classes"}
 MARKS = {
     "lms_capped": ("*", "fewer dimensions than classes, so LMS cannot exceed their ratio"),
@@ -104,6 +106,7 @@ def records_of(comparison: "Comparison") -> dict[RowKey, dict[str, Any]]:
             ABOVE_CHANCE: scores._estimate(ABOVE_CHANCE).value,
             OVERALL: scores.overall,
             "dims_per_class": scores.dims_per_class,
+            "p_value": scores._estimate(OVERALL).p_value,
         }
         for key, scores in comparison.items()
     }
@@ -121,12 +124,34 @@ def predates_ems(scores: Scores) -> bool:
     return scores.splits is not None and bool(np.isnan(scores.splits.held_out[:, -1]).all())
 
 
+def shuffles_of(results: Iterable[Scores]) -> str:
+    """In words, with the label columns if they were not all shuffled alike."""
+    columns = defaultdict[Shuffling, dict[Hashable, None]](dict)
+    for scores in results:
+        if scores.chance:
+            columns[scores.chance.shuffling][scores.labels] = None
+    if len(columns) < 2:
+        return "".join(map(str, columns))
+    texts = [f"{shuffling} for {listing(names, 3)}" for shuffling, names in columns.items()]
+    return "; ".join(texts[:_MOST_SHUFFLES]) + "; ..." * (len(texts) > _MOST_SHUFFLES)
+
+
+def unlike_shuffles(comparison: "Comparison") -> list[Shuffling]:
+    """The first that differ among results on the same cells and labels. Their chance levels cannot be compared."""
+    seen = defaultdict[Hashable, dict[Hashable, Shuffling]](dict)
+    for key, cells in cells_of(comparison).items():
+        if chance := comparison[key].chance:
+            shuffling = chance.shuffling
+            seen[ranking_group_of(comparison, key), cells][shuffling.kind, shuffling.n_groups] = shuffling
+    return next((list(kinds.values()) for kinds in seen.values() if len(kinds) > 1), [])
+
+
 def combined_summaries(comparison: "Comparison") -> list[str]:
     """Those of several metrics that mean the same in every run, from the best ranking to the worst."""
     if len({frozenset(scores.metrics) for scores in comparison.values()}) > 1:
         return []
     with_chance = sum(bool(scores.chance) for scores in comparison.values())
-    all_have_chance = with_chance == len(comparison)
+    all_have_chance = with_chance == len(comparison) and not unlike_shuffles(comparison)
     if any(map(predates_ems, comparison.values())):
         return [ABOVE_CHANCE] * all_have_chance + [MEAN_LMS, EMS]
     return [OVERALL] * (all_have_chance or not with_chance) + [ABOVE_CHANCE] * all_have_chance + [EMS, MEAN_LMS]
@@ -145,8 +170,8 @@ def ranking_column(comparison: "Comparison", by: str | None) -> str:
             f"(--rank-by): {listing(single)}"
         )
     raise InputError(
-        f"some runs were scored without chance, or by release 0.2.0, so they have no {by!r}. Score them again, or use "
-        f"{listing(combined)} or a summary such as 'LMS-SMI'"
+        f"some runs were scored without chance, with other groups or by release 0.2.0, so {by!r} cannot rank them. "
+        f"Score them again, or use {listing(combined)} or a summary such as 'LMS-SMI'"
     )
 
 

@@ -19,6 +19,7 @@ class RankingScore(NamedTuple):
     value: float
     chance: float
     margin: float  # likewise, of the value
+    p_value: float
     leads: bool = False  # it is the best, or cannot be told from the best
 
 
@@ -35,7 +36,9 @@ def before_chance(by: str) -> str:
 def ranking_score_of(scores: Scores, by: str) -> RankingScore:
     plain = scores._estimate(before_chance(by))
     merit = scores._estimate(by)
-    return RankingScore(plain.summaries, merit.value, merit.margin, plain.value, plain.chance, plain.margin)
+    return RankingScore(
+        plain.summaries, merit.value, merit.margin, plain.value, plain.chance, plain.margin, plain.p_value
+    )
 
 
 def _gap_margin(first: Scores, second: Scores, by: str) -> float:

@@ -27,10 +27,11 @@ from .aggregation import (
     without_noise,
 )
 from .archive import decode, decode_index, encode, encode_index, read_array, write_archive
+from .chance import Chance
 from .display import Displayed
 from .estimates import EMS, LESS_CHANCE, MEANS, OVERALL, Estimate
 from .scanpy_ranking import Effects, fold_changes, log_odds, store_ranking
-from .uncertainty import BEST, ONE_TO_ONE, Chance, Splits, margin, mean_of_known
+from .uncertainty import BEST, ONE_TO_ONE, Splits, margin, mean_of_known
 
 UNNAMED = "labels"
 
@@ -176,11 +177,12 @@ class Scores(Displayed):
         places = list(map(self.metrics.index, metrics)), EVERY_AGGREGATION.index(method)
         value = sum(self._values[summary] for summary in summaries) / len(summaries)
         chance = float(self.chance.summaries[places].mean()) if self.chance else np.nan
+        p_value = self.chance.p_value(places) if self.chance else np.nan
         if self.splits is None:
-            return Estimate(summaries, value, chance, np.nan, np.empty(0), np.nan)
+            return Estimate(summaries, value, chance, p_value, np.nan, np.empty(0), np.nan)
         held_out = float(self.splits.held_out[places].mean())
         by_split = mean_of_known(self.splits.differences[places])
-        return Estimate(summaries, value, chance, held_out, by_split, self.splits.freedom)
+        return Estimate(summaries, value, chance, p_value, held_out, by_split, self.splits.freedom)
 
     @property
     def overall(self) -> float:
@@ -201,6 +203,7 @@ class Scores(Displayed):
 
         `chance` is its mean under shuffled labels, and `above_chance` the value less that. `se`, and the 95% interval
         from `low` to `high`, come from half-splits. `held_out` chooses the dimensions on one half, and reads the other.
+        For a label that whole groups share, `p_value` is the share of the shuffles that score as high.
 
         Returns
         -------
@@ -214,6 +217,7 @@ class Scores(Displayed):
         reach = margin(errors, self.splits.freedom) if self.splits else errors
         columns = {"value": value, "chance": chance, "above_chance": value - chance, "se": errors}
         columns |= {"low": value - reach, "high": value + reach, "held_out": held_out}
+        columns["p_value"] = np.array([one.p_value for one in found])
         return pd.DataFrame(columns, pd.Index(names, name="summary"))
 
     def standard_errors(self, metric: str) -> pd.DataFrame:
@@ -318,10 +322,16 @@ class Scores(Displayed):
         values = np.reshape(list(self.summaries.values()), (-1, len(AGGREGATIONS)))
         return pd.DataFrame(values.T, list(AGGREGATIONS), list(self.metrics))
 
+    def _about_chance(self) -> str:
+        if self.chance is None:
+            return "chance not taken off"
+        p_value = self._estimate(OVERALL).p_value
+        return f"{self.chance.shuffling}" + f", p = {p_value:.3f}" * (p_value > 0)
+
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
         counts = f"{self.n_cells:,} cells, {self.n_unlabelled:,} unlabelled"
         title = f"Scores: {self.n_dims:,} dimensions x {self.n_classes:,} classes; {counts}"
-        title += f"; overall {self.overall:.3f}" + " (chance not taken off)" * (self.chance is None)
+        title += f"; overall {self.overall:.3f} ({self._about_chance()})"
         return title, [self._summary_table(), self.matches().rename(columns={"score": self.metrics[0]})]
 
 

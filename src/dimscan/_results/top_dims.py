@@ -45,18 +45,19 @@ class TopDims(NamedTuple):
         """Their LMS is EMS. A class's credits are in the order of its scores, so the same dimensions are kept."""
         return self._replace(strengths=credit(self.strengths, self.powers[..., None]))
 
-    def matched(self, metric: int, shuffles: Array) -> float:
-        """The mean LMS of shuffles x classes, which are draws."""
+    def matched(self, metric: int, shuffles: Array) -> Array:
+        """The LMS of each of shuffles x classes, which are draws."""
         strengths = self.strengths[metric]
         dims = self.dims[metric]
-        total = 0.0
         whole = (dims == dims[0]).all()
-        classes = np.arange(shuffles.shape[1])[:, None]
+        has_scores = ~np.isnan(strengths[:, 0])
+        found = []
         for draws in shuffles:
+            draws = draws[has_scores[draws]]
             matrix = strengths[draws]
             if not whole:
-                found, places = np.unique(dims[draws], return_inverse=True)
-                matrix = np.zeros((len(draws), len(found)))
-                matrix[classes, places] = strengths[draws]
-            total += matrix[best_matching(matrix)].sum()
-        return total / shuffles.size if shuffles.size else np.nan
+                kept, places = np.unique(dims[draws], return_inverse=True)
+                matrix = np.zeros((len(draws), len(kept)))
+                matrix[np.arange(len(draws))[:, None], places] = strengths[draws]
+            found.append(matrix[best_matching(matrix)].sum() / len(draws) if len(draws) else np.nan)
+        return np.array(found)

@@ -1,4 +1,4 @@
-"""From the scores of shuffles and of halves to chance levels, error bars and held-out summaries."""
+"""From the scores of halves to error bars and held-out summaries."""
 
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -9,12 +9,21 @@ import numpy as np
 
 from dimscan_kernels.arrays import Array
 
-from .._core.metrics import METRICS, strength
-from .aggregation import AGGREGATIONS, EVERY_AGGREGATION, best_matching, credits_of, read_choices, without_noise
+from .._core.metrics import strength
+from .aggregation import (
+    AGGREGATIONS,
+    EVERY_AGGREGATION,
+    aggregate,
+    best_matching,
+    credits_of,
+    exclusive_matching_score,
+    read_choices,
+    without_noise,
+)
 from .archive import read_array
-from .top_dims import TopDims
 
 _CONFIDENCE = 0.95
+_LEAST_SCORE = 0.01  # a score of 0 errs too
 BEST, ONE_TO_ONE = range(2)
 
 
@@ -36,61 +45,11 @@ def margin(errors: Any, freedom: Any) -> Any:
     return stdtrit(freedom, (1 + _CONFIDENCE) / 2) * errors
 
 
-def _read_summaries(archive: zipfile.ZipFile, name: str, version: int, metrics: int, *more_axes: int) -> Array:
+def read_summaries(archive: zipfile.ZipFile, name: str, version: int, metrics: int, *more_axes: int) -> Array:
     """Metrics x aggregations. Format 2 has none for EMS, which is then NaN."""
     stored = len(EVERY_AGGREGATION if version > 2 else AGGREGATIONS)
     found = read_array(archive, name, (metrics, stored, *more_axes), np.float64)
     return np.concatenate([found, np.full((metrics, len(EVERY_AGGREGATION) - stored, *more_axes), np.nan)], axis=1)
-
-
-@dataclass(frozen=True, eq=False)
-class Chance:
-    """Means under shuffled labels, each with a row per metric."""
-
-    summaries: Array  # a column per aggregation
-    best: Array  # a column per class: the strength of its best dimension
-    n_draws: float  # as many shuffles of all classes would give the summaries as exactly
-
-    @classmethod
-    def of(
-        cls, parts: Sequence[TopDims], metrics: Sequence[str], owners: Array, mirrored: Array, n_draws: float
-    ) -> "Chance":
-        """`owners` and `mirrored` are those of `Draws`, for each draw of the parts in turn."""
-        top_dims = TopDims(*(np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True)))
-        credits = top_dims.as_credits()
-        summaries = []
-        best = []
-        for number, (metric, strengths) in enumerate(zip(metrics, top_dims.strengths, strict=True)):
-            draws = np.flatnonzero(~mirrored | METRICS[metric].same_for_the_rest)
-            classes = owners[draws]
-            counts = np.bincount(classes)
-            # A class that has fewer draws than another goes through its own again.
-            places = counts.cumsum() - counts + np.arange(counts.max())[:, None] % counts
-            shuffles = draws[np.argsort(classes, kind="stable")][places]
-            second, top = np.partition(strengths, -2)[:, -2:].T if strengths.shape[1] > 1 else (np.nan, strengths[:, 0])
-            tops, gaps = (np.bincount(classes, values[draws]) / counts for values in (top, top - second))
-            shuffles = shuffles[:, ~np.isnan(tops)]
-            found = {
-                "LMS": top_dims.matched(number, shuffles),
-                "MSAS": mean_of_known(tops),
-                "MSGS": mean_of_known(gaps),
-                "EMS": credits.matched(number, shuffles),
-            }
-            summaries.append([found[method] for method in EVERY_AGGREGATION])
-            best.append(tops)
-        return cls(np.array(summaries), np.array(best), n_draws)
-
-    def pack(self, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
-        arrays |= {f"{prefix}/chance/summaries": self.summaries, f"{prefix}/chance/best": self.best}
-        return {"n_draws": self.n_draws}
-
-    @classmethod
-    def unpack(
-        cls, entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile, metrics: int, classes: int, version: int
-    ) -> "Chance":
-        summaries = _read_summaries(archive, f"{prefix}/chance/summaries", version, metrics)
-        best = read_array(archive, f"{prefix}/chance/best", (metrics, classes), np.float64)
-        return cls(summaries, best, float(entry.get("n_draws", 1)))  # format 2 had at least one
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,12 +64,12 @@ class Splits:
     digest: str  # equal where the same cells were split in the same ways
 
     @classmethod
-    def of(cls, halves: Mapping[str, Array], freedom: float, digest: str) -> "Splits":
-        """`halves` has each metric's dimensions x splits x 2 x classes."""
-        parts = zip(
-            *(_of_metric(metric, scores.transpose(1, 2, 0, 3)) for metric, scores in halves.items()), strict=True
-        )
-        errors, differences, held_out, choices = map(np.array, parts)
+    def of(
+        cls, scores: Mapping[str, Array], halves: Mapping[str, Array], n_units: Array, freedom: float, digest: str
+    ) -> "Splits":
+        """`halves` has each metric's dimensions x splits x 2 x classes, and `n_units` is that of `Halves`."""
+        parts = (_of_metric(metric, scores[metric], halves[metric].transpose(1, 2, 0, 3), n_units) for metric in halves)
+        errors, differences, held_out, choices = map(np.array, zip(*parts, strict=True))
         return cls(errors, differences, held_out, choices, freedom, digest)
 
     def stability(self, metric: int, kind: int, dims: Array, classes: Array) -> Array:
@@ -137,23 +96,44 @@ class Splits:
         count = entry["n_splits"]
         return cls(
             read_array(archive, f"{prefix}/splits/errors", (metrics, *shape), np.float64),
-            _read_summaries(archive, f"{prefix}/splits/differences", version, metrics, count),
-            _read_summaries(archive, f"{prefix}/splits/held_out", version, metrics),
+            read_summaries(archive, f"{prefix}/splits/differences", version, metrics, count),
+            read_summaries(archive, f"{prefix}/splits/held_out", version, metrics),
             read_array(archive, f"{prefix}/splits/choices", (metrics, 2, 2 * count, shape[1]), np.int32),
             float(entry["freedom"]),
             str(entry["digest"]),
         )
 
 
-def _of_metric(metric: str, halves: Array) -> tuple[Array, Array, Array, Array]:
+def _summaries(metric: str, scores: Array) -> Array:
+    drvis = [aggregate(method, metric, scores) for method in AGGREGATIONS]
+    return np.array([*drvis, exclusive_matching_score(strength(metric, scores))])
+
+
+def _error_ratio(best: Array, n_units: Array, in_value: Array, in_halves: Array) -> float:
+    """The error of a mean over the classes `in_value`, over that of a mean over those `in_halves`.
+
+    Each unit, a donor or a cell, is taken to err by the same share of its class's `best` score.
+    """
+    variances = np.maximum(best, _LEAST_SCORE) ** 2 / np.maximum(n_units, 1)
+    whole, part = (np.sqrt(variances[classes].sum()) / len(classes) for classes in (in_value, in_halves))
+    return float(whole / part)
+
+
+def _of_metric(metric: str, scores: Array, halves: Array, n_units: Array) -> tuple[Array, Array, Array, Array]:
     """`halves` is splits x 2 x dimensions x classes."""
     n_splits, _, _, n_classes = halves.shape
     read = np.full(
         (n_splits, 2, 2, len(EVERY_AGGREGATION)), np.nan
     )  # by the half that chooses, and the half that is read
     choices = np.full((2, n_splits, 2, n_classes), -2, np.int32)
+    in_value = np.flatnonzero(~np.isnan(scores[0]))
+    error_ratios = np.ones((n_splits, 1))
+    left_out = np.zeros((n_splits, len(EVERY_AGGREGATION)))  # what the classes that a half lacks add to the value
     for number, pair in enumerate(halves):
         classes = np.flatnonzero(~np.isnan(pair[:, 0]).any(axis=0))  # those that both halves have
+        if 0 < len(classes) < len(in_value):
+            error_ratios[number] = _error_ratio(strength(metric, scores).max(axis=0), n_units, in_value, classes)
+            left_out[number] = _summaries(metric, scores) - _summaries(metric, scores[:, classes])
         strengths = strength(metric, pair[:, :, classes])
         credits = credits_of(strengths)
         for half, chooser in enumerate(without_noise(strengths) if len(classes) else ()):
@@ -164,7 +144,7 @@ def _of_metric(metric: str, halves: Array) -> tuple[Array, Array, Array, Array]:
             choices[BEST, number, half, classes] = chooser.argmax(axis=0)
             choices[ONE_TO_ONE, number, half, classes] = -1
             choices[ONE_TO_ONE, number, half, classes[matching[1]]] = matching[0]
-    differences = read[:, 0, 0] - read[:, 1, 1]
-    held_out = mean_of_known((read[:, 0, 1] + read[:, 1, 0]) / 2)
+    differences = (read[:, 0, 0] - read[:, 1, 1]) * error_ratios
+    held_out = mean_of_known((read[:, 0, 1] + read[:, 1, 0]) / 2 + left_out)
     errors = standard_error(halves[:, 0] - halves[:, 1])
     return errors, differences.T, held_out, choices.reshape(2, -1, n_classes)

@@ -27,7 +27,7 @@ _ROW_HEADER = re.compile(
 _NAME_HEADER = re.compile(
     r"|unnamed0|(level|indexlevel)0|(cell|obs|row|sample)?(id|ids|name|names|index|barcode|barcodes)|cells?|rows?|rn"
 )
-DONOR_WORDS = "donor|patient|subject|individual|mouse|sample"
+_DONOR_HEADER = re.compile(r"(donor|patient|subject|individual|mouse|sample)(id)?")
 
 
 def decoded_text(value: Any) -> Any:
@@ -48,7 +48,7 @@ def is_id_header(header: Hashable) -> bool:
 
 
 def is_donor_header(header: Hashable) -> bool:
-    return bool(re.fullmatch(f"({DONOR_WORDS})(id)?", _plain(header)))
+    return bool(_DONOR_HEADER.fullmatch(_plain(header)))
 
 
 def is_row_header(header: Hashable) -> bool:

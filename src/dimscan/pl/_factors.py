@@ -35,7 +35,7 @@ def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 6
     """Dimensions x factors, with the dimensions grouped by the factor that they are about.
 
     Beside each row are a bar for its standard deviation, its direction, its class if the factor is discrete, and any
-    other factor that explains at least half as much.
+    other factor that explains at least half as much or is confounded with its own.
 
     Parameters
     ----------

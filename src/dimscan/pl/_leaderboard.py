@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core.options import whole_number
-from .._messages import choose
+from .._messages import choose, printable
 from .._results.comparison import Comparison
 from .._results.estimates import ABOVE_CHANCE, EMS, MEAN_LMS, OVERALL
-from .._results.leaderboards import COUNTS, MARKS, ranked, ranking_column, shared_summaries
+from .._results.leaderboards import COUNTS, MARKS, Row, ranked, ranking_column, shared_summaries, shuffles_of
 from .._results.ranking_score import RankingScore, before_chance, title_of
 from ._canvas import PLAIN, expect, new_axes, shortened, text_inches
 
@@ -33,14 +33,19 @@ def _number(value: float) -> str:
     return "n/a" if np.isnan(value) else f"{value:z.3f}"
 
 
-def _legend(ranking_scores: list[RankingScore]) -> str:
+def _legend(ranking_scores: list[RankingScore], shuffled: str) -> str:
     names = dict.fromkeys(name for ranking_score in ranking_scores for name in ranking_score.summaries)
     parts = [f"Bar: {'the mean of ' * (len(names) > 1)}{', '.join(names)}"]
     if any(ranking_score.chance >= 0 for ranking_score in ranking_scores):
-        parts.append("grey up to chance")
+        parts.append(f"grey up to chance ({printable(shuffled)})")
     if any(ranking_score.margin >= 0 for ranking_score in ranking_scores):
         parts.append("with its 95% interval. Bold rows cannot be told from the best")
     return ", ".join(parts)
+
+
+def _last_columns(row: Row) -> dict[str, str]:
+    p_value = {"p-value": _number(row.ranking_score.p_value)} if row.ranking_score.p_value > 0 else {}
+    return p_value | {title: f"{row.record[key]:,}" for key, title in COUNTS.items()}
 
 
 def _draw_bar(ax: "Axes", ranking_score: RankingScore, y: float, top: float) -> list[_Box]:
@@ -107,7 +112,7 @@ def leaderboard(
     notes += [f"These are the best {len(every_row):,} of {len(comparison):,} results"] * (
         len(every_row) < len(comparison)
     )
-    notes.insert(0, _legend([row.ranking_score for row in every_row]))
+    notes.insert(0, _legend([row.ranking_score for row in every_row], shuffles_of(comparison.values())))
     metrics = [name.split("-")[1] for name in shown]
     centres = (
         _RANK_WIDTH
@@ -116,8 +121,9 @@ def leaderboard(
         + 0.5
         + _GAP * np.cumsum([a != b for a, b in pairwise([*metrics[:1], *metrics])])
     )
+    last_titles = max((list(_last_columns(row)) for row in every_row), key=len)
     count_edges = (
-        centres.max(initial=_BAR_WIDTH + _RANK_WIDTH - 0.5) + 0.5 + _COUNT_WIDTH * np.arange(1, len(COUNTS) + 1)
+        centres.max(initial=_BAR_WIDTH + _RANK_WIDTH - 0.5) + 0.5 + _COUNT_WIDTH * np.arange(1, len(last_titles) + 1)
     )
     names = shortened([*groups, *(row.title for row in every_row)])
     left = -(text_inches(names, _POINTS) + 0.35) / _COLUMN_INCHES
@@ -136,7 +142,7 @@ def leaderboard(
         write(centres[list(neighbours)].mean(), 0, metric, weight="bold")
     for x, name in zip(centres, shown, strict=True):
         write(x, 1, name.split("-")[0])
-    for x, title in zip(count_edges, COUNTS.values(), strict=True):
+    for x, title in zip(count_edges, last_titles, strict=True):
         write(x, 1, title, "right")
     for header, title in enumerate(headers):
         write(_RANK_WIDTH / 2, header, title, weight="bold")
@@ -174,8 +180,8 @@ def leaderboard(
                 shade = blues(0.55 * np.nan_to_num(row[name] / best[name]))
                 boxes.append((x - 0.48, line + 0.04, 0.96, 0.92, shade))
                 write(x, line, _number(row[name]), weight=weight)
-            for x, key in zip(count_edges, COUNTS, strict=True):
-                write(x, line, f"{row[key]:,}", "right")
+            for x, name in zip(count_edges, last_titles, strict=True):
+                write(x, line, _last_columns(entry).get(name, "n/a"), "right")
         line += 1
     _fill(ax, boxes)
     for y in (0, line):
