@@ -35,7 +35,11 @@ def test_json_has_the_tables_columns_and_null_for_nan(run, adata, tmp_path):
     keywords = {"metrics": ["SMI", "AUROC"], "n_bins": 4, "binning": "quantile", "ignore_labels": "type_3"}
     table = dimscan.compare(adata.obsm["X_pca"][:, 0], adata.obs, **keywords).table
     rows = json.loads(out, parse_constant=pytest.fail)
-    assert (status, list(rows[0]), rows[0]["MSGS-SMI"]) == (0, ["file", "embedding", "labels", *table.columns], None)
+    assert (status, list(rows[0]), rows[0]["MSGS-SMI"]) == (
+        0,
+        ["file", "embedding", "labels", *table.columns, "shuffled"],
+        None,
+    )
     close(pd.DataFrame(rows)[table.columns], table)
 
 

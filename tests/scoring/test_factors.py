@@ -44,8 +44,7 @@ def test_agrees_with_scipy_numpy_and_scikit_learn(origin, layout):
             close(found["MI"][name].iloc[j], mutual_info_score(bins, levels) / mutual_info_score(levels, levels), 1e-9)
             fitted = pd.Series(column - origin).groupby(y).transform("mean") if name == "discrete" else y
             close(found["R2"][name].iloc[j], np.corrcoef(column, fitted)[0, 1] ** 2, 1e-9)
-            spearman = np.nan if name == "discrete" else stats.spearmanr(column, y).statistic
-            close(found["Spearman"][name].iloc[j], spearman, 1e-9)
+            close(found["Spearman"][name].iloc[j], stats.spearmanr(column, y).statistic, 1e-9)
     np.testing.assert_allclose(found.dimensions()["sd"], x.std(axis=0), 1e-9)
     close(found.dimensions()["max_abs"], abs(x).max(axis=0))
 
@@ -67,7 +66,7 @@ def test_dimensions_say_what_each_is_about(latent, table):
 def test_a_close_second_factor_is_named(latent):
     x, labels = latent
     found = dimscan.score_factors(x[:, ::4], {"type": labels, "echo": -x[:, 0], "noise": x[::-1, 4]})
-    assert [found._rivals(0), found._rivals(1)] == [["type"], []]
+    assert [found._rivals(0), found._rivals(1)] == [["type (confounded)"], []]
 
 
 def test_a_tiny_class_is_not_named_for_its_luck(latent):
@@ -82,8 +81,8 @@ def test_a_second_embedding_is_refused(run):
 
 
 def test_of_two_classes_the_higher_is_named(latent):
-    about = dimscan.score_factors(latent[0][:, :2], latent[1] == "type_1").dimensions()
-    assert about[["class", "direction"]].to_numpy().tolist() == [[False, "+"]] * 2
+    about = dimscan.score_factors(latent[0][:, [1, 1]] * [1, -1], latent[1] == "type_1").dimensions()
+    assert about[["class", "direction"]].to_numpy().tolist() == [[False, "+"], [True, "+"]]
 
 
 def test_summaries_of_a_perfect_embedding():
@@ -160,7 +159,7 @@ def test_small_classes_are_pooled_and_ignored_ones_left_out(latent):
     pooled = labels.replace({"type_2": "type_3", "type_1": None})
     found = dimscan.score_factors(x, labels, ignore_labels="type_1", min_cells=100)
     close(found["R2"], dimscan.score_factors(x, pooled)["R2"])
-    assert set(found.dimensions()["class"]) == {"type_0"}
+    assert set(found.dimensions()["class"].dropna()) == {"type_0"}
 
 
 def test_every_route_gives_the_same(latent, table, tmp_path):
@@ -199,8 +198,9 @@ def test_a_continuous_label_points_here(latent):
 def test_saving(latent, table, tmp_path):
     found = dimscan.score_factors(latent[0], table)
     found.save(tmp_path / "factors.npz")
-    for path in (tmp_path / "factors.npz", FIXTURES / "factors_v2.npz"):
-        same_factors(dimscan.load(path), found)
+    without_trend = dimscan.score_factors(latent[0], table.astype({"batch": "category"}))  # as 0.2.0 read it
+    for path, expected in ((tmp_path / "factors.npz", found), (FIXTURES / "factors_v2.npz", without_trend)):
+        same_factors(dimscan.load(path), expected)
         assert dimscan.load(path).parameters == found.parameters
 
 

@@ -16,7 +16,6 @@ from dimscan._results import top_dims
 from dimscan._results.leaderboards import ranked
 from support import FUNCTIONS, close, peak_memory, same_uncertainty
 
-pytestmark = pytest.mark.filterwarnings("ignore:the error bars and held-out summaries leave out 'one'")
 ALL = {"chance": True, "n_splits": 3}
 
 
@@ -44,10 +43,10 @@ def uneven():
     return x, pd.Categorical(labels)
 
 
-def by_reference(metric, x, labels, masks, **keywords):
+def by_reference(metric, x, labels, masks, groups=None, **keywords):
     function = partial(getattr(reference, FUNCTIONS[metric]), **keywords if metric == "SMI" else {})
     score = function if labels.ndim == 1 else lambda x, members: function(x, None, members)
-    return reference.half_splits(score, x, labels, masks)
+    return reference.half_splits(score, x, labels, masks, groups=groups)
 
 
 def matches_reference(scores, x, labels, masks, **keywords):
@@ -106,7 +105,7 @@ def test_groups_stay_whole(donors, uneven, halves):
     x, labels = uneven
     groups = np.random.default_rng(0).integers(donors, size=len(x))
     scores = dimscan.score(x, labels, groups=groups, **ALL)
-    matches_reference(scores, x, labels, halves)
+    matches_reference(scores, x, labels, halves, groups=groups)
     for mask in halves:
         first, second = (set(groups[own & labels.notna()]) for own in (mask, ~mask))
         assert (first & second, abs(len(first) - len(second))) == (set(), donors % 2)
@@ -119,7 +118,7 @@ def test_groups_stay_whole(donors, uneven, halves):
         ({"n_splits": 2, "groups": np.arange(300) % 3}, "at least 4 groups, but there are 3"),
         ({"n_splits": 2, "groups": [None, *"abcd" * 75][:300]}, "1 of the scored cells have no group"),
         ({"n_splits": 2, "groups": np.arange(200) % 5}, "200"),
-        ({"groups": np.arange(300) % 5}, "n_splits"),
+        ({"groups": True}, "not True"),
         ({"n_splits": -1}, "n_splits"),
         ({"n_splits": 10**6}, "n_splits"),
         ({"chance": True, "random_state": -1}, "random_state"),
@@ -172,7 +171,7 @@ def test_scores_are_unchanged_and_other_columns_empty(uneven):
     plain, full = dimscan.score(*uneven), dimscan.score(*uneven, **ALL)
     close(full.summary(), plain.summary(), 0)
     assert plain.estimates().dropna(axis=1).columns.tolist() == ["value"]
-    assert full.estimates().notna().all(axis=None)
+    assert full.estimates().columns[full.estimates().isna().any()].tolist() == ["p_value"]
     assert plain.matches().columns.tolist() == ["dim", "score", "direction", "auroc"]
     assert full.matches().columns.tolist()[4:] == ["chance", "se", "stability"]
     with pytest.raises(ValueError, match="n_splits"):
@@ -209,10 +208,10 @@ def test_matched_on(latent):
         test.summary(matched_on=dimscan.score(x[:, :2], labels))
 
 
-def test_classes_that_cannot_be_split_are_named(latent):
-    (x, labels), groups = latent, np.arange(300) % 6
-    with pytest.warns(UserWarning, match="leave out 'type_3', which no split"):
-        dimscan.score(x, labels, n_splits=5, groups=np.where(labels == "type_3", 9, groups))
+def test_a_class_that_lives_in_one_group(latent, halves):
+    x, labels = latent[0], latent[1].array
+    groups = np.where(labels == "type_3", 9, np.arange(300) % 6)
+    matches_reference(dimscan.score(x, labels, n_splits=5, groups=groups), x, labels, halves, groups=groups)
     with pytest.raises(ValueError, match="no class has cells in both halves"):
         dimscan.score(x, labels, n_splits=5, groups=labels.to_numpy())
 

@@ -147,7 +147,7 @@ def _of_block(
     columns = [_Column.of(moments, group.cells) for group, moments in zip(groups, results, strict=True)]
     cells = groups[0].cells
     dims = columns[0].notes.size
-    against = {}
+    against = dict.fromkeys(design.factors, Results())
     rank_means = {}
     for (_, factors), column, moments in zip(alike, columns, results, strict=True):
         products = iter(np.moveaxis(moments.products.sum(2), 2, 0))
@@ -157,11 +157,11 @@ def _of_block(
             first += len(factor.sizes)
             sums = moments.sums[..., levels, :].sum(2)
             rank_means[factor] = _share(_rank_excess(factor, column, sums), cells * factor.sizes).reshape(dims, -1)
-            if factor in design.factors:
+            if factor in against:
                 against[factor] = _against(
                     factor, column, moments.counts[..., levels].sum(2, np.float64), sums, products
                 )
-    each = [against[factor] for factor in design.factors]
+    each = list(against.values())
     found = {name: np.stack([one[name].ravel() for one in each], axis=1) for name in each[0]}
     notes, squares = columns[0]
     means = RankMeans([rank_means[factor] for factor in design.filled], squares[..., RANK].ravel() / float(cells) ** 3)

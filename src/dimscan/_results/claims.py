@@ -1,4 +1,4 @@
-"""A factor's claim on a dimension: the share that it explains, if that counts. The highest claim names the dimension."""
+"""A factor's claim on a dimension: the share that it explains, if that counts. The highest claim wins."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
