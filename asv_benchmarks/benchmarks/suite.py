@@ -65,10 +65,13 @@ class Interfaces(_Measured):
 
 
 class Uncertainty(_Measured):
-    params = ("plain", "chance", "20 splits")
+    params = ("plain", "chance", "20 splits", "within donors", "between donors")
 
     def make(self, name: str) -> Callable[[], Any]:
         x, labels = workloads.with_tiny_classes()
+        if name.endswith("donors"):
+            donors = np.random.default_rng(0).integers(40, size=len(x))
+            return partial(dimscan.score, x, labels if name == "within donors" else donors % 2, groups=donors)
         return partial(dimscan.score, x, labels, chance=name == "chance", n_splits=20 * (name == "20 splits"))
 
 

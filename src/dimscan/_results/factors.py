@@ -204,7 +204,7 @@ def unpack_factors(header: Mapping[str, Any], archive: zipfile.ZipFile) -> Facto
         for factor in entry["factors"]
     ]
     shape = len(dims), len(described)
-    has_claims = header["version"] > 2
+    has_claims = "claim.npy" in archive.namelist()  # format 2 has none
     stored = [name for name in PER_PAIR if has_claims or name not in ("claim", "confounded")]
     arrays = {name: read_array(archive, name, shape, PER_PAIR[name]) for name in stored}
     arrays |= {name: read_array(archive, name, (len(dims),), np.float64) for name in PER_DIMENSION}

@@ -25,7 +25,7 @@ _LEGENDS = {"explained": "share of rank variance explained", "R2": "R²", "MI": 
 def _note(scores: FactorScores, about: pd.DataFrame, dim: int) -> str:
     name = about["class"].iloc[dim]
     direction = about["direction"].iloc[dim]
-    also = f"  (also {', '.join(rivals)})" if (rivals := scores._rivals(dim)) else ""
+    also = f"; also {', '.join(rivals)}" if (rivals := scores._rivals(dim)) else ""
     if name is None:
         return f"{_TRENDS[direction]} with it{also}"
     return f"{'high' if direction == '+' else 'low'} in {name}{also}"

@@ -36,7 +36,7 @@ def _shuffled(labels: Array, groups: Array, rng: np.random.Generator) -> Array:
     """Between the groups if each has one label, and else within them."""
     _, firsts, group = np.unique(groups, return_index=True, return_inverse=True)
     if np.array_equal(labels[firsts][group], labels):
-        return labels[np.asarray(rng.permutation(firsts)[group], int)]
+        return labels.take(rng.permutation(firsts)[group], axis=0)
     rows = np.arange(len(labels))
     for number in range(len(firsts)):
         rows[group == number] = rng.permutation(rows[group == number])
