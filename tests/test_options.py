@@ -10,7 +10,17 @@ import dimscan
 from dimscan import metrics, reference
 from dimscan._cli.arguments import build_parser, keywords
 from dimscan._core.metrics import METRICS
-from dimscan._core.options import Dimensions, FactorMethod, Grouping, Method, Model, Resampling, Resources, Selection
+from dimscan._core.options import (
+    Dimensions,
+    FactorMethod,
+    Factors,
+    Grouping,
+    Method,
+    Model,
+    Resampling,
+    Resources,
+    Selection,
+)
 
 SHARED = (Dimensions, Selection, Resources)
 
@@ -23,7 +33,7 @@ def defaults(*groups):
     ("function", "groups", "own"),
     [
         (dimscan.score, (Method, Resampling, *SHARED), {"embedding", "client"}),
-        (dimscan.compare, (Method, Resampling, *SHARED), {"embedding", "embeddings", "errors", "client"}),
+        (dimscan.compare, (Method, Resampling, Factors, *SHARED), {"embedding", "embeddings", "errors", "client"}),
         (dimscan.score_factors, (FactorMethod, Grouping, *SHARED), {"embedding", "client"}),
         (dimscan.explain, (Model, *SHARED), {"embedding", "out", "model"}),
     ],

@@ -7,27 +7,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ._atomic import PathLike
-from ._core.options import Dimensions, Method, Resampling, Resources, Selection, embedding_keys
+from ._core.options import Dimensions, embedding_keys
 from ._engine.jobs import Failure, Job, Reach, Result
 from ._engine.sweep import Hooks, Sweep
 from ._inputs.given import several_columns
+from ._inputs.run_options import KEYWORDS
 from ._inputs.runs import Run, read_runs
 from ._messages import InputError, cause_of, choose, warn
 from ._out.folder import OutFolder, Tally
-from ._out.leaderboard import RESULT_COLUMNS, ReportOptions
+from ._out.leaderboard import ReportOptions
 from ._out.tasks import Task
 from ._results.comparison import Comparison
+from ._results.factors import FACTOR_SUMMARIES
 from ._results.identity import Entry
 from ._results.joining import comparison_of, each_once
-from ._results.leaderboards import RowKey
+from ._results.leaderboards import RESULT_COLUMNS, RowKey
 from ._results.runs import run_names
 from ._sources.opening import input_paths, is_path
 from ._sources.source import Source
-
-_KEYWORDS = [
-    *(option.name for group in (Method, Resampling, Dimensions, Selection, Resources) for option in group.options()),
-    *("embedding", "embeddings", "client"),
-]
 
 
 class Listeners(NamedTuple):
@@ -46,7 +43,7 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class RunBatch:
-    """Runs that are scored with the same options. One that fails is noted, and the others go on."""
+    """Runs that are scored together. One that fails is noted, and the others go on."""
 
     runs: Sequence[Run]
     tasks: Sequence[Task]  # one for each run and label column
@@ -63,18 +60,20 @@ class RunBatch:
         report: ReportOptions,
     ) -> "RunBatch":
         """All that can be refused before any run is scored, is."""
-        sweeps: dict[Hashable, Sweep] = {}  # runs with the same metadata and label columns read those once
+        sweeps: dict[Hashable, Sweep] = {}  # runs with the same metadata, label columns and options read those once
         tasks = []
         for run in runs:
-            if (shared := (run.metadata, *run.labels)) not in sweeps:
-                sweeps[shared] = Sweep.of(run.labels, {**options, "metadata": run.metadata or options.get("metadata")})
+            shared = run.metadata, *run.labels, *((name, run.row[name]) for name in run.options)
+            if shared not in sweeps:
+                metadata = run.metadata or options.get("metadata")
+                sweeps[shared] = Sweep.of(run.labels, {**options, **run.options, "metadata": metadata})
             tasks += [Task(run, labels, sweeps[shared]) for labels in run.labels]
         if out is None:
             return cls(runs, tasks, None, report)
-        if any(sweep.has_values_in_memory for sweep in sweeps.values()):
+        if any(task.sweep.has_values_in_memory or task.run.data is not None for task in tasks):
             raise InputError(
-                "with out=, give labels, cells and groups as column names and metadata as a file: a rerun could not "
-                "tell whether values in memory have changed"
+                "with out=, give labels, factors, cells and groups as column names, and data and metadata as files: a "
+                "rerun could not tell whether values in memory have changed"
             )
         inputs = input_paths(
             [table, options.get("metadata"), *(path for run in runs for path in (run.path, run.metadata))]
@@ -91,7 +90,9 @@ class RunBatch:
         unwritten: list[str] = []
         for tasks in by_sweep.values():
             outcomes.update(self._sweep(tasks, listeners, unwritten))
-        names = dict(zip(self.runs, run_names([run.description for run in self.runs]), strict=True))
+        names = dict(
+            zip(self.runs, run_names([{"file": run.path} | run.description for run in self.runs]), strict=True)
+        )
         entries = []
         failures: dict[RowKey, str] = {}
         for task in self.tasks:
@@ -99,7 +100,7 @@ class RunBatch:
             if isinstance(outcome := outcomes[task], str):
                 failures[names[run], task.labels] = outcome
             else:
-                origin = task.sweep.origin_of(run.path, run.embedding)
+                origin = task.sweep.origin_of(run.source, run.embedding)
                 entries.append(
                     Entry(names[run], task.labels, outcome.scores, outcome.cell_set, run.description, origin)
                 )
@@ -134,10 +135,10 @@ class RunBatch:
                 listeners.on_skip(where(job))
             return result
 
-        files = {path: path for path in embeddings}
+        sources = {job.data: task.run.source for job, task in tasks.items()}
         with_cell_sets = self.out is not None or len(self.runs) > 1
         hooks = Hooks(reuse, listeners.on_open)
-        for job, outcome in sweep.run(files, embeddings, with_cell_sets=with_cell_sets, hooks=hooks):
+        for job, outcome in sweep.run(sources, embeddings, with_cell_sets=with_cell_sets, hooks=hooks):
             if isinstance(outcome, Failure):
                 listeners.on_failure(where(job)[: outcome.reach], cause := cause_of(outcome.error))
                 # A result that was reused stands, even if its file cannot be opened for another.
@@ -156,7 +157,8 @@ class RunBatch:
 
 def listed_runs(table: Any, labels: Any, options: Mapping[str, Any]) -> list[Run]:
     columns = {} if labels is None else several_columns(labels)
-    return read_runs(table, columns, embedding_keys(options), Dimensions.of(options).layer, RESULT_COLUMNS)
+    reserved = RESULT_COLUMNS.union(() if options.get("factors") is None else FACTOR_SUMMARIES)
+    return read_runs(table, columns, embedding_keys(options), Dimensions.of(options).layer, reserved)
 
 
 def benchmark(runs: Any, labels: Any = None, *, out: PathLike | None = None, **keywords: Any) -> Comparison:
@@ -165,9 +167,11 @@ def benchmark(runs: Any, labels: Any = None, *, out: PathLike | None = None, **k
     Parameters
     ----------
     runs
-        A data frame, or a CSV, TSV or Parquet file, with a row per run. It has the column `file`, and may have
-        `embedding`, `labels` and `metadata`. Paths are relative to the table's folder. Every other column describes
-        the run, and `dataset` keeps rankings apart.
+        A data frame, or a CSV, TSV or Parquet file, with a row per run. It has the column `file` or, in a data frame,
+        arrays or AnnData in `data`. It may have `embedding`, `labels` and `metadata`. Paths are relative to the table's
+        folder. Every other column describes the run, and `dataset` keeps rankings apart. The columns `dims`,
+        `split_signs`, `binning`, `n_bins`, `min_cells`, `ignore_labels`, `cells`, `layer` and `min_abs` also set that
+        keyword for their run. One whole number in `dims` takes so many of the first dimensions.
     labels
         The label columns of the rows that name none.
     out
@@ -189,7 +193,7 @@ def benchmark(runs: Any, labels: Any = None, *, out: PathLike | None = None, **k
     [1.0, 2.0]
     """
     for keyword in keywords:
-        if choose("keyword", keyword, _KEYWORDS) != keyword:
+        if choose("keyword", keyword, KEYWORDS) != keyword:
             raise InputError(f"the keyword {keyword!r} must be in lower case")
     table = Path(runs).expanduser() if is_path(runs) else None
     batch = RunBatch.of(listed_runs(runs, labels, keywords), keywords, out, table, ReportOptions())

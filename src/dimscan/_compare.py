@@ -23,6 +23,7 @@ def compare(
     embeddings: str | Iterable[str | None] | None = None,
     embedding: str | None = None,
     errors: Literal["raise", "skip"] = "raise",
+    factors: Any = None,
     metrics: str | Iterable[str] = Method.metrics,
     n_bins: int | Sequence[int] = Method.n_bins,
     binning: Literal["uniform", "quantile"] = Method.binning,
@@ -34,6 +35,7 @@ def compare(
     random_state: int = Resampling.random_state,
     dims: Iterable[Hashable] | None = None,
     dim_names: Sequence[Hashable] | None = None,
+    min_abs: float | None = None,
     layer: str | None = None,
     metadata: Any = None,
     match_on: str | None = None,
@@ -61,6 +63,8 @@ def compare(
         a numeric table; in a list or mapping it is `X`. With several files and keys, rows are named `<file>:<key>`.
     errors
         With "skip", an embedding or label column that fails is named in a warning and in `failures`.
+    factors
+        As `score_factors` takes them. Each embedding's MIG, modularity and SAP for these join its summaries.
 
     Returns
     -------

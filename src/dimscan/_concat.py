@@ -16,6 +16,9 @@ from ._results.identity import Entry, described
 from ._results.joining import comparison_of, each_once
 from ._results.leaderboards import RowKey, warn_of_unlike
 from ._results.scores import UNNAMED, Scores
+from .metrics._as_scores import is_benchmark, scores_in, scores_of
+
+_PICKLES = (".pkl", ".pickle")
 
 
 class _Part(NamedTuple):
@@ -57,12 +60,16 @@ def _in_folder(folder: Path, source: Hashable) -> list[_Part]:
 def _opened(item: Any, source: Hashable) -> list[_Part]:
     if isinstance(item, str | PathLike):
         path = Path(item).expanduser()
-        return _in_folder(path, source) if path.is_dir() else _opened(load(path), source)
+        if path.is_dir():
+            return _in_folder(path, source)
+        return _opened(scores_in(path) if path.suffix.lower() in _PICKLES else load(path), source)
+    if is_benchmark(item):
+        return _opened(scores_of(item), source)
     if isinstance(item, Scores):
         return [_Part(source, [Entry(source, item.labels, item, "", {}, None)], {})]
     if isinstance(item, Comparison):
         return [_Part(source, item._entries(), item.failures)]
-    raise InputError(f"{source}: only scores and comparisons can be joined, not {type_name(item)}")
+    raise InputError(f"{source}: only scores, comparisons and DRVI's benchmarks can be joined, not {type_name(item)}")
 
 
 def _under_its_name(part: _Part) -> _Part:
@@ -80,6 +87,10 @@ def _under_its_name(part: _Part) -> _Part:
     return _Part(part.source, entries, {(renamed(name), labels): why for (name, labels), why in part.failures.items()})
 
 
+def _without_suffix(path: Path) -> str:
+    return str(path.with_suffix("") if path.suffix in (".npz", *_PICKLES) else path)
+
+
 def _parts(results: Any) -> Iterator[_Part]:
     if isinstance(results, Mapping) and not isinstance(results, Comparison):
         yield from (_under_its_name(part) for name, item in results.items() for part in _opened(item, name))
@@ -90,18 +101,19 @@ def _parts(results: Any) -> Iterator[_Part]:
         is_file = isinstance(item, str | PathLike)
         if (identity := Path(item).expanduser().resolve() if is_file else id(item)) not in seen:
             seen.add(identity)
-            yield from _opened(item, str(Path(item)).removesuffix(".npz") if is_file else f"result_{place}")
+            yield from _opened(item, _without_suffix(Path(item)) if is_file else f"result_{place}")
 
 
 def _with_label_names(entries: list[Entry]) -> list[Entry]:
     """Labels that were passed without a name take that of the one column with the same classes and sizes."""
 
-    def signature(scores: Scores) -> Hashable:
-        return frozenset(zip(map(str, scores.classes), scores.sizes.tolist(), strict=True))
+    def signature(scores: Scores, *, with_sizes: bool = True) -> Hashable:
+        return frozenset(zip(map(str, scores.classes), (scores.sizes * with_sizes).tolist(), strict=True))
 
     names = defaultdict[Hashable, set[Hashable]](set)
     for entry in entries if any(entry.labels == UNNAMED for entry in entries) else ():
-        names[signature(entry.scores)] |= {entry.labels} - {UNNAMED}
+        for with_sizes in (True, False):  # DRVI's files have none
+            names[signature(entry.scores, with_sizes=with_sizes)] |= {entry.labels} - {UNNAMED}
     return [
         entry._replace(labels=next(iter(others)))
         if entry.labels == UNNAMED and len(others := names[signature(entry.scores)]) == 1
@@ -129,6 +141,7 @@ def concat(results: Any) -> Comparison:
     ----------
     results
         A list of `Scores`, comparisons, their saved files and `--out` folders; or a mapping from names to those.
+        It may also hold a `DiscreteDisentanglementBenchmark`, ours or DRVI's, or the `.pkl` that one saved.
         The same work counts once, however often it comes, and newer work on a changed file replaces the older.
         Different runs of one name get the options that differ after it, or their file before it.
 

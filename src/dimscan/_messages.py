@@ -4,12 +4,14 @@ import os
 import shlex
 import threading
 import warnings
+import zlib
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from inspect import currentframe
 from itertools import islice
 from typing import Any, TypeVar
 
+_MOST_SPELT = 6
 Name = TypeVar("Name", bound=Hashable)
 
 
@@ -48,6 +50,15 @@ def spelt(option: str, value: str | bool | None = None) -> str:
     if value is None:
         return f"{option}= ({flag})"
     return f"{option}={value!r} ({flag}{'' if value is True else ' ' + shlex.quote(str(value))})"
+
+
+def spelt_out(value: Any) -> str:
+    """A long list is cut short, and gets a checksum so that two such lists still differ."""
+    if not isinstance(value, tuple):
+        return str(value)
+    if len(value) <= _MOST_SPELT:
+        return " ".join(map(str, value))
+    return f"{value[0]} to {value[-1]} #{zlib.crc32(repr(value).encode()):08x}"
 
 
 def named(valid: Collection[Name], name: Any) -> list[Name]:

@@ -25,6 +25,7 @@ def score(
     random_state: int = Resampling.random_state,
     dims: Iterable[Hashable] | None = None,
     dim_names: Iterable[Hashable] | None = None,
+    min_abs: float | None = None,
     layer: str | None = None,
     metadata: Any = None,
     match_on: str | None = None,
@@ -69,9 +70,11 @@ def score(
     random_state
         Seeds the shuffles and the splits.
     dims
-        The dimensions to score, by name or position.
+        The dimensions to score, by name or position, or as a boolean mask.
     dim_names
-        Names for the dimensions, in place of the data's own.
+        Names for the dimensions, in place of the data's own; or the name of a column of `var` that holds them.
+    min_abs
+        Leave out each dimension, or with `split_signs` each direction, whose absolute value never reaches this.
     layer
         A key of `layers`, to score in place of `X`.
     metadata

@@ -1,21 +1,19 @@
 """`dimscan.score_factors`."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from ._allocator import plain_allocator
 from ._core.options import Dimensions, FactorMethod, Grouping, Resources, Selection
-from ._engine.attribution import described
 from ._engine.backend import checked_client
-from ._engine.factors import FACTORS
+from ._engine.factor_scores import FactorScoring
 from ._engine.runners import Runners, scoring_work
-from ._inputs.design import design_of
-from ._inputs.factors import chosen_kinds, named_factors, read_factors
+from ._inputs.factors import named_factors
 from ._inputs.needs import MemoryForWork
-from ._inputs.not_finite import refuse_not_finite
 from ._inputs.prepare import OpenData, prepare
 from ._inputs.request import Request
-from ._matrices.matrix import Matrix, NotFinite
+from ._matrices.matrix import Matrix
 from ._progress import compile_notice, wanted
 from ._results.factors import FactorScores
 
@@ -33,8 +31,11 @@ def score_factors(
     n_bins: int | Sequence[int] = FactorMethod.n_bins,
     binning: Literal["uniform", "quantile"] = FactorMethod.binning,
     split_signs: bool = FactorMethod.split_signs,
+    dci: bool = FactorMethod.dci,
+    random_state: int = FactorMethod.random_state,
     dims: Iterable[Hashable] | None = None,
     dim_names: Iterable[Hashable] | None = None,
+    min_abs: float | None = None,
     layer: str | None = None,
     metadata: Any = None,
     match_on: str | None = None,
@@ -64,6 +65,9 @@ def score_factors(
         unless this is False.
     n_bins, binning
         A dimension's bins for the mutual information: one count or one per dimension, of equal width or of equal size.
+    dci, random_state
+        Also fit a random forest to each factor, with this seed, for the disentanglement, completeness and
+        informativeness (DCI) of Eastwood and Williams.
     min_cells
         Smaller classes of a factor are pooled into one.
 
@@ -84,25 +88,18 @@ def score_factors(
     dimensions = Dimensions.of(given)
     selection = Selection.of(given)
     resources = Resources.of(given)
-    kinds = chosen_kinds(columns, method)
     request = Request(columns, selection, resources, groups=groups)
+    scoring = FactorScoring(request, method)
     runners = Runners(checked_client(client), resources)
 
     def work(matrix: Matrix) -> MemoryForWork:
-        scoring = scoring_work(matrix, 1, client)
-        return scoring._replace(margin=scoring.margin + _BYTES_PER_FACTOR * len(columns) * matrix.shape[0])
+        needed = scoring_work(matrix, 1, client)
+        return needed._replace(margin=needed.margin + _BYTES_PER_FACTOR * len(columns) * matrix.shape[0])
 
     with compile_notice(wanted(resources.progress)), plain_allocator(resources.max_memory):
-        with prepare(OpenData(data, request), embedding, dimensions, work) as (dataset, aligned, budget):
-            method.check_columns(dataset.matrix.shape[1])
-            varying = read_factors(kinds, request, aligned, budget)
-            donors = None if groups is False else aligned.donor_columns(columns)
-            design = design_of(varying, aligned.given_groups(), donors, budget)
-        try:
-            arrays = runners.for_matrix(dataset.matrix).submit(FACTORS, dataset.matrix, [design], method, budget)()
-        except NotFinite:
-            refuse_not_finite(dataset, [factor.known for factor in varying])
+        with prepare(OpenData(data, request), embedding, dimensions, work) as prepared:
+            design = scoring.design(prepared)
+        scores = scoring.score(prepared, design, runners.for_matrix(prepared.dataset.matrix))
     request.warn_of_likely_mistakes()
-    parameters = method.parameters() | dimensions.parameters() | selection.parameters()
-    parameters |= {} if groups is None else Grouping(groups).parameters()
-    return FactorScores(arrays, dataset.signed_dims(method.split_signs), described(design), parameters)
+    grouping = {} if groups is None else Grouping(groups).parameters()
+    return replace(scores, parameters=scores.parameters | selection.parameters() | grouping)

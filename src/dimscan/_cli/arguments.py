@@ -4,7 +4,18 @@ from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction, Na
 from typing import Any
 
 from .. import __version__
-from .._core.options import Dimensions, FactorMethod, Grouping, Method, Model, Options, Resampling, Resources, Selection
+from .._core.options import (
+    Dimensions,
+    FactorMethod,
+    Factors,
+    Grouping,
+    Method,
+    Model,
+    Options,
+    Resampling,
+    Resources,
+    Selection,
+)
 
 _FORMATS = ".h5ad, .h5mu, .zarr, .npy, .parquet, .csv or .tsv"
 _EMBEDDING = "an obsm key or column prefix"
@@ -73,7 +84,7 @@ def build_parser() -> ArgumentParser:
     add("--embedding", metavar="KEY", action="append", help=f"{_EMBEDDING}; may be repeated (default: X)")
     add("--json", action="store_true", help=_JSON)
     add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
-    _add_options(score, Method, Resampling, Dimensions, Selection, Resources)
+    _add_options(score, Method, Resampling, Factors, Dimensions, Selection, Resources)
 
     benchmark = commands.add_parser("benchmark", help="score a table of runs, and rank their methods")
     add = benchmark.add_argument
@@ -82,7 +93,7 @@ def build_parser() -> ArgumentParser:
     add("--embedding", metavar="KEY", action="append", help=f"{_EMBEDDING}, for rows that name none (default: X)")
     add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
     _add_report_options(benchmark)
-    _add_options(benchmark, Method, Resampling, Dimensions, Selection, Resources)
+    _add_options(benchmark, Method, Resampling, Factors, Dimensions, Selection, Resources)
 
     leaderboard = commands.add_parser("leaderboard", help="join results that were scored apart, and rank them")
     leaderboard.add_argument("results", metavar="RESULT", nargs="+", help="a saved result or an --out folder")

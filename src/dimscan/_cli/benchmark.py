@@ -11,6 +11,7 @@ from .._messages import InputError, choose
 from .._out.leaderboard import ReportOptions
 from .._results.aggregation import summary_names
 from .._results.estimates import ABOVE_CHANCE, MEANS, OVERALL
+from .._results.factors import FACTOR_SUMMARIES
 from .arguments import keywords
 from .batches import run_batch
 from .scheduler import connected
@@ -28,8 +29,9 @@ def _check(report: ReportOptions, listed: list[Run], options: dict[str, Any]) ->
         if not any(str(report.relative_to).startswith(f"{method} (") for method in methods):  # with its setting
             choose("method", report.relative_to, methods)
     if report.rank_by is not None:
+        of_factors = FACTOR_SUMMARIES if "factors" in options else ()
         combined = [OVERALL, *MEANS] + [ABOVE_CHANCE] * Resampling.of(options).chance
-        choose("summary", report.rank_by, [*combined, *summary_names(Method.of(options).metrics)])
+        choose("summary", report.rank_by, [*combined, *summary_names(Method.of(options).metrics), *of_factors])
 
 
 def run(arguments: Namespace) -> int:

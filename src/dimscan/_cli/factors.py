@@ -20,7 +20,7 @@ _OUTPUTS = [
     "factors.npz",
     "factors.png",
     "factors.pdf",
-    *(f"{name}.csv" for name in (*TABLES, "dimensions", "summary")),
+    *(f"{name}.csv" for name in (*TABLES, "importance", "dimensions", "summary")),
 ]
 _MOST_ROWS = 128  # of a group
 
@@ -56,7 +56,7 @@ def _print(scores: FactorScores) -> None:
 
 
 def _as_json(scores: FactorScores) -> dict[str, Any]:
-    tables = {name: scores[name].to_dict("records") for name in TABLES}
+    tables = {name: scores[name].to_dict("records") for name in scores._tables}
     dimensions = scores.dimensions().reset_index(names="dim").to_dict("records")
     return {
         "factors": scores.factors.reset_index(names="factor").to_dict("records"),
@@ -69,7 +69,7 @@ def _as_json(scores: FactorScores) -> dict[str, Any]:
 
 def _write(scores: FactorScores, folder: Path) -> None:
     scores.save(folder / "factors.npz")
-    for name in TABLES:
+    for name in scores._tables:
         write_table(scores[name], folder / f"{name}.csv", "dim")
     write_table(scores.dimensions(), folder / "dimensions.csv", "dim")
     write_table(scores.summary().to_frame("value"), folder / "summary.csv", "summary")
@@ -91,7 +91,7 @@ def run(arguments: Namespace) -> int:
     else:
         _print(scores)
     if folder is not None:
-        with writing_to(folder, (), inputs) as drafts:
+        with writing_to(folder, _OUTPUTS, inputs) as drafts:
             _write(scores, drafts)
         note(f"tables and figures are in {folder}")
     return 0

@@ -17,6 +17,7 @@ _MEANINGS = {
     "MIG": "mutual information gap: how far each factor's best dimension is ahead of its second",
     "modularity": "how far each dimension is about one factor alone",
     "SAP": "separated attribute predictability: like MIG, by the share of variance explained",
+    "DCI": "how far each dimension serves one factor, each factor needs one dimension, and forests predict the factors",
 }
 
 

@@ -7,7 +7,17 @@ from .._messages import printable
 from .._out.leaderboard import ReportOptions
 from .._results.comparison import Comparison
 from .._results.estimates import EMS, LESS_CHANCE, OVERALL
-from .._results.leaderboards import COUNTS, MARKS, Row, averages_of, ranked, records_of, shared_summaries, shuffles_of
+from .._results.leaderboards import (
+    COUNTS,
+    MARKS,
+    Row,
+    averages_of,
+    headline_summaries,
+    ranked,
+    records_of,
+    shared_summaries,
+    shuffles_of,
+)
 from .._results.ranking_score import before_chance, title_of
 from .._results.scores import Scores
 from .legend import print_legend
@@ -82,7 +92,7 @@ def _columns(row: Row, rank_by: str, summaries: list[str]) -> dict[str, Any]:
     columns["p-value"] = ranking_score.p_value if ranking_score.p_value > 0 else "n/a"
     columns["95% interval"] = _interval(merit - ranking_score.merit_margin, merit + ranking_score.merit_margin)
     columns["ties with best"] = ("yes" if ranking_score.leads else "no") if ranking_score.margin >= 0 else "n/a"
-    columns |= {name: row.record[name] for name in summaries if name.startswith("LMS")}
+    columns |= {name: row.record[name] for name in summaries}
     columns["dims per class"] = row.record["dims_per_class"]
     return columns | {title: row.record[key] for key, title in COUNTS.items()}
 
@@ -90,9 +100,10 @@ def _columns(row: Row, rank_by: str, summaries: list[str]) -> dict[str, Any]:
 def _print_leaderboards(comparison: Comparison, rank_by: str) -> None:
     groups = ranked(comparison, rank_by)
     summaries = shared_summaries(comparison)
+    headlines = [name for name in headline_summaries(comparison) if name in summaries]
     headers = [before_chance(rank_by)]
     for group, rows in groups.items():
-        lines = [_columns(row, rank_by, summaries) for row in rows]
+        lines = [_columns(row, rank_by, headlines) for row in rows]
         shown = [name for name in max(lines, key=len) if any(line.get(name, "n/a") != "n/a" for line in lines)]
         metrics = ", ".join(name.partition("-")[2] for name in rows[0].ranking_score.summaries)
         what = rank_by if rank_by in summaries else f"the {title_of(rank_by)} of {metrics}"

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from enum import Enum, auto
 from functools import cache, partial
+from itertools import compress
+from numbers import Real
 from typing import Any, Literal, Self
 
 from .._foreign import type_name
@@ -150,6 +152,10 @@ def _n_bins(default: int, text: str) -> Any:
     )
 
 
+def _seed(text: str) -> Any:
+    return _option(0, text, partial(whole_number, least=0), Effect.EXTRAS, metavar="N", type=int)
+
+
 def _names(text: str, metavar: str) -> Any:
     return _option((), text, _several, metavar=metavar, nargs="+", action="extend")
 
@@ -166,6 +172,7 @@ class Binning(Options):
         choices=("uniform", "quantile"),
     )
     split_signs: bool = _switch("score each dimension's positive and negative part apart")
+    vanished: tuple[bool, ...] = ()  # no option: for each column and sign, whether `min_abs` leaves it out
 
     @property
     def signs(self) -> int:
@@ -176,14 +183,22 @@ class Binning(Options):
     def most_bins(self) -> int:
         return max(self.n_bins) if isinstance(self.n_bins, tuple) else self.n_bins
 
-    def check_columns(self, count: int) -> None:
-        if isinstance(self.n_bins, tuple) and len(self.n_bins) != count:
+    def for_kept(self, reaches: Any, count: int) -> Self:
+        """For a data set of `count` columns, with its `reaches`. Bins are given for the vanished dimensions too."""
+        before = count if reaches is None else len(reaches)
+        if isinstance(self.n_bins, tuple) and len(self.n_bins) != before:
             raise InputError(
-                f"n_bins must be one number or one per dimension: {len(self.n_bins)} for {count} dimensions"
+                f"n_bins must be one number or one per dimension: {len(self.n_bins)} for {before} dimensions"
             )
+        if reaches is None:
+            return self
+        is_kept = reaches.any(axis=1)
+        n_bins = tuple(compress(self.n_bins, is_kept)) if isinstance(self.n_bins, tuple) else self.n_bins
+        return replace(self, n_bins=n_bins, vanished=tuple(~reaches[is_kept].ravel()) if self.split_signs else ())
 
     def for_columns(self, span: range) -> Self:
-        return self if isinstance(self.n_bins, int) else replace(self, n_bins=self.n_bins[span.start : span.stop])
+        n_bins = self.n_bins if isinstance(self.n_bins, int) else self.n_bins[span.start : span.stop]
+        return replace(self, n_bins=n_bins, vanished=self.vanished[self.signs * span.start : self.signs * span.stop])
 
 
 @dataclass(frozen=True)
@@ -212,6 +227,32 @@ class FactorMethod(Binning):
     n_bins: int | tuple[int, ...] = _n_bins(20, "a dimension's bins")
     continuous: tuple[Hashable, ...] = _names("factors to take as measurements, whatever their type", "KEY")
     discrete: tuple[Hashable, ...] = _names("factors to take as classes, whatever their type", "KEY")
+    dci: bool = _switch("also fit random forests for disentanglement, completeness and informativeness", Effect.EXTRAS)
+    random_state: int = _seed("seeds the forests")
+
+    def parameters(self) -> dict[str, Any]:
+        unused = () if self.dci else ("dci", "random_state")
+        return {name: value for name, value in super().parameters().items() if name not in unused}
+
+
+@dataclass(frozen=True)
+class Factors(Options):
+    """What a comparison also scores each embedding against as a whole."""
+
+    factors: Any = _option(
+        None,
+        "columns against which MIG, modularity and SAP are added to the summaries",
+        effect=Effect.EXTRAS,
+        metavar="KEY",
+        nargs="+",
+        action="extend",
+    )
+
+
+def _threshold(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) >= 0:
+        raise InputError(f"{name} must be a number of at least 0, not {value!r}")
+    return float(value)
 
 
 @dataclass(frozen=True)
@@ -229,7 +270,15 @@ class Dimensions(Options):
         action="extend",
     )
     dim_names: tuple[Hashable, ...] | None = _option(
-        None, "names for the dimensions", _several, Effect.HANDLING, metavar="NAME", nargs="+"
+        None, "names for the dimensions, or a column of var", _several, Effect.HANDLING, metavar="NAME", nargs="+"
+    )
+    min_abs: float | None = _option(
+        None,
+        "leave out dimensions whose absolute value never reaches this",
+        _threshold,
+        Effect.INPUT,
+        metavar="X",
+        type=float,
     )
 
 
@@ -251,14 +300,14 @@ class Selection(Options):
     min_cells: int = _option(1, "leave out smaller classes", whole_number, metavar="N", type=int)
 
 
+# The columns of a table of runs that set an option for their run.
+RUN_OPTIONS = ("dims", "split_signs", "binning", "n_bins", "min_cells", "ignore_labels", "cells", "layer", "min_abs")
+
+
 def _splits(name: str, value: Any) -> int:
     if (count := whole_number(name, value, 0)) > MAX_SPLITS:
         raise InputError(f"{name} is {count:,}; the limit is {MAX_SPLITS:,}")
     return count
-
-
-def _seed(text: str) -> Any:
-    return _option(0, text, partial(whole_number, least=0), Effect.EXTRAS, metavar="N", type=int)
 
 
 @dataclass(frozen=True)

@@ -65,9 +65,10 @@ class _Collected:
 class _CollectedTopDims:
     """A shuffle's results, of which only the strongest dimensions are kept."""
 
-    def __init__(self, target: Target, metrics: Sequence[str]) -> None:
+    def __init__(self, target: Target, metrics: Sequence[str], vanished: Array) -> None:
         self._kept = n_top_dims(target.shuffled_classes)
         self._metrics = metrics
+        self._vanished = vanished
         self._parts = list[TopDims]()
 
     def add(self, block: Block, result: BlockResult) -> None:
@@ -75,6 +76,9 @@ class _CollectedTopDims:
         scores = result.scores.transpose(1, 3, 2, 0).reshape(metrics, classes, -1)[:, :-1]
         strengths = np.array(list(map(strength, self._metrics, scores)))
         dims = (as_array(block.places)[:, None] * signs + np.arange(signs)).astype(np.int32).ravel()
+        if len(self._vanished):
+            strengths = strengths[..., ~self._vanished[dims]]
+            dims = dims[~self._vanished[dims]]
         self._parts.append(TopDims.of(strengths, dims))
         if sum(part.dims.shape[2] for part in self._parts) > 2 * self._kept:
             self._parts = [TopDims.among(self._parts, self._kept)]
@@ -110,8 +114,9 @@ def scan(
     chosen = plan(
         matrix, route_for(matrix, work, extent, method), extent, threads, held, f"{classes:,} classes", budget
     )
+    vanished = np.array(method.vanished, bool)
     collected = [
-        _CollectedTopDims(target, method.metrics)
+        _CollectedTopDims(target, method.metrics, vanished)
         if target.shuffled_classes
         else _Collected(dims, target, method.metrics)
         for target in targets

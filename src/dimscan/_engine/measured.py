@@ -24,6 +24,15 @@ class Measured(NamedTuple):
     crowded: Array | None  # whether one bin of equal width holds nearly all cells
     top_dims: TopDims | None = None  # all that a shuffle gives
 
+    def only(self, dims: Array | slice) -> "Measured":
+        scores, halves = (
+            {metric: values[dims] for metric, values in found.items()} for found in (self.scores, self.halves)
+        )
+        auroc, thresholds, crowded = (
+            None if values is None else values[dims] for values in (self.auroc, self.thresholds, self.crowded)
+        )
+        return Measured(scores, halves, auroc, thresholds, crowded)
+
 
 def columns_at_once(targets: Sequence[Target], method: Method) -> int:
     """Few enough for the scores of all shuffles to stay small."""

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._allocator import plain_allocator
-from .._core.options import Dimensions, Method, Options, Resampling, Resources, Selection, embedding_keys
+from .._core.options import Dimensions, FactorMethod, Method, Options, Resampling, Resources, Selection, embedding_keys
+from .._inputs.aligned import AlignedLabels
 from .._inputs.dimensions import all_embeddings
+from .._inputs.factors import named_factors
 from .._inputs.needs import MemoryForWork
 from .._inputs.not_finite import refuse_not_finite
 from .._inputs.prepare import OpenData, Prepared, prepare
@@ -24,7 +26,8 @@ from .._results.uncertainty import Splits
 from .._sources.opening import is_path
 from .._sources.source import Source
 from . import cpu
-from .backend import Backend, checked_client
+from .backend import Backend, Runner, checked_client
+from .factor_scores import FactorScoring
 from .jobs import Failure, Job, Orders, Outcome, Reach, Result
 from .measured import Measured, join, result_bytes
 from .runners import Runners, scoring_work
@@ -46,6 +49,7 @@ class _Started(NamedTuple):
     targets: _Resampled
     wait: Callable[[], list[Measured]]
     share: float  # of its data's embeddings
+    factor_summaries: dict[str, float]
 
 
 def _all_targets(targets: _Resampled) -> list[Target]:
@@ -61,6 +65,7 @@ class Sweep:
     resources: Resources
     resampling: Resampling
     client: Any = None
+    factors: FactorScoring | None = None
     started: float = field(default_factory=time.time)
 
     @classmethod
@@ -69,8 +74,21 @@ class Sweep:
         method = Method.of(given)
         resources = Resources.of(given)
         resampling = Resampling.of(given)
-        request = Request(columns, Selection.of(given), resources, groups=resampling.groups)
-        return cls(request, method, Dimensions.of(given), resources, resampling, checked_client(given.get("client")))
+        selection = Selection.of(given)
+        factors = {} if given.get("factors") is None else named_factors(given["factors"])
+        request = Request(columns, selection, resources, groups=resampling.groups, other_columns=factors.values())
+        scoring = None
+        if factors:
+            factor_request = Request(factors, selection, resources, groups=False, other_columns=request.keys)
+            scoring = FactorScoring(
+                factor_request, FactorMethod(binning=method.binning, split_signs=method.split_signs)
+            )
+        client = checked_client(given.get("client"))
+        return cls(request, method, Dimensions.of(given), resources, resampling, client, scoring)
+
+    @property
+    def _factor_columns(self) -> Mapping[Hashable, Any]:
+        return self.factors.request.columns if self.factors else {}
 
     @property
     def _groups(self) -> tuple[Options, ...]:
@@ -78,14 +96,16 @@ class Sweep:
 
     def options(self) -> dict[str, Any]:
         """All that a result may depend on."""
-        return {name: value for group in self._groups for name, value in group.values().items()}
+        options = {name: value for group in self._groups for name, value in group.values().items()}
+        return options | {"factors": list(self._factor_columns.values())}
 
     @property
     def has_values_in_memory(self) -> bool:
-        """Whether labels, metadata, a mask or groups were passed as values, and not by a name or a path."""
+        """Whether labels, factors, metadata, a mask or groups were passed as values, and not by a name or a path."""
         selection = self.request.selection
-        given = (*self.request.columns.values(), selection.metadata, selection.cells, self.resampling.groups)
-        return not all(value is None or is_path(value) for value in given)
+        columns = *self.request.columns.values(), *self._factor_columns.values()
+        given = *columns, selection.metadata, selection.cells, self.resampling.groups
+        return not all(value is None or value is False or is_path(value) for value in given)
 
     def origin_of(self, data: Any, embedding: str | None) -> Origin | None:
         if not is_path(data) or self.has_values_in_memory:
@@ -120,6 +140,8 @@ class Sweep:
                     yield job, outcome
                 yield from ((other, Failure(error, Reach.LABELS)) for other, error in doubtful.items())
         self.request.warn_of_likely_mistakes()
+        if self.factors:
+            self.factors.request.warn_of_likely_mistakes()
 
     def _outcomes(
         self,
@@ -189,7 +211,7 @@ class Sweep:
         targets = {}
         with prepare(data, jobs[0].embedding, self.dimensions, work) as prepared:
             matrix = prepared.dataset.matrix
-            self.method.check_columns(matrix.shape[1])
+            method = self.method.for_kept(prepared.dataset.reaches, matrix.shape[1])
             for job in jobs:
                 try:
                     targets[job] = prepared.labels.resampled(job.labels, self.resampling)
@@ -199,17 +221,26 @@ class Sweep:
             return
         columns = _all_targets(targets)
         runner = runners.for_matrix(matrix, n_embeddings * n_data)
+        others = self._factor_summaries(prepared, runner)
         try:
-            wait = runner.submit(Backend(cpu.scan, result_bytes, join), matrix, columns, self.method, prepared.budget)
+            wait = runner.submit(Backend(cpu.scan, result_bytes, join), matrix, columns, method, prepared.budget)
         except NotFinite:
             refuse_not_finite(prepared.dataset, [target.scored for target, _ in targets.values()])
         if self.client is None:
             plain_targets = [prepared.labels.target(job.labels) for job in targets]
             self.request.budget.hold(result_bytes(matrix, plain_targets, self.method) // 2, "keeping the results")
-        yield _Started(prepared, targets, wait, 1 / n_embeddings)
+        yield _Started(prepared, targets, wait, 1 / n_embeddings, others)
+
+    def _factor_summaries(self, prepared: Prepared, runner: Runner) -> dict[str, float]:
+        if self.factors is None:
+            return {}
+        budget = prepared.budget.part()
+        dataset = prepared.dataset
+        prepared = Prepared(dataset, AlignedLabels(self.factors.request, dataset.cells, budget), budget)
+        return dict(self.factors.score(prepared, self.factors.design(prepared), runner).summary().to_dict())
 
     def _finish(self, started: _Started, with_cell_sets: bool) -> Iterator[Outcome]:
-        prepared, targets, wait, _ = started
+        prepared, targets, wait, _, others = started
         results = []
         try:
             try:
@@ -218,6 +249,7 @@ class Sweep:
                 refuse_not_finite(prepared.dataset, [target.scored for target, _ in targets.values()])
             for job, (target, draws) in targets.items():
                 scores = self._scores(prepared, job, target, draws, measured)
+                scores = replace(scores, others=others) if others else scores
                 results.append(_result(prepared, job, scores, with_cell_sets))
         except Exception as error:
             yield next(iter(targets)), Failure(error, Reach.EMBEDDING)
@@ -228,7 +260,7 @@ class Sweep:
         self, prepared: Prepared, job: Job, target: Target, draws: Draws | None, found: Iterator[Measured]
     ) -> Scores:
         """`found` gives the results of the target, and then of its shuffles."""
-        measured = next(found)
+        measured = next(found).only(prepared.dataset.kept(self.method.split_signs))
         chance = None
         if draws:
             parts = [top for _ in draws.targets if (top := next(found).top_dims)]

@@ -13,7 +13,7 @@ from .._matrices.matrix import Matrix, pick
 from .._matrices.precision import NotNumeric
 from .._memory import Budget
 from .._messages import InputError, OverBudget, choose, listing, named, warn
-from .._sources.source import Dataset, Element, Kind, Source
+from .._sources.source import Dataset, Element, Kind, Source, decoded_text
 from .key_columns import KeyColumns
 from .table_columns import CHOOSE, NUMBERED, refuse_covariates, with_prefix, without_annotations
 
@@ -55,7 +55,6 @@ def choose_dimensions(
         return Dataset(matrix, _renamed(names, chosen.dim_names), source.cells, has_dim_names=True)
     matrix, stored_names = element.open(budget)
     cells = element.cells or source.cells
-    given = chosen.dim_names
     if matrix.shape[0] != cells.count:
         raise InputError(
             f"{cells.title} is damaged: it has {cells.count:,} cells, but the matrix {matrix.shape[0]:,} rows"
@@ -63,14 +62,33 @@ def choose_dimensions(
     if stored_names is None:
         budget.hold(_BYTES_PER_NAME * matrix.shape[1], f"naming {matrix.shape[1]:,} dimensions")
     names = _default_names(matrix.shape[1]).view() if stored_names is None else stored_names
+    given = chosen.dim_names
+    if (titles := _from_variables(element, given, len(names if chosen.dims is None else chosen.dims))) is not None:
+        names = _renamed(names, titles)
+        given = None
     if chosen.dims is not None:
-        if given is not None and len(given) == len(names) != len(chosen.dims):
+        if given is not None and len(given) == len(names) and (len(given) != len(chosen.dims) or _is_mask(chosen.dims)):
             names = _renamed(names, given)
             given = None
         places = np.array(find_dims(chosen.dims, names.tolist()))
         matrix = matrix.take(pick(range(len(names)), places))
         names = names[places]
     return Dataset(matrix, _renamed(names, given), cells, has_dim_names=stored_names is not None)
+
+
+def _from_variables(element: Element, given: Sequence[Hashable] | None, count: int) -> list[Hashable] | None:
+    """The values of the column of `var` that one name stands for, unless it is just the name of a single dimension."""
+    if given is None or len(given) != 1:
+        return None
+    columns = {column.name: column for column in element.variables() if not column.is_index}
+    if not columns or (count == 1 and not named(columns, given[0])):
+        return None
+    pieces = columns[choose("column of var", given[0], columns)].pieces()
+    return [decoded_text(name) for piece in pieces for name in piece.tolist()]
+
+
+def _is_mask(dims: Sequence[Hashable]) -> bool:
+    return bool(dims) and all(isinstance(dim, bool | np.bool_) for dim in dims)
 
 
 def _default_names(count: int) -> pd.Index:
@@ -84,7 +102,8 @@ def _few_default_names(count: int) -> pd.Index:
 
 def _renamed(names: pd.Index, given: Sequence[Hashable] | None) -> pd.Index:
     if given is not None and len(given) != len(names):
-        raise InputError(f"{len(given)} dimension names were given for {len(names)} dimensions")
+        hint = ". One name can be a column of var only where X or a layer is scored" * (len(given) == 1)
+        raise InputError(f"{len(given)} dimension names were given for {len(names)} dimensions{hint}")
     return names if given is None else pd.Index(list(given), tupleize_cols=False)
 
 
@@ -128,6 +147,12 @@ def _column_of_lists(source: Source, embedding: str | None, key_columns: KeyColu
 
 def find_dims(dims: Sequence[Hashable], names: Sequence[Hashable]) -> list[int]:
     """The position of each. A name comes before a position, which a command line gives as text."""
+    if _is_mask(dims):
+        if len(dims) != len(names):
+            raise InputError(f"dims is a mask of {len(dims):,} values, but there are {len(names):,} dimensions")
+        if not any(dims):
+            raise InputError("dims is a mask without a True: choose at least one dimension")
+        return [place for place, is_chosen in enumerate(dims) if is_chosen]
     if not dims:
         raise InputError("dims is empty: name at least one dimension")
     exact = defaultdict(list)
@@ -175,10 +200,10 @@ def _from_table(
             for column in columns
             if column.kind is Kind.DECIMAL or not key_columns.identifies(column, shared=shared, **about)
         ]
+    if not all_numbered and (dims is None or _is_mask(dims)):
+        columns = without_annotations(columns, key_columns)
     if dims is not None:
         columns = [columns[place] for place in find_dims(dims, [column.name for column in columns])]
-    elif not all_numbered:
-        columns = without_annotations(columns, key_columns)
     if dims is None and embedding is None:
         numeric = [column for column in columns if column.kind.is_numeric]
         has_others = len(numeric) < sum(not column.is_index for column in source.cells.columns)

@@ -15,6 +15,7 @@ from .dimensions import choose_dimensions
 from .key_columns import KeyColumns, columns_named
 from .needs import MemoryForWork
 from .request import Request
+from .vanished import without_vanished
 
 
 class OpenData:
@@ -48,6 +49,8 @@ def prepare(
     """
     budget = data.budget.part()
     dataset = _dataset(data, None if embedding is None else checked_key("embedding", embedding), dimensions, budget)
+    if dimensions.min_abs is not None:
+        dataset = without_vanished(dataset, dimensions.min_abs, budget)
     with budget.preparing(*(work(dataset.matrix) if work else MemoryForWork(0, 0, "reading the labels"))):
         yield Prepared(dataset, data.labels_of(dataset.cells), budget)
 

@@ -1,6 +1,6 @@
 """What one call asks for: its label columns, mask, groups and metadata."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -57,13 +57,16 @@ class Request:
         resources: Resources,
         drvi: DrviLabels | None = None,
         groups: Any = None,
+        other_columns: Iterable[Any] = (),
     ) -> None:
+        """`other_columns` are those that the call uses in another way, and so are no dimensions either."""
         self.columns = columns
         self.selection = selection
         self.drvi = drvi
         self.budget = Budget(resources.max_memory)
         self.threads = thread_count(resources.n_threads)
-        self.keys = [given for given in (*columns.values(), selection.cells, groups) if isinstance(given, str)]
+        used = *columns.values(), selection.cells, groups, *other_columns
+        self.keys = [given for given in used if isinstance(given, str)]
         if groups is True:
             raise InputError("groups must be each cell's donor, the name of such a column, None or False, not True")
         self.groups = groups

@@ -10,28 +10,37 @@ from typing import Any
 
 import pandas as pd
 
+from .._core.options import RUN_OPTIONS
 from .._memory import Budget
-from .._messages import InputError, listing, reading, spelt, warn
+from .._messages import InputError, listing, reading, spelt, spelt_out, warn
 from .._sources.opening import is_path, open_source
 from .._sources.source import MISSING_TEXTS, Column, is_row_header
 from .keys import Key
 from .labels import look_alike
+from .run_options import KEYWORDS, run_options
 
 MAX_RUNS = 100_000
 _KNOWN = {name.rstrip("s"): name for name in ("file", "embedding", "labels", "metadata", "dataset", "method")}
+_KEYWORDS = {name.replace("_", ""): name for name in (*KEYWORDS, "data")}
 _SOURCES = ("file", "embedding", "labels", "metadata")
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One embedding of one file, and the label columns to score it against."""
+    """One embedding of one file or container, and the label columns to score it against."""
 
-    path: str
+    path: str  # or, for data in memory, what messages call them
     embedding: str | None
     metadata: str | None  # its own, in place of the call's
     labels: dict[Hashable, Any]
     description: dict[str, Any]
     row: dict[str, Any] = field(default_factory=dict)  # as much of that as its table gave
+    options: dict[str, Any] = field(default_factory=dict)  # its own, in place of the call's
+    data: Any = None  # if they are in memory
+
+    @property
+    def source(self) -> Any:
+        return self.path if self.data is None else self.data
 
     @cached_property
     def resolved(self) -> Path:
@@ -49,13 +58,28 @@ def _plain(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def _is_single(value: Any) -> bool:
+    return bool(pd.api.types.is_scalar(value) or is_path(value))
+
+
 def _cells(column: Column, name: str) -> list[Any]:
     values = [value for piece in column.pieces() for value in pd.Series(piece).tolist()]
-    if odd := [value for value in values if not (pd.api.types.is_scalar(value) or is_path(value))]:
+    if name not in ("data", *RUN_OPTIONS) and (odd := [value for value in values if not _is_single(value)]):
         raise InputError(f"the column {name!r} must hold one path, name or number a row, not {type(odd[0]).__name__}")
     if name in _SOURCES:
         return [None if _plain(value) is None else str(value).strip() for value in values]
-    return list(map(_plain, values))
+    return [_plain(value) if _is_single(value) else value for value in values]
+
+
+def _name_of(header: Hashable) -> str:
+    """As the rules know it, whatever its letter case and punctuation."""
+    letters = re.sub(r"[\W_]", "", str(header).lower())
+    name = _KNOWN.get(letters.rstrip("s")) or _KEYWORDS.get(letters)
+    if name in KEYWORDS and name not in (*_SOURCES, *RUN_OPTIONS):
+        raise InputError(
+            f"the column {header!r} is named like a keyword that all runs must share: give {spelt(name)}, or rename it"
+        )
+    return name or str(header)
 
 
 def _columns(table: Any, reserved: Container[str]) -> dict[str, list[Any]]:
@@ -67,13 +91,13 @@ def _columns(table: Any, reserved: Container[str]) -> dict[str, list[Any]]:
     for column in cells.columns:
         if column.name in (None, "") or (is_row_header(column.name) and Key(column, budget).is_counting):
             continue
-        name = _KNOWN.get(re.sub(r"[\W_]", "", str(column.name).lower()).rstrip("s"), str(column.name))
+        name = _name_of(column.name)
         if name in found or name in reserved:
             cause = "comes twice" if name in found else "would clash with one of the results"
             raise InputError(f"the column {column.name!r} {cause}: rename it")
         found[name] = _cells(column, name)
-    if "file" not in found:
-        raise InputError(f"a table of runs needs the column 'file'; it has {listing(found)}")
+    if "file" not in found and all(map(_is_single, found.get("data", ()))):
+        raise InputError(f"a table of runs needs the column 'file', or arrays in 'data'; it has {listing(found)}")
     for name in ("dataset", "method"):
         if alike := look_alike(pd.Index(found.get(name, []), dtype=object).dropna()):
             warn(f"{listing(alike)} in {name!r} look alike, but are averaged apart")
@@ -85,7 +109,11 @@ def _rows(table: Any, reserved: Container[str]) -> Iterator[tuple[int, dict[str,
     columns = _columns(table, reserved)
     for number, values in enumerate(zip(*columns.values(), strict=True), 1):
         if row := {name: value for name, value in zip(columns, values, strict=True) if value is not None}:
-            if blank := [name for name in ("file", "dataset", "method") if name in columns and name not in row]:
+            is_in_memory = not _is_single(row.get("data"))
+            if is_in_memory and "file" in row:
+                raise InputError(f"run {number} has both a 'file' and 'data': give one of them")
+            needed = [*["file"] * (not is_in_memory), *(name for name in ("dataset", "method") if name in columns)]
+            if blank := [name for name in needed if name not in row]:
                 raise InputError(f"run {number} has no {blank[0]!r}: fill in every row of that column")
             yield number, row
 
@@ -108,23 +136,31 @@ def read_runs(
     folder = Path(table).expanduser().parent if is_path(table) else Path()
     runs: dict[Hashable, Run] = {}
     first_rows: dict[Hashable, int] = {}  # by the work that they ask for
+    in_memory: dict[int, str] = {}  # a name for each container, so that its embeddings share their labels
     repeats = []
     with reading(table if is_path(table) else None, "a table of runs"):
         for number, row in _rows(table, reserved):
             asked = {key: key} if (key := row.pop("labels", None)) else labels
             if not asked:
                 raise InputError(f"run {number} has no label column: give {spelt('labels')}, or a column 'labels'")
-            path = _path_in(folder, row["file"])
+            data = None if _is_single(row.get("data")) else row.pop("data")
+            options = run_options({name: row[name] for name in RUN_OPTIONS if name in row}, number)
+            row = {name: value if _is_single(value) else spelt_out(tuple(value)) for name, value in row.items()}
+            path = (
+                in_memory.setdefault(id(data), f"run {number}") if data is not None else _path_in(folder, row["file"])
+            )
             metadata = _path_in(folder, row["metadata"]) if "metadata" in row else None
-            files = path.resolve(), metadata and metadata.resolve()
+            files = Path(path).resolve(), metadata and metadata.resolve()
             for embedding, name in product([row["embedding"]] if "embedding" in row else embeddings, asked):
-                description = row | {"embedding": embedding or layer or "X"}
-                first = first_rows.setdefault((files, description["embedding"], name), number)
-                if first != number:
+                description = row | {"embedding": embedding or options.get("layer", layer) or "X"}
+                work = files, description["embedding"], name, *(row.get(option) for option in RUN_OPTIONS)
+                if (first := first_rows.setdefault(work, number)) != number:
                     repeats.append(f"run {number} repeats run {first}")
                     continue
-                run = Run(str(path), embedding, str(metadata) if metadata else None, {}, description, row)
-                runs.setdefault(tuple(description.items()), run).labels[name] = asked[name]
+                run = Run(
+                    str(path), embedding, str(metadata) if metadata else None, {}, description, row, options, data
+                )
+                runs.setdefault((run.path, *description.items()), run).labels[name] = asked[name]
     if repeats:
-        warn(f"rows with the same file, embedding and labels count once: {listing(dict.fromkeys(repeats), 5)}")
+        warn(f"rows with the same file, embedding, labels and options count once: {listing(dict.fromkeys(repeats), 5)}")
     return list(runs.values())

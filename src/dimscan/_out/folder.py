@@ -141,15 +141,17 @@ class OutFolder:
 
         Whoever finds more results afterwards writes it again, so the last to be written is always complete.
         """
-        sweep = tasks[0].sweep
-        settings = frozenset(sweep.method.metrics), Binning.of(sweep.method.values()), sweep.resampling.chance
+        settings = {
+            (frozenset(sweep.method.metrics), Binning.of(sweep.method.values()), sweep.resampling.chance)
+            for sweep in {task.sweep for task in tasks}
+        }
         withdrawn = self._withdraw_outdated(tasks, failed)
         if withdrawn:  # a repeat of described work is no earlier result
             withdrawn -= {task.subfolder(self.path) for task in set(tasks).difference(failed)}
         while True:
             found = finished_in(self.path)
             results, damaged = self._read(found)
-            alike = [entry for _, entry in results if settings_of(entry.scores) == settings]
+            alike = [entry for _, entry in results if settings_of(entry.scores) in settings]
             repeats = superseded(alike)
             ranked = with_names([entry for place, entry in enumerate(alike) if place not in repeats])
             comparison = comparison_of(ranked, failures)

@@ -8,19 +8,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from .. import pl
-from .._core.metrics import METRICS
 from .._messages import listing, named, warn
 from .._ownership import claim, refuse_in_the_way, writing_to
-from .._results.aggregation import summary_names
 from .._results.comparison import Comparison
-from .._results.estimates import LESS_CHANCE, MEANS
 from .._results.identity import Description
 from .._results.leaderboards import (
-    COUNTS,
-    MARKS,
     Row,
     averages_of,
     method_column,
+    metric_of,
     places_of,
     ranked,
     ranking_column,
@@ -37,19 +33,6 @@ _WITH_BASELINE = ("gain.csv", "gain.png", "gain.pdf")
 EVERY_OUTPUT = (*_ALWAYS, *_WITH_MEANS, *_WITH_BASELINE)
 _SECONDS_TO_DRAW = 600
 _SECONDS_TO_COPY = 10
-# The tables have these beside the columns that describe the runs.
-RESULT_COLUMNS = {
-    *COUNTS,
-    *MARKS,
-    *summary_names(METRICS),
-    *LESS_CHANCE,
-    *MEANS,
-    "dims_per_class",
-    "ties_with_best",
-    "folder",
-}
-RESULT_COLUMNS |= {"summary", "value", "chance", "se", "low", "high", "held_out", "p_value", "shuffled"}
-RESULT_COLUMNS |= {"mean", "sd", "n_runs", "n_datasets", "mean_rank"}
 _USUAL_BASELINE = "PCA"
 
 
@@ -136,7 +119,7 @@ def write_leaderboard(
             for name, baseline in {"methods": None, **({} if relative_to is None else {"gain": relative_to})}.items():
                 table = averages_of(comparison, by, baseline, summaries).table(by)
                 write_table(table.reset_index(), drafts / f"{name}.csv")
-            metric = rank_by.partition("-")[2] or None
+            metric = metric_of(rank_by)
             figures["methods"] = partial(pl.methods, comparison, rank_by, by=by)
             figures["classes"] = partial(pl.classes, comparison, metric, by=by)
         if relative_to is not None:

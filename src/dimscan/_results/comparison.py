@@ -1,6 +1,7 @@
 """The result of `dimscan.compare`, `benchmark` and `concat`."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from .archive import encode, write_archive
 from .differences import difference
 from .display import Displayed
 from .estimates import ABOVE_CHANCE, OVERALL
-from .identity import Description, Entry, Origin
+from .identity import Description, Entry, Origin, described
 from .leaderboards import (
     MARKS,
     RowKey,
@@ -21,13 +22,17 @@ from .leaderboards import (
     averages_of,
     combined_summaries,
     describing_columns,
+    headline_summaries,
+    joined,
     method_column,
+    methods_of,
     places_of,
     ranking_column,
     records_of,
     shared_summaries,
     shuffles_of,
 )
+from .other_scores import by_result
 from .scores import Scores, pack
 
 
@@ -97,7 +102,7 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per run and label column: the summaries, the counts, three marks, and what ranks it.
+        """A row per run and label column: what describes it, the summaries, the counts, three marks, and what ranks it.
 
         - `lms_capped`: there are fewer dimensions than classes, so LMS cannot exceed their ratio.
         - `different_cells`: the cells scored are not those that most rows of this data set and label column share.
@@ -108,7 +113,8 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         - `p_value`: for a label that whole groups share, the share of its shuffles whose `overall` is as high.
         """
         index = pd.MultiIndex.from_tuples(list(self._scores), names=["embedding", "labels"])
-        return pd.DataFrame(list(records_of(self).values()), index)
+        about = pd.DataFrame([described(self.descriptions[key]) for key in self], index)
+        return pd.concat([about, pd.DataFrame(list(records_of(self).values()), index)], axis=1)
 
     def estimates(self) -> pd.DataFrame:
         """How far to trust each summary of each run.
@@ -165,7 +171,7 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
 
     def aggregate(
         self,
-        by: str | None = None,
+        by: str | Iterable[str] | None = None,
         relative_to: Hashable | None = None,
         *,
         summaries: str | Iterable[str] | None = None,
@@ -175,9 +181,10 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         Parameters
         ----------
         by
-            The describing column that says which method a run is. By default "method", or else each embedding.
+            The describing column that says which method a run is, or several. By default "method", or else each
+            embedding.
         relative_to
-            A method whose mean is subtracted within each data set.
+            A method whose mean is subtracted within each data set. With several columns, a tuple of their values.
         summaries
             Such as "LMS-SMI", or "overall", which ranks leaderboards. By default that, and the LMS, MSAS and MSGS
             of each metric.
@@ -197,10 +204,35 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         )
         if not names:
             raise InputError("there is no summary to average: the runs must have a metric in common")
-        averages = averages_of(self, by := method_column(self, by), relative_to, names)
+        columns = list(dict.fromkeys(method_column(self, one) for one in ([by] if isinstance(by, str | None) else by)))
+        if not columns:
+            raise InputError("by is empty: name at least one column")
+        is_several = isinstance(relative_to, tuple) and len(columns) > 1
+        averages = averages_of(self, columns, joined(relative_to) if is_several else relative_to, names)  # type: ignore[arg-type]
         if averages.gaps:
             warn("; ".join(averages.gaps))
-        return averages.table(by)
+        table = averages.table(columns[0])
+        if len(columns) == 1:
+            return table
+        values = {joined(method): method for method in methods_of(self, columns)}
+        rows = [(*values[method], summary) for method, summary in table.index]
+        return table.set_axis(pd.MultiIndex.from_tuples(rows, names=[*columns, "summary"]))
+
+    def with_scores(self, scores: pd.DataFrame) -> "Comparison":
+        """Add scores from elsewhere, such as the results of scib-metrics, as further summaries. Higher is better.
+
+        Parameters
+        ----------
+        scores
+            A row per run and a column per score. Columns that describe runs, such as `method` and `seed`, say which
+            run a row is. Without any, the index has the runs' names or embeddings. A run without a row gets NaN.
+
+        Returns
+        -------
+        Comparison
+        """
+        results = {key: replace(self[key], others=others) for key, others in by_result(scores, self).items()}
+        return Comparison(results, self.cell_sets, self.descriptions, self.failures, self._origins)
 
     def difference(self, first: Hashable, second: Hashable) -> pd.DataFrame:
         """One run's or method's summaries minus another's. If all have chance levels, those are taken off first.
@@ -249,7 +281,7 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
             OVERALL,
             "p_value",
             ABOVE_CHANCE,
-            *(name for name in table if name.startswith("LMS")),
+            *headline_summaries(self),
             "n_cells",
             "n_dims",
             *marked,

@@ -19,7 +19,7 @@ def _check_cells(comparison: "Comparison", keys: list[RowKey]) -> None:
     """Of one data set and label column."""
     if (
         len({comparison.cell_sets[key] for key in keys} - {""}) > 1
-        or len({comparison[key].n_cells for key in keys}) > 1
+        or len({comparison[key].n_cells for key in keys} - {0}) > 1
     ):
         raise InputError(
             f"{listing((name for name, _ in keys), 6)} were not scored on the same cells, or only some of them have "

@@ -13,8 +13,8 @@ EMS = "EMS"
 OVERALL = "overall"
 MEAN_LMS = "mean_lms"
 ABOVE_CHANCE = "above_chance"
-MEANS = {EMS: "EMS", MEAN_LMS: "LMS"}  # each is the mean of that aggregation over the metrics that rank
-LESS_CHANCE = {OVERALL: EMS, ABOVE_CHANCE: MEAN_LMS}  # each is that mean less its chance level
+MEANS: dict[str, str] = {EMS: "EMS", MEAN_LMS: "LMS"}  # each is the mean of that over the metrics that rank
+LESS_CHANCE: dict[str, str] = {OVERALL: EMS, ABOVE_CHANCE: MEAN_LMS}  # each is that mean less its chance level
 
 
 class Estimate(NamedTuple):

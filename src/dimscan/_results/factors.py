@@ -28,14 +28,27 @@ PER_PAIR: dict[str, type] = {
     "confounded": np.bool_,  # with the factor that the dimension is about
 }
 PER_DIMENSION = ("sd", "max_abs")
+FACTOR_SUMMARIES = ("MIG", "modularity", "SAP")
 TABLES = ("MI", "R2", "Spearman", "explained")
+
+
+def _concentration(importance: Array) -> float:
+    """1 if each row has all its importance in one column, and 0 if it is spread evenly. Rows count by their totals."""
+    from scipy.special import entr
+
+    totals = importance.sum(axis=1)
+    if importance.shape[1] < 2 or not totals.any():
+        return np.nan if importance.shape[1] < 2 else 0.0
+    entropies = entr(importance[totals > 0] / totals[totals > 0, None]).sum(axis=1) / np.log(importance.shape[1])
+    return float(np.average(1 - entropies, weights=totals[totals > 0]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FactorScores(Displayed):
     """Every dimension against every factor.
 
-    `factors["MI"]`, `["R2"]`, `["Spearman"]` and `["explained"]` are dimensions x factors data frames.
+    `factors["MI"]`, `["R2"]`, `["Spearman"]` and `["explained"]` are dimensions x factors data frames. So is
+    `["importance"]`, to the forests of `dci=True`.
 
     Examples
     --------
@@ -65,15 +78,19 @@ class FactorScores(Displayed):
         ]
         return pd.DataFrame(rows, self._names.copy(), ["kind", "n_levels", "n_cells", "n_missing", "judged_by"])
 
+    @property
+    def _tables(self) -> tuple[str, ...]:
+        return (*TABLES, "importance") if "importance" in self.arrays else TABLES
+
     def __getitem__(self, table: str) -> pd.DataFrame:
-        if (table := choose("table", table, TABLES)) == "MI":
+        if (table := choose("table", table, self._tables)) == "MI":
             values = np.minimum(self.arrays["information"] / [factor.entropy for factor in self.described], 1)
         else:
             values = self.arrays[table.lower()]
         return pd.DataFrame(values, self.dims.copy(), self._names.copy(), copy=True)
 
     def __contains__(self, table: object) -> bool:
-        return table in TABLES
+        return table in self._tables
 
     def summary(self) -> pd.Series:
         """The disentanglement of the whole embedding.
@@ -81,14 +98,20 @@ class FactorScores(Displayed):
         Returns
         -------
         pandas.Series
-            "MIG" and "SAP", which are NaN with one dimension, and "modularity", which is NaN with one factor.
+            "MIG" and "SAP", which are NaN with one dimension, and "modularity", which is NaN with one factor. With
+            `dci=True`, also "DCI-disentanglement", "DCI-completeness" and "DCI-informativeness".
         """
         squares = self.arrays["information"] ** 2
         others = len(self.described) - 1
         best = squares.max(axis=1)
         stray = np.divide(squares.sum(axis=1) - best, best * max(others, 1), np.ones(len(best)), where=best > 0)
         mig, sap = (most_similar_gap_score(self[name]) if len(self.dims) > 1 else np.nan for name in ("MI", "R2"))
-        return pd.Series({"MIG": mig, "modularity": (1 - stray).mean() if others else np.nan, "SAP": sap})
+        found = dict(zip(FACTOR_SUMMARIES, (mig, (1 - stray).mean() if others else np.nan, sap), strict=True))
+        if "importance" in self.arrays:
+            found["DCI-disentanglement"] = _concentration(self.arrays["importance"])
+            found["DCI-completeness"] = _concentration(self.arrays["importance"].T)
+            found["DCI-informativeness"] = self.arrays["informativeness"].mean()
+        return pd.Series(found)
 
     @cached_property
     def _directions(self) -> Array:
@@ -171,7 +194,7 @@ class FactorScores(Displayed):
         factor's dimensions, ranked by `explained`, for `scanpy.pl.rank_genes_groups(adata, key="dimscan_factors")`.
         """
         scverse.check_target(adata, key)
-        values = {name: self[name].to_numpy() for name in TABLES}
+        values = {name: self[name].to_numpy() for name in self._tables}
         tables = {
             "table": scverse.long_form(values, self.dims, "factor", self._names),
             "dimensions": self.dimensions().reset_index(names="dim"),
@@ -210,6 +233,9 @@ def unpack_factors(header: Mapping[str, Any], archive: zipfile.ZipFile) -> Facto
     arrays |= {name: read_array(archive, name, (len(dims),), np.float64) for name in PER_DIMENSION}
     if (arrays["top"] >= [0 if factor.classes is None else len(factor.classes) for factor in described]).any():
         raise InputError("its classes do not fit its factors")
+    if "importance.npy" in archive.namelist():
+        arrays["importance"] = read_array(archive, "importance", shape, np.float64)
+        arrays["informativeness"] = read_array(archive, "informativeness", shape[1:], np.float64)
     if not has_claims:
         is_marked = has_marker(described, arrays["top"], arrays["lead"])
         arrays["claim"] = plain_claims(described, arrays["explained"], is_marked)

@@ -72,14 +72,14 @@ def within_dataset(method: Sequence[RunSummaries], baseline: Sequence[RunSummari
     seeds = [deviations for side in (method, baseline) if side and len(deviations := _over_seeds(side)) > 1]
     parts = [(deviations.var(axis=0, ddof=1) / len(deviations), len(deviations) - 1.0) for deviations in seeds]
     over = "runs" if parts else "cells"
+    of_cells = np.full(len(method[0].values), np.nan)
+    freedom = np.inf
     if all(run.halves for run in (*method, *baseline)):
-        parts.append((_variance_over_cells(method, baseline), min(run.freedom for run in method)))
-    else:  # seeds that all give one value, as those of PCA do, say nothing about its error
-        varies = sum(variance for variance, _ in parts) > _ROUNDING**2
-        parts = [(np.where(varies, variance, np.nan), freedom) for variance, freedom in parts]
-    if not parts:
-        unknown = np.full(len(method[0].values), np.nan)
-        return Error(unknown, unknown, over)
+        of_cells = _variance_over_cells(method, baseline)  # NaN for a score from elsewhere
+        freedom = min(run.freedom for run in method)
+    # Seeds that all give one value, as those of PCA do, say nothing about its error.
+    varies = sum(variance for variance, _ in parts) > _ROUNDING**2
+    parts.append((np.where(np.isnan(of_cells) & varies, 0, of_cells), freedom))
     total = np.sum([variance for variance, _ in parts], axis=0)
     shares = [(variance / np.where(total > 0, total, np.nan)) ** 2 / freedom for variance, freedom in parts]
     return Error(np.sqrt(total), 1 / np.sum(shares, axis=0), over)

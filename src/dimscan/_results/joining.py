@@ -10,8 +10,8 @@ from .runs import told_apart
 from .scores import Scores
 
 
-def _completeness(scores: Scores) -> tuple[int, bool, bool]:
-    return len(scores.metrics), scores.chance is not None, scores.splits is not None
+def _completeness(scores: Scores) -> tuple[int, bool, bool, int]:
+    return len(scores.metrics), scores.chance is not None, scores.splits is not None, len(scores.others)
 
 
 def each_once(entries: Sequence[Entry]) -> list[Entry]:

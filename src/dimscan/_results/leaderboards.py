@@ -1,14 +1,16 @@
 """How the runs of a comparison are grouped, marked and ranked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .._core.metrics import METRICS
 from .._core.options import Dimensions, Effect, Method, Resampling, Selection
 from .._messages import InputError, choose, listing, warn
+from .aggregation import summary_names
 from .averaging import Averages
 from .chance import Shuffling
 from .estimates import ABOVE_CHANCE, EMS, LESS_CHANCE, MEAN_LMS, MEANS, OVERALL
@@ -17,7 +19,7 @@ from .intervals import RunSummaries
 from .ranking_score import RankingScore, ranking_scores
 from .runs import variants
 from .scores import Scores
-from .settings import setting_suffixes
+from .settings import as_text, setting_suffixes
 
 if TYPE_CHECKING:
     from .comparison import Comparison
@@ -30,6 +32,11 @@ MARKS = {
     "different_cells": ("!", "not scored on the same cells as the others"),
     "smi_collapsed": ("~", "SMI has collapsed: in some dimension, over 99% of the cells share one bin"),
 }
+# The tables have these beside the columns that describe the runs, and any other scores.
+RESULT_COLUMNS = {*COUNTS, *MARKS, *summary_names(METRICS), *LESS_CHANCE, *MEANS}
+RESULT_COLUMNS |= {"dims_per_class", "ties_with_best", "folder", "shuffled"}
+RESULT_COLUMNS |= {"summary", "value", "chance", "se", "low", "high", "held_out", "p_value"}
+RESULT_COLUMNS |= {"mean", "sd", "n_runs", "n_datasets", "mean_rank"}
 
 
 class RankingGroup(NamedTuple):
@@ -70,17 +77,18 @@ def ranking_group_of(comparison: "Comparison", key: RowKey) -> RankingGroup:
 
 
 def cells_of(comparison: "Comparison") -> dict[RowKey, tuple[int, str]]:
-    """Equal for the same cells. A run without a digest counts as having those of a rival with as many."""
-    digests = {
-        (ranking_group_of(comparison, key), comparison[key].n_cells): digest
-        for key, digest in reversed(comparison.cell_sets.items())
-        if digest
-    }
+    """Equal for the same cells. A run without a digest takes that of a rival with as many, if it counts them."""
+    rivals = dict[Hashable, tuple[int, str]]()
+    for key, digest in reversed(comparison.cell_sets.items()):
+        group = ranking_group_of(comparison, key)
+        count = comparison[key].n_cells
+        for wanted in (count, 0) if count else ():
+            if digest or (group, wanted) not in rivals:
+                rivals[group, wanted] = count, digest
     return {
-        key: (
-            scores.n_cells,
-            comparison.cell_sets[key] or digests.get((ranking_group_of(comparison, key), scores.n_cells), ""),
-        )
+        key: (scores.n_cells, digest)
+        if (digest := comparison.cell_sets[key])
+        else rivals.get((ranking_group_of(comparison, key), scores.n_cells), (0, ""))
         for key, scores in comparison.items()
     }
 
@@ -115,6 +123,17 @@ def records_of(comparison: "Comparison") -> dict[RowKey, dict[str, Any]]:
 def shared_summaries(results: Mapping[Any, Scores]) -> list[str]:
     first = next(iter(results.values())).summaries
     return [name for name in first if all(name in scores.summaries for scores in results.values())]
+
+
+def metric_of(summary: str) -> str | None:
+    """None for one that combines metrics, or comes from elsewhere."""
+    return summary.partition("-")[2] if summary in summary_names(METRICS) else None
+
+
+def headline_summaries(results: Mapping[Any, Scores]) -> list[str]:
+    """Those that a printed table has room for: each metric's LMS, and the scores from elsewhere."""
+    names = dict.fromkeys(name for scores in results.values() for name in scores.summaries)
+    return [name for name in names if name.startswith("LMS-") or not metric_of(name)]
 
 
 def predates_ems(scores: Scores) -> bool:
@@ -193,25 +212,52 @@ def method_column(comparison: "Comparison", by: str | None) -> str:
     """By default the first of "method", "embedding" and "run" that can tell runs apart."""
     columns = describing_columns(comparison)
     varies = len({about_run(comparison, key)["embedding"] for key in comparison}) > 1
-    return choose("column", by or ("method" if "method" in columns else "embedding" if varies else "run"), columns)
+    default = "method" if "method" in columns else "embedding" if varies else "run"
+    return choose("column", by or default, [*columns, "n_dims"])
 
 
-def places_of(comparison: "Comparison", by: str) -> pd.MultiIndex:
-    """Each result's (method, dataset, labels, run). Where runs name no data set, other cells are another."""
-    cells = cells_of(comparison)
+def methods_of(comparison: "Comparison", columns: Sequence[str]) -> list[tuple[Hashable, ...]]:
+    """Each result's values in some columns. Results with other options or settings get those after their method."""
+    methods = []
+    about = []
+    first = columns.index("method") if "method" in columns else 0
+    for key, dataset, variant in zip(comparison, _datasets(comparison), variants(comparison._entries()), strict=True):
+        run = {"method": key[0]} | about_run(comparison, key) | {"dataset": dataset}  # one without a method is its own
+        values = [comparison[key].n_dims if column == "n_dims" else run.get(column) for column in columns]
+        if None in values:
+            raise InputError(f"the run {key[0]!r} has no {columns[values.index(None)]!r} to be averaged by")
+        if not str(values[first]).endswith(variant):
+            values[first] = f"{values[first]}{variant}"
+        methods.append(values)
+        about.append(run | {"method": joined(values)})
+    for values, suffix in zip(methods, setting_suffixes(about) if "method" in columns else (), strict=False):
+        if suffix:
+            values[first] = f"{values[first]}{suffix}"
+    return list(map(tuple, methods))
+
+
+def joined(values: Sequence[Any]) -> Any:
+    """One name for a method that several columns make."""
+    return values[0] if len(values) == 1 else "/".join(map(as_text, values))
+
+
+def _datasets(comparison: "Comparison") -> list[Hashable]:
+    """Of each result. Where runs name no data set, other cells are another."""
     unnamed = dict[tuple[int, str], str]()
-    about = [{"method": key[0]} | about_run(comparison, key) for key in comparison]  # one without a method is its own
-    for run, key, variant in zip(about, comparison, variants(comparison._entries()), strict=True):
-        if run.get(by) is None:
-            raise InputError(f"the run {key[0]!r} has no {by!r} to be averaged by")
-        if run.get("dataset") is None:
-            run["dataset"] = unnamed.setdefault(cells[key], f"set {len(unnamed) + 1} ({cells[key][0]:,} cells)")
-        # Results with other options are not further seeds of the same method.
-        run["method"] = run[by] if str(run[by]).endswith(variant) else f"{run[by]}{variant}"
-    suffixes = setting_suffixes(about) if by == "method" else [""] * len(about)
+    datasets = []
+    for key, cells in cells_of(comparison).items():
+        if (name := comparison.descriptions[key].get("dataset")) is None:
+            name = unnamed.setdefault(cells, f"set {len(unnamed) + 1} ({cells[0]:,} cells)")
+        datasets.append(name)
+    return datasets
+
+
+def places_of(comparison: "Comparison", by: str | Sequence[str]) -> pd.MultiIndex:
+    """Each result's (method, dataset, labels, run)."""
+    methods = methods_of(comparison, [by] if isinstance(by, str) else by)
     places = [
-        (f"{run['method']}{suffix}" if suffix else run["method"], run["dataset"], labels, name)
-        for run, suffix, (name, labels) in zip(about, suffixes, comparison, strict=True)
+        (joined(method), dataset, labels, name)
+        for method, dataset, (name, labels) in zip(methods, _datasets(comparison), comparison, strict=True)
     ]
     return pd.MultiIndex.from_tuples(places, names=["method", "dataset", "labels", "run"])
 
@@ -219,13 +265,18 @@ def places_of(comparison: "Comparison", by: str) -> pd.MultiIndex:
 def run_of(key: RowKey, scores: Scores, summaries: list[str], *, less_chance: bool = False) -> RunSummaries:
     estimates = [scores._estimate(name) for name in summaries]
     if less_chance:
-        estimates = [estimate.less_chance(scores.chance) for estimate in estimates]
+        estimates = [
+            estimate if name in scores.others else estimate.less_chance(scores.chance)
+            for name, estimate in zip(summaries, estimates, strict=True)
+        ]
     values = np.array([estimate.value for estimate in estimates])
     by_split = np.transpose([estimate.by_split for estimate in estimates])
     return RunSummaries(*key, values, by_split, estimates[0].freedom, scores.splits.digest if scores.splits else None)
 
 
-def averages_of(comparison: "Comparison", by: str, relative_to: Hashable | None, summaries: list[str]) -> Averages:
+def averages_of(
+    comparison: "Comparison", by: str | Sequence[str], relative_to: Hashable | None, summaries: list[str]
+) -> Averages:
     runs = [run_of(key, scores, summaries) for key, scores in comparison.items()]
     averages = Averages.of(runs, places_of(comparison, by), summaries, relative_to)
     marked = {ranking_group_of(comparison, key) for key in on_other_cells(comparison)}
@@ -243,6 +294,9 @@ def warn_of_unlike(comparison: "Comparison") -> None:
         for option in group.names(Effect.SCORES):
             values = defaultdict[Hashable, dict[Hashable, None]](dict)
             for key, scores in comparison.items():
-                values[ranking_group_of(comparison, key)][scores.parameters.get(option, getattr(group, option))] = None
+                if option not in comparison.descriptions[key]:  # else the table of runs asked for the difference
+                    values[ranking_group_of(comparison, key)][scores.parameters.get(option, getattr(group, option))] = (
+                        None
+                    )
             if unlike := [seen for seen in values.values() if len(seen) > 1]:
                 warn(f"results that are ranked together were scored with different {option}: {listing(unlike[0], 5)}")

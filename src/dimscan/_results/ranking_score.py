@@ -1,5 +1,6 @@
 """The one number that ranks a leaderboard, and which rows cannot be told from the best by it."""
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
@@ -53,8 +54,7 @@ def _gap_margin(first: Scores, second: Scores, by: str) -> float:
 def ranking_scores(results: Mapping[Hashable, Scores], by: str) -> dict[Hashable, RankingScore]:
     """Best first."""
     found = {name: ranking_score_of(scores, by) for name, scores in results.items()}
-    # No merit is below -1, so a run without one comes last.
-    merit = {name: np.nan_to_num(score.merit, nan=-2) for name, score in found.items()}
+    merit = {name: -math.inf if np.isnan(score.merit) else score.merit for name, score in found.items()}
     order = sorted(found, key=lambda name: -merit[name])
     best = order[0]
     leads = {name: merit[best] - merit[name] <= _gap_margin(results[name], results[best], by) for name in order}

@@ -1,13 +1,10 @@
 """The names of runs."""
 
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
+from .._messages import spelt_out
 from .identity import Description, Entry, Origin, described
-
-_MOST_SPELT = 6
 
 
 def run_names(runs: Sequence[Description]) -> list[str]:
@@ -25,15 +22,6 @@ def run_names(runs: Sequence[Description]) -> list[str]:
         taken[name] += 1
         names[key] = name if taken[name] == 1 else f"{name} ({taken[name]})"
     return [names[frozenset(run.items())] for run in runs]
-
-
-def _spelt(value: Any) -> str:
-    """A long list is cut short, and gets a checksum so that two such lists still differ."""
-    if not isinstance(value, tuple):
-        return str(value)
-    if len(value) <= _MOST_SPELT:
-        return " ".join(map(str, value))
-    return f"{value[0]} to {value[-1]} #{zlib.crc32(repr(value).encode()):08x}"
 
 
 def variants(entries: Sequence[Entry]) -> list[str]:
@@ -57,7 +45,7 @@ def variants(entries: Sequence[Entry]) -> list[str]:
     suffixes = []
     for run, entry in zip(runs, entries, strict=True):
         options = entry.origin.options if entry.origin else {}
-        texts = [f"{name}={_spelt(options[name])}" for name in sorted(everywhere | varying[run]) if name in options]
+        texts = [f"{name}={spelt_out(options[name])}" for name in sorted(everywhere | varying[run]) if name in options]
         suffixes.append(f" ({', '.join(texts)})" if texts else "")
     return suffixes
 

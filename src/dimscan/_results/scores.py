@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -71,6 +71,7 @@ class Scores(Displayed):
     n_collapsed: int = 0  # dimensions with over 99% of the cells in one of SMI's bins of equal width
     chance: Chance | None = None
     splits: Splits | None = None
+    others: Mapping[str, float] = field(default_factory=dict)  # summaries of the embedding from elsewhere, such as MIG
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -110,6 +111,10 @@ class Scores(Displayed):
 
     @cached_property
     def summaries(self) -> dict[str, float]:
+        return self._of_metrics | dict(self.others)
+
+    @cached_property
+    def _of_metrics(self) -> dict[str, float]:
         return {
             f"{method}-{metric}": aggregate(method, metric, matrix)
             for metric, matrix in self.matrices.items()
@@ -117,7 +122,7 @@ class Scores(Displayed):
         }
 
     def summary(self, *, matched_on: "Scores | None" = None) -> pd.Series:
-        """LMS, MSAS and MSGS of each metric.
+        """LMS, MSAS and MSGS of each metric, and any other scores that its comparison has.
 
         With `matched_on`, such as the scores of the training cells, the dimensions are chosen there and read here.
         Classes that either lacks are left out.
@@ -169,6 +174,10 @@ class Scores(Displayed):
         return self.summaries | {f"EMS-{metric}": exclusive_matching_score(one) for metric, one in strengths.items()}
 
     def _estimate(self, name: str) -> Estimate:
+        if name in self.others:
+            by_split = np.full(self.splits.differences.shape[-1] if self.splits else 0, np.nan)
+            freedom = self.splits.freedom if self.splits else np.nan
+            return Estimate((name,), self.others[name], np.nan, np.nan, np.nan, by_split, freedom)
         if name in LESS_CHANCE:
             plain = self._estimate(LESS_CHANCE[name])
             return plain if name == OVERALL and self.chance is None else plain.less_chance(self.chance)
@@ -209,7 +218,7 @@ class Scores(Displayed):
         -------
         pandas.DataFrame
         """
-        names = [*self.summaries, EMS, OVERALL]
+        names = [*self._of_metrics, EMS, OVERALL, *self.others]
         found = [self._estimate(name) for name in names]
         value, chance, errors, held_out = np.array(
             [(one.value, one.chance, one.error, one.held_out) for one in found]
@@ -319,7 +328,7 @@ class Scores(Displayed):
         return pd.concat([self.matches(metric).assign(metric=metric) for metric in self.metrics])
 
     def _summary_table(self) -> pd.DataFrame:
-        values = np.reshape(list(self.summaries.values()), (-1, len(AGGREGATIONS)))
+        values = np.reshape(list(self._of_metrics.values()), (-1, len(AGGREGATIONS)))
         return pd.DataFrame(values.T, list(AGGREGATIONS), list(self.metrics))
 
     def _about_chance(self) -> str:
@@ -348,6 +357,8 @@ def pack(scores: Scores, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
         "n_unlabelled": scores.n_unlabelled,
         "parameters": {name: encode(value) for name, value in scores.parameters.items()},
     }
+    if scores.others:
+        entry["others"] = {name: encode(value) for name, value in scores.others.items()}
     if scores.rising is None:
         entry["directions"] = False
     else:
@@ -398,6 +409,7 @@ def unpack(entry: Mapping[str, Any], prefix: str, archive: zipfile.ZipFile, vers
         parameters={name: decode(value) for name, value in entry["parameters"].items()},
         labels=decode(entry.get("labels", UNNAMED)),
         auroc=read_array(archive, f"{prefix}/{auroc_name}", shape, np.float64) if "n_collapsed" in entry else None,
+        others={name: float(decode(value)) for name, value in entry.get("others", {}).items()},
         n_collapsed=int(entry.get("n_collapsed", 0)),
         chance=Chance.unpack(entry["chance"], prefix, archive, len(metrics), len(classes), version)
         if "chance" in entry

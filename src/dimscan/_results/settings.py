@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from .._core.options import RUN_OPTIONS
 from .._messages import named
 from .identity import SOURCE_COLUMNS, Description
 
@@ -29,7 +30,7 @@ def _setting_columns(runs: pd.DataFrame, seed: str) -> list[str]:
     return [column for column in runs if column in columns]
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -37,13 +38,16 @@ def setting_suffixes(descriptions: Sequence[Description]) -> list[str]:
     """For each result, such as " (n_latent=16)", or "". Each description has its method, dataset and labels."""
     suffixes = [""] * len(descriptions)
     columns = {column for description in descriptions for column in description}
-    if not (seeds := named(columns, "seed") or named(columns, "seeds")):
+    seeds = (named(columns, "seed") or named(columns, "seeds"))[:1]
+    options = [name for name in RUN_OPTIONS if name in columns]
+    if not (seeds or options):
         return suffixes
-    table = pd.DataFrame([{name: _text(value) for name, value in description.items()} for description in descriptions])
-    table = table.fillna("")
-    recurs = table.duplicated(["method", "dataset", "labels", seeds[0]]) & (table[seeds[0]] != "")
-    for _, runs in table[table["method"].isin(table["method"][recurs])].groupby("method", sort=False):
-        for place, setting in runs[_setting_columns(runs, seeds[0])].iterrows():
+    table = pd.DataFrame([{name: as_text(value) for name, value in one.items()} for one in descriptions]).fillna("")
+    for _, runs in table.groupby("method", sort=False):
+        settings = {name for name in options if runs.groupby(["dataset", "labels"])[name].nunique().max() > 1}
+        if seeds and (runs.duplicated(["dataset", "labels", *seeds, *settings]) & (runs[seeds[0]] != "")).any():
+            settings.update(_setting_columns(runs, seeds[0]))
+        for place, setting in runs[[name for name in runs if name in settings]].to_dict("index").items():
             texts = [f"{column}={value}" for column, value in setting.items() if value]
             suffixes[place] = f" ({', '.join(texts)})" if texts else ""
     return suffixes

@@ -41,9 +41,9 @@ class _StoredAnnData:
         has_x = place in root and getattr(root[place], "shape", True)
         return Source(
             Cells(title, columns[0].length, tuple(columns)),
-            Element(partial(self._genes, place)) if has_x else None,
+            self._of_genes(place) if has_x else None,
             {key: Element(partial(self._values, *where)) for key, where in self._children(root, "obsm").items()},
-            {key: Element(partial(self._genes, where[0])) for key, where in self._children(root, "layers").items()},
+            {key: self._of_genes(where[0]) for key, where in self._children(root, "layers").items()},
             is_file=True,
         )
 
@@ -110,10 +110,17 @@ class _StoredAnnData:
             budget.hold(size, f"reading the data frame {place}", meanwhile=size)
             return whole_values(read_by_anndata(node), budget)
 
+    def _of_genes(self, place: str) -> Element:
+        return Element(partial(self._genes, place), variables=self._variables)
+
+    def _variables(self) -> list[Column]:
+        with reading(self.path, _FORM), self.root() as root:
+            return self._columns(root, "var")
+
     def _genes(self, place: str, budget: Budget) -> MatrixAndDims:
         matrix, _ = self._values(place, None, budget)
-        with reading(self.path, _FORM), self.root() as root:
-            names = self._columns(root, "var")[0]
+        with reading(self.path, _FORM):
+            names = self._variables()[0]
             if names.length != matrix.shape[1]:
                 raise InputError(f"{place} has {matrix.shape[1]:,} columns, but var has {names.length:,} rows")
         if not names.is_index:

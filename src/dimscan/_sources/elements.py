@@ -35,8 +35,11 @@ def _embedding(holder: Any, key: str, budget: Budget) -> MatrixAndDims:
     return whole_values(holder.obsm[key], budget)
 
 
-def _genes(holder: Any, layer: str | None, budget: Budget) -> MatrixAndDims:
-    return as_matrix(holder.X if layer is None else holder.layers[layer], budget), holder.var_names
+def _genes(holder: Any, layer: str | None) -> Element:
+    def open_matrix(budget: Budget) -> MatrixAndDims:
+        return as_matrix(holder.X if layer is None else holder.layers[layer], budget), holder.var_names
+
+    return Element(open_matrix, variables=lambda: frame_cells(holder.var, "var").columns)
 
 
 def _with_embeddings(holder: Any, title: str) -> Source:
@@ -49,14 +52,14 @@ def anndata_source(adata: Any, title: str) -> Source:
     has_x = adata.is_view or ("X" in adata.file if adata.isbacked else adata.X is not None)
     return replace(
         _with_embeddings(adata, title),
-        main=Element(partial(_genes, adata, None)) if has_x else None,
-        layers={key: Element(partial(_genes, adata, key)) for key in adata.layers if key is not None},
+        main=_genes(adata, None) if has_x else None,
+        layers={key: _genes(adata, key) for key in adata.layers if key is not None},
     )
 
 
 def raw_source(raw: Any, title: str) -> Source:
     """`adata.raw`, which has no public way to its AnnData's `obs` but a copy of everything."""
-    return Source(frame_cells(raw._adata.obs, title), Element(partial(_genes, raw, None)))
+    return Source(frame_cells(raw._adata.obs, title), _genes(raw, None))
 
 
 def mudata_source(mdata: Any, title: str) -> Source:

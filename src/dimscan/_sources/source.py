@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from dimscan_kernels.arrays import Array
+
 from .._allocator import release_freed
 from .._matrices.matrix import Matrix
 from .._memory import Budget
@@ -164,6 +166,7 @@ class Element(NamedTuple):
 
     open: Callable[[Budget], MatrixAndDims]
     cells: Cells | None = None  # if they are not the container's
+    variables: Callable[[], Sequence[Column]] = tuple  # the columns of `var`, if that describes its dimensions
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,9 +187,18 @@ class Dataset:
     dims: pd.Index
     cells: Cells
     has_dim_names: bool
+    reaches: Array | None = None  # for each column before `min_abs` left any out, whether it is reached above and below
+
+    def kept(self, split_signs: bool) -> Array | slice:
+        """Which of the matrix's dimensions, two to a column where signs are split, have not vanished."""
+        return (
+            self.reaches[self.reaches.any(axis=1)].ravel() if split_signs and self.reaches is not None else slice(None)
+        )
 
     def signed_dims(self, split_signs: bool) -> pd.Index:
-        return pd.Index([f"{name}{sign}" for name in self.dims for sign in "+-"]) if split_signs else self.dims
+        if not split_signs:
+            return self.dims
+        return pd.Index([f"{name}{sign}" for name in self.dims for sign in "+-"])[self.kept(split_signs)]
 
 
 def bare_source(title: str, matrix: Matrix, dims: pd.Index | None = None, index: pd.Index | None = None) -> Source:

@@ -10,7 +10,7 @@ from .._core.metrics import METRICS, strength
 from .._core.options import whole_number
 from .._messages import InputError, choose
 from .._results.comparison import Comparison
-from .._results.leaderboards import method_column, places_of, ranking_column, shared_summaries
+from .._results.leaderboards import method_column, metric_of, places_of, ranking_column, shared_summaries
 from .._results.scores import Scores
 from ._canvas import PLAIN, expect, new_panels, panel_title, shortened, text_inches, wrapped
 from ._methods import best_first
@@ -27,7 +27,7 @@ _MOST_HEATMAPS = 24
 
 
 def _metric(comparison: Comparison, metric: str | None) -> str:
-    shared = list(dict.fromkeys(name.partition("-")[2] for name in shared_summaries(comparison)))
+    shared = list(dict.fromkeys(filter(None, map(metric_of, shared_summaries(comparison)))))
     if not shared:
         raise InputError("the runs have no metric in common")
     return shared[0] if metric is None else choose("metric", metric, shared)

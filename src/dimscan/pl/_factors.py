@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._core.options import whole_number
 from .._messages import choose
-from .._results.factors import TABLES, FactorScores
+from .._results.factors import FactorScores
 from ._canvas import NEUTRAL, PLAIN, expect, new_axes, shortened, text_inches
 
 if TYPE_CHECKING:
@@ -19,7 +19,13 @@ _ROW_INCHES = 0.17
 _BAR_WIDTH = 1.8
 _GAP = 0.25
 _TRENDS = {"+": "rises", "-": "falls", None: "rises and falls"}
-_LEGENDS = {"explained": "share of rank variance explained", "R2": "R²", "MI": "MI / H(factor)", "Spearman": "Spearman"}
+_LEGENDS = {
+    "explained": "share of rank variance explained",
+    "R2": "R²",
+    "MI": "MI / H(factor)",
+    "Spearman": "Spearman",
+    "importance": "importance to the forest",
+}
 
 
 def _note(scores: FactorScores, about: pd.DataFrame, dim: int) -> str:
@@ -40,7 +46,7 @@ def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 6
     Parameters
     ----------
     table
-        What the cells show: "explained", "MI", "R2" or "Spearman".
+        What the cells show: "explained", "MI", "R2", "Spearman" or "importance".
     max_dims
         Of more dimensions, each group's strongest are shown.
 
@@ -54,7 +60,7 @@ def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 6
     >>> ax = dimscan.pl.factors(dimscan.score_factors(X, {"type": labels, "depth": X[:, 9]}))
     """
     expect(scores, FactorScores)
-    table = choose("table", table, TABLES)
+    table = choose("table", table, scores._tables)
     groups = scores._grouped()
     about = scores.dimensions()
     turns = np.concatenate([np.arange(len(dims)) for _, dims in groups])

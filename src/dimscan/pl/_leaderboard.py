@@ -11,7 +11,7 @@ from .._core.options import whole_number
 from .._messages import choose, printable
 from .._results.comparison import Comparison
 from .._results.estimates import ABOVE_CHANCE, EMS, MEAN_LMS, OVERALL
-from .._results.leaderboards import COUNTS, MARKS, Row, ranked, ranking_column, shared_summaries, shuffles_of
+from .._results.leaderboards import COUNTS, MARKS, Row, metric_of, ranked, ranking_column, shared_summaries, shuffles_of
 from .._results.ranking_score import RankingScore, before_chance, title_of
 from ._canvas import PLAIN, expect, new_axes, shortened, text_inches
 
@@ -24,13 +24,30 @@ _ROW_INCHES = 0.23
 _COUNT_WIDTH = 1.45
 _GAP = 0.2
 _RANK_WIDTH = 1.4
+_HEADER_LETTERS = 10
+_LONGEST_HEADER = 30
 _BAR_WIDTH = 4.0
 _HEADERS = {OVERALL: ("", "overall"), EMS: ("", "EMS"), ABOVE_CHANCE: ("above", "chance"), MEAN_LMS: ("mean", "LMS")}
 _Box = tuple[float, float, float, float, Any]  # x, y, width, height and colour
 
 
 def _number(value: float) -> str:
-    return "n/a" if np.isnan(value) else f"{value:z.3f}"
+    return "n/a" if np.isnan(value) else f"{value:z.3f}" if abs(value) < 10 else f"{value:.3g}"
+
+
+def _header(name: str) -> tuple[str, str]:
+    """Its two lines. A metric stands above its summaries, and any other name is wrapped."""
+    if name in _HEADERS:
+        return _HEADERS[name]
+    if metric := metric_of(name):
+        return metric, name.partition("-")[0]
+    first, *rest = textwrap.wrap(shortened([name], _LONGEST_HEADER)[0], _HEADER_LETTERS, break_long_words=False) or [""]
+    return (first, " ".join(rest)) if rest else ("", first)
+
+
+def _width(name: str) -> float:
+    """In columns of numbers."""
+    return max(text_inches(_header(name), _POINTS) / _COLUMN_INCHES, 1)
 
 
 def _legend(ranking_scores: list[RankingScore], shuffled: str) -> str:
@@ -55,7 +72,7 @@ def _draw_bar(ax: "Axes", ranking_score: RankingScore, y: float, top: float) -> 
         ends = _RANK_WIDTH + np.maximum(ranking_score.value + np.array([-1, 1]) * ranking_score.margin, 0) * scale
         ax.plot(ends, [y, y], color="black", linewidth=1, marker="|", markersize=5)
     bars = (top, "#f4f4f4"), (ranking_score.value, "#4292c6"), (ranking_score.chance, "#b0b0b0")
-    return [(_RANK_WIDTH, y - 0.3, np.nan_to_num(length) * scale, 0.6, colour) for length, colour in bars]
+    return [(_RANK_WIDTH, y - 0.3, np.nan_to_num(length).clip(0) * scale, 0.6, colour) for length, colour in bars]
 
 
 def _fill(ax: "Axes", boxes: list[_Box]) -> None:
@@ -113,24 +130,18 @@ def leaderboard(
         len(every_row) < len(comparison)
     )
     notes.insert(0, _legend([row.ranking_score for row in every_row], shuffles_of(comparison.values())))
-    metrics = [name.split("-")[1] for name in shown]
-    centres = (
-        _RANK_WIDTH
-        + _BAR_WIDTH
-        + np.arange(len(shown))
-        + 0.5
-        + _GAP * np.cumsum([a != b for a, b in pairwise([*metrics[:1], *metrics])])
-    )
+    metrics = list(map(metric_of, shown))
+    spans = np.array(list(map(_width, shown)))
+    gaps = _GAP * np.array([a != b for a, b in pairwise([*metrics[:1], *metrics])])
+    centres = _RANK_WIDTH + _BAR_WIDTH + np.cumsum(spans + gaps) - spans / 2
     last_titles = max((list(_last_columns(row)) for row in every_row), key=len)
-    count_edges = (
-        centres.max(initial=_BAR_WIDTH + _RANK_WIDTH - 0.5) + 0.5 + _COUNT_WIDTH * np.arange(1, len(last_titles) + 1)
-    )
+    count_edges = _RANK_WIDTH + _BAR_WIDTH + (spans + gaps).sum() + _COUNT_WIDTH * np.arange(1, len(last_titles) + 1)
     names = shortened([*groups, *(row.title for row in every_row)])
     left = -(text_inches(names, _POINTS) + 0.35) / _COLUMN_INCHES
     width = int((count_edges[-1] - left) * _COLUMN_INCHES / text_inches(["n"], _POINTS))
     notes = [line for note in notes for line in textwrap.wrap(note, width)]
     lines = 2 + len(groups) + len(every_row) + len(notes)
-    headers = _HEADERS.get(rank_by, rank_by.split("-")[::-1])
+    headers = _header(rank_by) if _width(rank_by) <= _RANK_WIDTH else ("", "value")
     ax = new_axes(ax, (count_edges[-1] - left) * _COLUMN_INCHES + 0.15, (lines + 0.5) * _ROW_INCHES + 0.1, filling=True)
     ax.set(xlim=(left, count_edges[-1] + 0.1), ylim=(lines + 0.3, -0.1))
     ax.set_axis_off()
@@ -139,9 +150,11 @@ def leaderboard(
         ax.text(x, line + 0.55, text, ha=align, va="center", fontsize=_POINTS, **style, **PLAIN)  # type: ignore[arg-type]
 
     for metric, neighbours in groupby(range(len(shown)), metrics.__getitem__):
-        write(centres[list(neighbours)].mean(), 0, metric, weight="bold")
-    for x, name in zip(centres, shown, strict=True):
-        write(x, 1, name.split("-")[0])
+        write(centres[list(neighbours)].mean(), 0, metric or "", weight="bold")
+    for x, name, metric in zip(centres, shown, metrics, strict=True):
+        upper, lower = _header(name)
+        write(x, 0, "" if metric else upper)
+        write(x, 1, lower)
     for x, title in zip(count_edges, last_titles, strict=True):
         write(x, 1, title, "right")
     for header, title in enumerate(headers):
@@ -154,7 +167,7 @@ def leaderboard(
     write(
         _RANK_WIDTH + (_BAR_WIDTH - 2 * _GAP) / 2,
         0,
-        title_of(before_chance(rank_by)),
+        shortened([title_of(before_chance(rank_by))], _LONGEST_HEADER)[0],
         weight="bold",
     )
     write(_RANK_WIDTH, 1, "0", "left")
@@ -176,9 +189,9 @@ def leaderboard(
             write(left + 0.25, line, f"{shortened([title])[0]} {entry.signs}".strip(), "left", weight=weight)
             write(_RANK_WIDTH / 2, line, _number(ranking_score.merit), weight=weight)
             boxes += _draw_bar(ax, ranking_score, line + 0.5, top)
-            for x, name in zip(centres, shown, strict=True):
+            for x, name, span in zip(centres, shown, spans, strict=True):
                 shade = blues(0.55 * np.nan_to_num(row[name] / best[name]))
-                boxes.append((x - 0.48, line + 0.04, 0.96, 0.92, shade))
+                boxes.append((x - span / 2 + 0.02, line + 0.04, span - 0.04, 0.92, shade))
                 write(x, line, _number(row[name]), weight=weight)
             for x, name in zip(count_edges, last_titles, strict=True):
                 write(x, line, _last_columns(entry).get(name, "n/a"), "right")

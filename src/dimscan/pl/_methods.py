@@ -125,8 +125,9 @@ def methods(
         _dress(ax, names if labelled else [""] * len(names), title_of(before_chance(summary)))
         panel_title(ax, comparison, group)
     reach = np.nanmax([ax.dataLim.x1 for ax in drawn])  # an interval over few runs can pass 1, where scores end
+    bottom = 1.05 * np.nanmin([0, *(score.value for score in found)])  # only a score from elsewhere can be negative
     for ax in drawn:
-        ax.set_xlim(0, max(top, 1.03 * min(reach, 1)))
+        ax.set_xlim(bottom, max(top, 1.03 * min(reach, 1)))
     if axes is None:
         legend_below(drawn[0], handles)
     return drawn
