@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import dimscan
-from dimscan._core.options import Dimensions, Method, Resampling, Selection
+from dimscan._core.options import Dimensions, Factors, Method, Resampling, Selection
 from support import close, same_scores
 
 X, TYPES = dimscan.datasets.simulate(90, 4, 3)
@@ -96,12 +96,14 @@ CHANGES = {
     "cells": "keep",
     "ignore_labels": "type_2",
     "min_cells": 2,
+    "min_abs": 0.1,
+    "factors": "donor",
 }
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    "option", [o.name for group in (Method, Resampling, Dimensions, Selection) for o in group.options()]
+    "option", [o.name for group in (Method, Resampling, Dimensions, Selection, Factors) for o in group.options()]
 )
 def test_no_changed_option_is_skipped(option, monkeypatch):
     shutil.copy("cells.csv", "copy.csv")

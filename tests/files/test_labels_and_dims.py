@@ -130,7 +130,9 @@ def test_the_columns_that_are_dimensions(names, embedding, chosen):
         (["a", "b"], {"dims": ["a", 0]}, "'a' twice"),
         (["a", "a"], {"dims": ["a"]}, "one of its positions, 0, 1"),
         (["a", "b"], {"dims": []}, "empty"),
-        (["a", "b"], {"dims": np.array([True, False])}, "names or positions"),
+        (["a", "b"], {"dims": [True, 0]}, "names or positions"),
+        (["a", "b"], {"dims": [True]}, "mask of 1 values, but there are 2"),
+        (["a", "b"], {"dims": [False, False]}, "without a True"),
     ],
 )
 def test_unclear_dimensions(names, keywords, cause):

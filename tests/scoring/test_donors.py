@@ -4,6 +4,7 @@ import json
 from functools import partial
 
 import anndata
+import mudata
 import numpy as np
 import pandas as pd
 import pytest
@@ -146,7 +147,7 @@ def test_the_shuffles_take_no_memory_for_each_cell():
 def test_donors_are_found_by_name(name):
     adata = study()
     adata.obs = adata.obs.rename(columns={"donor": name})
-    with pytest.warns(UserWarning, match=f"each '{name}', so that column is taken as the groups"):
+    with pytest.warns(UserWarning, match=f"groups of '{name}', so that column is taken as the groups"):
         found = dimscan.score(adata, "disease", chance=True, metrics="ASC")
     assert found.parameters["groups"] == name
     assert f"labels shuffled between 12 groups of '{name}', p = " in repr(found)
@@ -161,7 +162,6 @@ def test_what_is_not_taken_as_donors():
         shuffled(adata, "type"),
         shuffled(adata, "donor"),
         shuffled(adata, "donor", groups="donor"),
-        shuffled(study(3)),
         shuffled(named_cells),
     ]
     assert set(found) == {"labels shuffled among all cells"}
@@ -179,6 +179,44 @@ def test_cells_without_a_donor_do_not_turn_the_default_off():
     adata = study(cells=3000)
     adata.obs.loc[adata.obs_names[:1500], "donor"] = None
     assert "between 14 groups" in shuffled(adata)
+
+
+@pytest.mark.parametrize(("donors", "groups"), [(3, None), (2, "donor")])
+def test_too_few_donors_are_pointed_out(donors, groups):
+    with pytest.warns(UserWarning, match=f"with only {donors} of those"):
+        assert shuffled(study(donors), groups=groups) == "labels shuffled among all cells"
+
+
+@pytest.mark.parametrize("label", ["ill", "unknown"])
+@pytest.mark.parametrize("share", [0.001, 0.5])
+def test_a_donor_with_two_labels_leaves_the_others_to_be_shuffled(label, share):
+    adata = study(16, 4, cells=2000)
+    clean = dimscan.score(adata, "disease", groups="donor", metrics="ASC")
+    donors, labels = adata.obs["donor"].to_numpy(), adata.obs["disease"].to_numpy().copy()
+    cells = np.flatnonzero(donors == donors[labels == "well"][0])
+    labels[cells[: int(share * len(cells)) + 1]] = label
+    found = dimscan.score(adata, labels, chance=True, metrics="ASC", n_splits=4)
+    assert found.estimates().loc["MSAS-ASC", "p_value"] < 0.02
+    assert found.overall > clean.overall / 2
+    close(found.chance.by_shuffle[0, :3, 0], found.summary())
+    score = reference.spearman_correlation_score
+    close(found.estimates()["chance"][:3], reference.chance(score, adata.X, labels, 200, groups=donors), 0.02)
+
+
+def test_a_label_of_samples_within_the_given_donors_is_pointed_out():
+    adata = study()
+    adata.obs["visit"] = np.resize(["before", "after"], adata.n_obs)
+    adata.obs["sample"] = adata.obs["donor"] + adata.obs["visit"]
+    with pytest.warns(UserWarning, match="give groups='sample'"):
+        assert "within 12 groups" in shuffled(adata, "visit", groups="donor")
+
+
+def test_the_donors_of_a_modality():
+    adata = study()
+    shared = mudata.MuData({"rna": adata})
+    shared.obs = adata.obs.add_prefix("rna:")
+    shared.obsm["joint"] = adata.X
+    assert "between 12 groups" in shuffled(shared, "rna:disease", embedding="joint")
 
 
 def test_donors_are_split_label_by_label(monkeypatch):

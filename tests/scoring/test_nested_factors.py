@@ -4,6 +4,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from scipy import sparse
 
 import dimscan
@@ -59,7 +60,7 @@ def test_groups_change_no_table_and_can_be_turned_off():
     for table in ("MI", "R2", "Spearman", "explained"):
         close(found[table], plain[table])
     assert found.factors["judged_by"].tolist() == ["cells", "donor", "donor", "donor", "cells"]
-    assert plain.factors["judged_by"].tolist() == ["cells", "cells", "cells", "levels", "cells"]
+    assert set(plain.factors["judged_by"]) == {"cells"}
 
 
 def test_groups_of_any_name_are_told_by_properties_that_cross():
@@ -138,17 +139,44 @@ def test_two_properties_that_go_together_are_confounded():
     assert set(found.iloc[4][["factor", "confounded_with"]]) == {"sex", "protocol"}
 
 
-@pytest.mark.parametrize("fraction", [0, 0.5])
-def test_a_random_age_claims_no_donor_noise(fraction):
+def test_donors_keep_only_what_their_properties_leave_together():
+    factors = nested(donors=12)[1].assign(ill=lambda table: table["donor"] // 2 % 2)
+    x = 2 * (factors["sex"] == "m") + 2 * factors["ill"] + 2 * (factors["site"] == 1)
+    x = x.to_numpy()[:, None] + np.random.default_rng(0).normal(size=(len(x), 5))
+    found = about(x, factors)["factor"].tolist()
+    assert set(found) <= {"sex", "ill", "site"}
+    assert found == reference.dimension_factor(x, factors, "donor", ["age"])
+
+
+def test_a_stray_cell_leaves_a_property_one():
+    x, factors = nested()
+    factors.loc[(factors["sex"] == "m").idxmax(), "sex"] = "f"
+    assert about(x, factors)["factor"].tolist() == TRUTH
+
+
+def test_a_peak_in_one_series_of_samples_is_unproven():
+    day = np.resize([0, 3, 7, 14, 21, 28], 1200)
+    x = 3 * np.isin(day, [3, 7, 14])[:, None] + np.random.default_rng(0).normal(size=(1200, 1))
+    found = dimscan.score_factors(x, {"day": day})
+    assert found.dimensions().iloc[0][["factor", "unproven"]].tolist() == [None, "day"]
+    assert "day is unproven" in [text.get_text() for text in dimscan.pl.factors(found).texts]
+    pyplot.close("all")
+    for factors, keywords in (({}, {"groups": False}), ({"mouse": np.arange(1200) // 300}, {})):
+        named = about(x, {"day": day} | factors, **keywords)
+        assert named.iloc[0][["factor", "unproven"]].tolist() == ["day", None]
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda age: age + 0.5, lambda age: pd.Categorical(age.astype(str))])
+def test_a_random_age_claims_no_donor_noise(form):
     rng = np.random.default_rng(0)
     donor = rng.integers(12, size=2000)
-    age = rng.permutation(np.arange(20, 80))[donor] + fraction
+    age = rng.permutation(np.arange(20, 80))[donor]
     x = rng.normal(size=(12, 100))[donor] * 0.65 + rng.normal(size=(2000, 100))
     x[:, 0] += age / 5
-    found = about(x, {"age": age})
+    found = about(x, {"age": form(age)})
     assert found.iloc[0][["factor", "class", "direction"]].tolist() == ["age", None, "+"]
     assert (found["factor"] == "age").sum() <= 5
-    assert (about(x, {"age": age}, discrete="age")["factor"] == "age").sum() > 80
+    assert (about(x, {"age": form(age)}, discrete="age")["factor"] == "age").sum() > 80
 
 
 def test_ordered_classes_are_a_trend_only_if_no_single_class_says_more():

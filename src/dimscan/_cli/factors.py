@@ -37,7 +37,8 @@ def _print(scores: FactorScores) -> None:
             dimension = about.iloc[j]
             found = ("none", "", "") if factor is None else (factor.name, dimension["class"], dimension["direction"])
             texts = ("" if text is None else str(text) for text in (about.index[j], *found))
-            also = ", ".join(scores._rivals(j))
+            unproven = [] if dimension["unproven"] is None else [f"{dimension['unproven']} (unproven)"]
+            also = ", ".join([*scores._rivals(j), *unproven])
             rows.append(
                 [*texts, f"{dimension['sd']:.3g}", f"{dimension['max_abs']:.3g}", *shares.iloc[j].tolist(), also]
             )
@@ -49,8 +50,10 @@ def _print(scores: FactorScores) -> None:
         print("also: other factors that explain at least half as much. A confounded one explains the same part.")
     if (scores.factors["judged_by"] != "cells").any():
         print("judged by: such a factor is named only if it explains the differences between those groups or levels.")
+    if about["unproven"].notna().any():
+        print("unproven: it may explain so much only because samples differ. --no-groups names it all the same.")
     if groups[-1][0] is None:
-        print(f"none: no factor explains {LEAST_EXPLAINED:.0%} and more than luck could, and no class stands apart.")
+        print(f"none: no factor explains {LEAST_EXPLAINED:.0%} beyond doubt, and no class stands apart.")
     if len(rows) < len(about):
         print(f"These are the strongest {len(rows):,} of {len(about):,} dimensions; --out and --json have all.")
 

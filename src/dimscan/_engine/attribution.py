@@ -9,14 +9,11 @@ import numpy as np
 from dimscan_kernels.arrays import Array
 
 from .._inputs.design import Design
-from .._inputs.factors import Factor
 from .._inputs.groups import cross_table
 from .._results.claims import LEAST_EXPLAINED, NO_CLAIM, Described, has_marker, plain_claims
+from .group_regression import GroupRegression, adjusted
 
 _ROUNDING = 1e-12
-_SIGNIFICANT = 0.01
-_ROWS_PER_DEGREE = 6
-_HIGHEST_DEGREE = 3
 _MARKER_LEAD = 0.7  # an AUROC of 0.85
 _MARKER_ERRORS = 5  # a class of few cells reaches that lead by luck
 
@@ -42,43 +39,12 @@ def described(design: Design) -> list[Described]:
     ]
 
 
-def adjusted(share: Array, rows: int, parameters: int) -> Array:
-    """Less what so many parameters, the mean among them, explain by luck."""
-    return np.asarray(1 - (1 - share) * ((rows - 1) / (rows - parameters) if rows > parameters else np.nan))
-
-
 def furthest(leads: Array) -> tuple[Array, Array]:
     """Along the last axis, the class with the greatest lead to either side, and that lead. Of two, the higher wins."""
     highest = np.nanmax(leads, -1)
     lowest = np.nanmin(leads, -1)
     rising = highest >= -lowest - _ROUNDING
     return np.where(rising, np.nanargmax(leads, -1), np.nanargmin(leads, -1)), np.where(rising, highest, lowest)
-
-
-def _regression(means: Array, levels: Array, factor: Factor) -> tuple[Array, int]:
-    """The fit to dimensions x rows, and its parameters: a mean for each class, or a smooth curve for a quantity."""
-    if not factor.is_quantity:
-        _, classes, sizes = np.unique(levels, return_inverse=True, return_counts=True)
-        members = cross_table(np.arange(len(levels)), classes, (len(levels), len(sizes)))
-        return (means @ members / sizes)[:, classes], len(sizes)
-    assert factor.positions is not None
-    steps = np.unique(factor.positions[levels], return_inverse=True)[1]
-    degree = min(max(len(levels) // _ROWS_PER_DEGREE, 1), _HIGHEST_DEGREE, steps.max())
-    basis = np.linalg.qr(np.vander(steps / max(steps.max(), 1), degree + 1))[0]
-    return means @ basis @ basis.T, degree + 1
-
-
-def _test(means: Array, fitted: Array, parameters: int) -> Array:
-    """The adjusted share of the variance between rows that the fit explains; 0 unless its F test is significant."""
-    from scipy.special import betainc
-
-    rows = means.shape[1]
-    if not rows > parameters > 1:
-        return np.zeros(len(means))
-    total = means.var(axis=1)
-    left = np.divide((means - fitted).var(axis=1), total, np.ones(len(means)), where=total > 0).clip(0, 1)
-    p_values = betainc((rows - parameters) / 2, (parameters - 1) / 2, left)
-    return np.where(p_values < _SIGNIFICANT, adjusted(1 - left, rows, parameters), 0)
 
 
 class Attribution:
@@ -89,6 +55,7 @@ class Attribution:
         self._described = described(design)
         self._cells = int(design.filled[0].sizes.sum())
         self._cross_table = cache(self._new_cross_table)
+        self._regression = cache(self._new_regression)
 
     def _new_cross_table(self, first: int, second: int) -> Any:
         """Cells by the levels of both."""
@@ -111,18 +78,18 @@ class Attribution:
         centred[:, rows] = values - values @ sizes[rows, None] / max(sizes[rows].sum(), 1)
         return _Fit(over, centred)
 
-    def _over_levels(self, place: int, over: int, means: RankMeans) -> tuple[_Fit, Array]:
-        """A factor's fit to the means of some groups, or of its own levels, and what `_test` says of that."""
-        factor = self._design.filled[place]
-        rows = levels = factor.present
-        if over != place:
-            table = self._cross_table(over, place)[: self._design.filled[over].n_levels, : factor.n_levels]
-            rows, levels = table.nonzero()
-        if len(rows) < 2:
-            return self._fit(over, rows, means.by_level[over][:, rows]), np.zeros(len(means.variance))
-        observed = means.by_level[over][:, rows]
-        fitted, parameters = _regression(observed, levels, factor)
-        return self._fit(over, rows, fitted), _test(observed, fitted, parameters)
+    def _new_regression(self, over: int) -> GroupRegression:
+        """Of the properties that these groups judge, or of a quantity on its own levels."""
+        design = self._design
+        rows = design.filled[over].present
+        if over not in design.groups:
+            return GroupRegression({over: (design.filled[over], rows)})
+        levels = {}
+        for place in (place for place, within in design.properties.items() if within[0] == over):
+            factor = design.filled[place]
+            cells = self._cross_table(over, place)[rows][:, : factor.n_levels]
+            levels[place] = factor, np.where(cells.sum(axis=1) > 0, np.ravel(cells.argmax(axis=1)), -1)
+        return GroupRegression(levels)
 
     def _leads_within_groups(self, place: int, means: RankMeans, left_by_groups: Array) -> Array:
         """Dimensions x classes: about 2 AUROC - 1 once each group is centred; 0 where luck could give that."""
@@ -167,19 +134,21 @@ class Attribution:
         design = self._design
         fits = [self._class_means(place, means) for place in range(len(design.factors))]
         passes = np.zeros(claims.shape, bool)
-        taken = np.zeros((len(claims), len(design.filled)))  # from groups, by their best property
-        for place, factor in enumerate(design.factors):
-            if within := design.properties.get(place):
-                fits[place], share = self._over_levels(place, within[0], means)
-                share *= adjusted(
-                    self._between_groups(within[0], means), self._cells, design.filled[within[0]].n_present
-                )
+        taken = np.zeros((len(claims), len(design.filled)))  # from groups, by their properties
+        for over in (*design.groups, *design.by_levels):
+            groups = design.filled[over]
+            tests, together = self._regression(over).test(means.by_level[over][:, groups.present])
+            if over in design.by_levels:
+                claims[(tests[over].share == 0) & ~is_marked[:, over], over] = NO_CLAIM
+                continue
+            whole = adjusted(self._between_groups(over, means), self._cells, groups.n_present)
+            for place, (has_value, fitted, share) in tests.items():
+                fits[place] = self._fit(over, groups.present[has_value], fitted)
                 passes[:, place] = (share > 0) & (claims[:, place] > NO_CLAIM)
-                claims[:, place] = np.where(passes[:, place], share, NO_CLAIM)
-                taken[:, within] = np.maximum(taken[:, within], claims[:, [place]])
-            elif factor.is_quantity:
-                passes[:, place] = self._over_levels(place, place, means)[1] > 0
-                claims[~(passes | is_marked)[:, place], place] = NO_CLAIM
+                claims[:, place] = np.where(passes[:, place], share * whole, NO_CLAIM)
+                lost = np.where(passes[:, place], np.maximum(share, together) * whole, 0)
+                within = design.properties[place]
+                taken[:, within] = np.maximum(taken[:, within], lost[:, None])
         claims -= taken[:, : len(fits)]
         return fits, passes
 

@@ -18,9 +18,10 @@ from .._memory import Budget
 from .._results.claims import LEAST_NAMED
 from .._results.factors import PER_DIMENSION, PER_PAIR
 from .._threads import thread_count
-from .attribution import Attribution, RankMeans, adjusted, furthest
+from .attribution import Attribution, RankMeans, furthest
 from .backend import Backend, along_dimensions
 from .feeding import feed
+from .group_regression import adjusted
 from .plan import parts_of_a_column, plan
 
 _COUNTS_AT_ONCE = 1 << 17

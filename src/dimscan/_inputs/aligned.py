@@ -12,11 +12,11 @@ from dimscan_kernels.arrays import Array
 
 from .._core.options import Resampling
 from .._memory import Budget
-from .._messages import InputError, spelt
+from .._messages import InputError, named, spelt
 from .._sources.source import Cells, Column, Kind, is_donor_header
 from . import needs
 from .given import Located
-from .groups import GroupColumn, Groups, donors_with_one_label, groups_of
+from .groups import GroupColumn, GroupLabels, Groups, donors_of_labels, groups_of
 from .key_columns import KeyColumns, columns_named
 from .keys import Key
 from .labels import as_mask, from_column
@@ -99,22 +99,35 @@ class AlignedLabels:
         return mask if rows is None else np.append(mask, located.cells is request.metadata)[rows]
 
     def groups(self, name: Hashable) -> Groups | None:
-        """Of a label column's scored cells: the call's groups or, without any, donors that each have one label."""
+        """Of a label column's scored cells: the call's groups or, without any, the donors that the labels belong to."""
         if name not in self._groups:
-            target = self.target(name)
-            if self._request.groups is None:
-                self._groups[name] = donors_with_one_label(self.donor_columns([name]), target.codes, self._budget)
-                if found := self._groups[name]:
-                    self._request.note(
-                        f"groups {name!r}",
-                        f"{name!r} is the same in all cells of each {found.name!r}, so that column is taken as the "
-                        f"groups. Give {spelt('groups', found.name)} to say so, or groups=False (--no-groups) to take "
-                        "every cell as independent",
-                    )
-            else:
-                given = self.given_groups()
-                self._groups[name] = given and groups_of(given, target.scored, self._budget)
+            given = self.given_groups()
+            groups = given and groups_of(given, self.target(name).scored, self._budget)
+            self._groups[name] = None if self._request.groups is False else self._groups_or_donors(name, groups)
         return self._groups[name]
+
+    def _groups_or_donors(self, name: Hashable, given: Groups | None) -> Groups | None:
+        """Of several columns of donors, that with the fewest counts: two samples of one donor are not independent."""
+        target = self.target(name)
+        labels = given and GroupLabels.of(target.codes[target.scored], given.numbers[target.scored], given.count)
+        if labels and labels.has_replicates:
+            return given
+        columns = (column for column in self.donor_columns([name]) if not named([column.name], name))
+        found = list(donors_of_labels(columns, target.codes, self._budget))
+        if not found:
+            return given
+        donors, are_enough = min(found, key=lambda one: (not one[1], one[0].count))
+        if not are_enough:
+            advice = f"and with only {donors.count} of those, a score for it may just reflect how they differ"
+        elif given:
+            advice = f"but is shuffled cell by cell. To allow for how those differ, give {spelt('groups', donors.name)}"
+        else:
+            advice = (
+                f"so that column is taken as the groups. Give {spelt('groups', donors.name)} to say so, or "
+                "groups=False (--no-groups) to take every cell as independent"
+            )
+        self._request.note(f"groups {name!r}", f"{name!r} belongs to whole groups of {donors.name!r}, {advice}")
+        return given or (donors if are_enough else None)
 
     def given_groups(self) -> GroupColumn | None:
         request = self._request

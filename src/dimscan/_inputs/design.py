@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -13,11 +14,12 @@ from dimscan_kernels.arrays import Array
 from .._memory import Budget
 from .factor_kinds import names_groups
 from .factors import Factor
-from .groups import LEAST_GROUPS, GroupColumn, groups_of, one_per_group
+from .groups import LEAST_GROUPS, GroupColumn, cross_table, groups_of
 from .target import code_type
 
 _FIRST_LOOK = 2048  # cells, which nearly always show that a factor varies within groups
-_BYTES_PER_CELL = 24
+_STRAYS = 0.01  # of the cells outside a factor's commonest level
+_BYTES_PER_CELL = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Design:
     filled: Sequence[Factor]
     groups: Sequence[int]  # places in `filled`, from the fewest levels to the most
     properties: dict[int, list[int]]  # for a factor that is constant within some of those, which they are
+    are_cells_independent: bool
 
     @property
     def tallied(self) -> list[Factor]:
@@ -38,13 +41,22 @@ class Design:
 
     @property
     def identity(self) -> tuple[Any, ...]:
-        return [factor.identity for factor in self.tallied], self.groups, self.properties
+        return [factor.identity for factor in self.tallied], self.groups, self.properties, self.are_cells_independent
+
+    @cached_property
+    def by_levels(self) -> list[int]:
+        """The quantities whose own levels stand in for donors that are not known."""
+        return (
+            []
+            if self.groups or self.are_cells_independent
+            else [i for i, one in enumerate(self.factors) if one.is_quantity]
+        )
 
     def judged_by(self, place: int) -> Hashable:
         """What counts as independent evidence on a factor."""
         if place in self.properties:
             return self.filled[self.properties[place][0]].name
-        return "levels" if self.factors[place].is_quantity else "cells"
+        return "levels" if place in self.by_levels else "cells"
 
 
 def _filled(factor: Factor, scored: Array) -> Factor:
@@ -65,12 +77,13 @@ def _from_column(column: GroupColumn, scored: Array) -> Factor:
 
 
 def _is_constant(factor: Factor, groups: Factor) -> bool:
-    """Within each group, among the cells that have both."""
-    for step in dict.fromkeys((len(factor.codes) // _FIRST_LOOK + 1, 1)):
+    """Within each group, among the cells that have both, but for a few strays."""
+    for step, tolerance in ((len(factor.codes) // _FIRST_LOOK + 1, 10 * _STRAYS), (1, _STRAYS)):
         codes = factor.codes[::step]
         numbers = groups.codes[::step]
         both = (codes < factor.n_levels) & (numbers < groups.n_levels)
-        if one_per_group(codes[both], numbers[both], groups.n_levels) is None:
+        cells = cross_table(numbers[both], codes[both], (groups.n_levels, factor.n_levels))
+        if cells.sum() - cells.max(axis=1).sum() > tolerance * (cells.sum() - cells.sum(axis=0).max()):
             return False
     return True
 
@@ -121,4 +134,5 @@ def design_of(
     budget.hold(sum(factor.nbytes for factor in filled if factor not in factors), "comparing the factors")
     places = list(map(filled.index, groups))
     within = [[place for place in places if _is_property(factor, filled[place])] for factor in filled[: len(factors)]]
-    return Design(factors, filled, places, {place: found for place, found in enumerate(within) if found})
+    properties = {place: found for place, found in enumerate(within) if found}
+    return Design(factors, filled, places, properties, are_cells_independent=donors is None)

@@ -1,5 +1,6 @@
 """Whether a column holds classes or measurements."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -23,6 +24,8 @@ _ENOUGH_TO_TELL = 4096
 _LEAST_STEPS = 5  # fewer numbers cannot show a trend beyond doubt, and are judged as classes are
 _MOST_RECURRING = 1000  # so many levels average out within a continuous factor's bins
 _MANY_CELLS = 5
+_AMOUNT = re.compile(r"(?<![a-z])(age|year|week|day|hour|time|dose)s?(?![a-z])", re.IGNORECASE)
+_CLUSTERS = re.compile("cluster|leiden|louvain", re.IGNORECASE)
 SAY_WHICH = f"Say which it is with {spelt('continuous')} or {spelt('discrete')}"
 
 
@@ -34,9 +37,9 @@ def names_groups(header: Hashable) -> bool:
     return is_donor_header(header) or str(header).lower() == "batch"
 
 
-def class_values(labels: Labels, classes: pd.Index) -> Array | None:
-    """The numbers that some of the classes are. Categories are names, whatever they spell."""
-    if labels.declared:
+def class_values(header: Hashable, labels: Labels, classes: pd.Index) -> Array | None:
+    """The numbers that some of the classes are. Categories are names, unless the header says otherwise."""
+    if labels.declared and not _AMOUNT.search(str(header)):
         return None
     values = np.asarray(pd.to_numeric(classes.astype(str).str.replace(",", "."), errors="coerce"), float)
     return values if np.isfinite(values).all() else None
@@ -44,7 +47,7 @@ def class_values(labels: Labels, classes: pd.Index) -> Array | None:
 
 def are_amounts(header: Hashable, values: Array) -> bool:
     """Whether distinct whole numbers measure something, as ages do, and do not just number classes."""
-    are_codes = names_groups(header) or is_id_header(header) or are_numbered(values)
+    are_codes = names_groups(header) or is_id_header(header) or _CLUSTERS.search(str(header)) or are_numbered(values)
     return len(values) >= _LEAST_STEPS and not are_codes
 
 

@@ -151,7 +151,7 @@ def _discrete(name: Hashable, labels: Labels, scope: Scope, request: Request, bu
     if target.membership is not None:
         raise InputError("its classes overlap: give each column of the 0/1 matrix as a factor")
     request.look_over(labels, target, name)
-    positions = class_values(labels, target.classes)
+    positions = class_values(name, labels, target.classes)
     return Factor(
         name, target.codes, target.sizes, target.n_unlabelled, len(target.classes), target.classes, None, positions
     )

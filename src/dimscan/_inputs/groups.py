@@ -1,6 +1,6 @@
 """Groups of cells that are alike for a reason other than their label, such as the cells of one donor."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -47,11 +47,33 @@ class Groups:
         return cls(name, numbers, len(distinct))
 
 
-def one_per_group(codes: Array, numbers: Array, count: int) -> Array | None:
-    """Each group's code, or None if the cells of some group have different ones."""
-    by_group = np.zeros(count, codes.dtype)
-    by_group[numbers] = codes
-    return by_group if np.array_equal(by_group[numbers], codes) else None
+class GroupLabels(NamedTuple):
+    """Of a label that belongs to whole groups."""
+
+    codes: Array  # of each group; any of its cells' if it has several
+    is_pure: Array  # whether all its cells have the same
+
+    @classmethod
+    def of(cls, codes: Array, numbers: Array, count: int) -> "GroupLabels | None":
+        """None unless most cells of the commonest class, and most of the others, are in groups with a single label.
+
+        So a stray cell, or a patient who was sampled before and after, does not turn a disease into a cell type.
+        """
+        by_group = np.zeros(count, codes.dtype)
+        by_group[numbers] = codes
+        is_pure = np.ones(count, bool)
+        is_pure[numbers[by_group[numbers] != codes]] = False
+        sizes = np.bincount(codes)
+        in_pure = np.bincount(by_group, np.bincount(numbers, minlength=count) * is_pure, len(sizes))
+        commonest = sizes.argmax()
+        is_most = 2 * in_pure[commonest] > sizes[commonest]
+        is_most_of_rest = 2 * (in_pure.sum() - in_pure[commonest]) > sizes.sum() - sizes[commonest]
+        return cls(by_group, is_pure) if is_most and is_most_of_rest else None
+
+    @property
+    def has_replicates(self) -> bool:
+        """Whether two groups have the same label. If not, to shuffle them is only to rename the classes."""
+        return len(np.unique(self.codes[self.is_pure])) < int(self.is_pure.sum())
 
 
 def cross_table(first: Array, second: Array, shape: tuple[int, int]) -> Any:
@@ -73,16 +95,17 @@ def groups_of(column: GroupColumn, scored: Array, budget: Budget) -> Groups:
     return Groups.numbered(column.name, codes, scored)
 
 
-def donors_with_one_label(columns: Iterable[GroupColumn], label_codes: Array, budget: Budget) -> Groups | None:
-    """Of several such columns, that with the fewest groups: two samples of one donor are not independent."""
-    suitable = []
+def donors_of_labels(
+    columns: Iterable[GroupColumn], label_codes: Array, budget: Budget
+) -> Iterator[tuple[Groups, bool]]:
+    """Those that the labels belong to, each with whether there are enough of them to shuffle."""
     for column in columns:
         _hold(len(label_codes), budget)
         scored = label_codes != np.iinfo(label_codes.dtype).max
         codes = column.codes()
+        if (codes[scored] < 0).all():
+            continue
         # The cells without a donor make one group for each label.
         groups = Groups.numbered(column.name, np.where(codes < 0, -1 - label_codes.astype(np.int32), codes), scored)
-        by_group = one_per_group(label_codes[scored], groups.numbers[scored], groups.count)
-        if by_group is not None and groups.count >= max(LEAST_GROUPS, len(np.unique(by_group)) + 1):
-            suitable.append(groups)
-    return min(suitable, key=lambda groups: groups.count, default=None)
+        if labels := GroupLabels.of(label_codes[scored], groups.numbers[scored], groups.count):
+            yield groups, labels.has_replicates and groups.count >= LEAST_GROUPS

@@ -195,10 +195,15 @@ def _by_group(join: Join, table: KeyColumns, allow_missing: bool | None) -> Pair
         )
     assert join.rows is not None
     if join.n_found < join.n_cells and not allow_missing:
-        absent = _examples(pc.unique(join.compared[0].filter(join.rows < 0)), 5)
+        absent = pc.unique(join.compared[0].filter(join.rows < 0)).drop_null()
+        cause = (
+            f"whose {join.in_table} lacks {_examples(absent, 5)}"
+            if len(absent)
+            else f"since {join.in_data} is empty for them"
+        )
         raise InputError(
-            f"{join.n_cells - join.n_found:,} of {join.n_cells:,} cells have no row in {title}, whose {join.in_table} "
-            f"lacks {absent}. To count them as unlabelled, give {spelt('allow_missing', True)}"
+            f"{join.n_cells - join.n_found:,} of {join.n_cells:,} cells have no row in {title}, {cause}. "
+            f"To count them as unlabelled, give {spelt('allow_missing', True)}"
         )
     return Pairing("group", join.rows)
 

@@ -14,7 +14,7 @@ from dimscan_kernels.order.halves import SPLITS_PER_WORD
 from dimscan_kernels.splitting import count_second_halves, deal_halves
 
 from .._messages import InputError
-from .groups import LEAST_GROUPS, Groups, cross_table, one_per_group
+from .groups import LEAST_GROUPS, GroupLabels, Groups, cross_table
 from .keys import Key
 from .target import Halves, Target, class_counts
 
@@ -56,7 +56,7 @@ def group_numbers(groups: Groups, order: CellOrder) -> Array:
 
 
 def split(target: Target, order: CellOrder, n_splits: int, seed: int, groups: Groups | None) -> Halves:
-    """Cells are dealt into halves class by class. So are groups, if each has one label."""
+    """Cells are dealt into halves class by class. So are groups, if the labels belong to those."""
     if groups and groups.count < LEAST_GROUPS:
         raise InputError(f"error bars by group need at least {LEAST_GROUPS} groups, but there are {groups.count}")
     rng = np.random.default_rng([seed, _SPLITS])
@@ -65,14 +65,16 @@ def split(target: Target, order: CellOrder, n_splits: int, seed: int, groups: Gr
     numbers: Array | slice = slice(None)
     if groups:
         numbers = group_numbers(groups, order)
-        by_group = one_per_group(codes, numbers, groups.count)
-        strata = np.zeros(groups.count, codes.dtype) if by_group is None else by_group
+        labels = GroupLabels.of(codes, numbers, groups.count)
+        strata = np.zeros(groups.count, codes.dtype)
+        if labels:
+            strata[labels.is_pure] = 1 + labels.codes[labels.is_pure]
     words = np.zeros((-(-n_splits // SPLITS_PER_WORD), len(target.codes)), np.uint32)
     per_code = []
     digest = hashlib.sha256(order.digest)
     for row in words:
         seeds = rng.integers(2**32, size=SPLITS_PER_WORD, dtype=np.uint32)
-        word = deal_halves(strata, target.n_codes, seeds)[numbers]
+        word = deal_halves(strata, target.n_codes + 1, seeds)[numbers]
         row[order.rows] = word
         digest.update(word.data)
         per_code.append(count_second_halves(codes, target.n_codes, word))
@@ -80,7 +82,7 @@ def split(target: Target, order: CellOrder, n_splits: int, seed: int, groups: Gr
     second = np.vstack([class_counts(target, in_second), in_second.sum(axis=0)]).T
     digest.update(np.sort(second).tobytes())  # whatever the order of the classes
     counts = np.stack([np.append(target.sizes, target.n_cells) - second, second], axis=1)
-    _refuse_if_no_class_is_split(counts[..., : len(target.classes)], counts[..., -1:], by_group=bool(groups))
+    _refuse_if_no_class_is_split(counts[..., : len(target.classes)], counts[..., -1:], groups)
     return Halves(
         words=words,
         sizes=np.ascontiguousarray(counts[..., :-1]),
@@ -91,10 +93,13 @@ def split(target: Target, order: CellOrder, n_splits: int, seed: int, groups: Gr
     )
 
 
-def _refuse_if_no_class_is_split(sizes: Array, cells: Array, *, by_group: bool) -> None:
-    """Both are splits x 2 x classes."""
+def _refuse_if_no_class_is_split(sizes: Array, cells: Array, groups: Groups | None) -> None:
+    """`sizes` and `cells` are splits x 2 x classes."""
     if not ((sizes > 0) & (sizes < cells)).all(axis=1).any():
-        reason = "as when a class lies in one group" if by_group else "as when a class has one cell"
+        reason = "as when a class has one cell"
+        if groups:
+            column = f" of {groups.name!r}" if groups.name else ""
+            reason = f"as when a class lies in one group{column}. groups=False (--no-groups) splits single cells"
         raise InputError(f"there can be no error bars, since no class has cells in both halves of a split, {reason}")
 
 

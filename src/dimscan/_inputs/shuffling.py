@@ -9,7 +9,7 @@ import pandas as pd
 from dimscan_kernels.arrays import Array
 
 from .arrangements import arrangements
-from .groups import Groups, one_per_group
+from .groups import GroupLabels, Groups
 from .resampling import SHUFFLES, CellOrder, group_numbers
 from .target import Target, code_type
 
@@ -119,17 +119,15 @@ def _all_but(cells: Array, count: int) -> Array:
 
 
 def shuffle(target: Target, order: CellOrder, seed: int, groups: Groups | None) -> Draws:
-    """Between groups if each has one label, else within them. If the labels are the groups, neither changes a score."""
+    """Between groups if the labels belong to those, else within them. If they are the groups, neither would do."""
     rng = np.random.default_rng([seed, SHUFFLES])
-    if groups:
+    if groups and groups.count > 1:
         numbers = group_numbers(groups, order)
-        by_group = one_per_group(target.codes[order.rows], numbers, groups.count)
-        if by_group is None:
+        labels = GroupLabels.of(target.codes[order.rows], numbers, groups.count)
+        if labels is None:
             return replace(_among_cells(target, order, _Pools(numbers), rng), groups=groups)
-        if len(np.unique(by_group)) < groups.count:
-            by_row = groups.numbers.copy()
-            by_row[order.rows] = numbers
-            targets = arrangements(target, by_row, by_group, rng)
+        if labels.has_replicates:
+            targets = arrangements(target, order, numbers, labels, rng)
             owners = np.tile(np.arange(len(target.classes)), len(targets))
             return Draws(targets, owners, np.zeros(len(owners), bool), len(targets), groups, are_between_groups=True)
     return _among_cells(target, order, _Pools(np.zeros(order.count, np.uint8)), rng)

@@ -131,6 +131,7 @@ class FactorScores(Displayed):
             explains 10%. `explained` is the share that it explains, or else the highest. `class` is the class that
             stands out most, unless the dimension follows a trend, and `direction` says to which side, if one prevails.
             `sd` and `max_abs` show unused dimensions. `confounded_with` is a factor that the data cannot tell from it.
+            Without a factor, `unproven` is one that explains 10%, but may do so only because samples differ.
         """
         explained = self.arrays["explained"]
         dims = np.arange(len(self.dims))
@@ -150,7 +151,12 @@ class FactorScores(Displayed):
         confounded = self.arrays["confounded"]
         confounders = pd.Series(self._names[confounded.argmax(axis=1)].tolist(), dtype=object)
         table = table.assign(**{name: self.arrays[name] for name in PER_DIMENSION})
-        return table.assign(confounded_with=confounders.where(confounded.any(axis=1), None)).set_axis(self.dims.copy())
+        table["confounded_with"] = confounders.where(confounded.any(axis=1), None)
+        is_tested = np.array([factor.judged_by != "cells" for factor in self.described])
+        withheld = np.where(is_tested & (explained >= LEAST_EXPLAINED), explained, 0)
+        unproven = pd.Series(self._names[withheld.argmax(axis=1)].tolist(), dtype=object)
+        table["unproven"] = unproven.where(~found & withheld.any(axis=1), None)
+        return table.set_axis(self.dims.copy())
 
     def _grouped(self) -> list[tuple[Described | None, Array]]:
         """Each factor with the positions of the dimensions that are about it, strongest first; then all others."""

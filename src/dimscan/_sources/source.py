@@ -50,7 +50,8 @@ def is_id_header(header: Hashable) -> bool:
 
 
 def is_donor_header(header: Hashable) -> bool:
-    return bool(_DONOR_HEADER.fullmatch(_plain(header)))
+    """Also after the name of a modality, as in `rna:donor`."""
+    return bool(_DONOR_HEADER.fullmatch(_plain(str(header).rpartition(":")[2])))
 
 
 def is_row_header(header: Hashable) -> bool:

@@ -31,6 +31,8 @@ _LEGENDS = {
 def _note(scores: FactorScores, about: pd.DataFrame, dim: int) -> str:
     name = about["class"].iloc[dim]
     direction = about["direction"].iloc[dim]
+    if about["factor"].iloc[dim] is None:
+        return "" if (unproven := about["unproven"].iloc[dim]) is None else f"{unproven} is unproven"
     also = f"; also {', '.join(rivals)}" if (rivals := scores._rivals(dim)) else ""
     if name is None:
         return f"{_TRENDS[direction]} with it{also}"
@@ -72,7 +74,7 @@ def factors(scores: FactorScores, table: str = "explained", *, max_dims: int = 6
     dim_names = shortened(values.index)
     factor_names = shortened(values.columns)
     titles = shortened("none" if factor is None else factor.name for factor, _ in groups)
-    notes = shortened((_note(scores, about, j) if factor else "" for factor, dims in groups for j in dims), 90)
+    notes = shortened((_note(scores, about, j) for _, dims in groups for j in dims), 90)
     before = text_inches(dim_names, _POINTS) + text_inches(titles, _POINTS + 1)
     after = text_inches(notes, _POINTS)
     columns = width + _BAR_WIDTH + 5 * _GAP

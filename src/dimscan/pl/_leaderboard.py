@@ -153,7 +153,8 @@ def leaderboard(
         write(centres[list(neighbours)].mean(), 0, metric or "", weight="bold")
     for x, name, metric in zip(centres, shown, metrics, strict=True):
         upper, lower = _header(name)
-        write(x, 0, "" if metric else upper)
+        if not metric:
+            write(x, 0, upper)
         write(x, 1, lower)
     for x, title in zip(count_edges, last_titles, strict=True):
         write(x, 1, title, "right")

@@ -70,20 +70,28 @@ def factor_summaries(tables: list[dict[str, Array]]) -> dict[str, float]:
     return {"MIG": float(mig), "modularity": float(np.mean(modularities)), "SAP": float(sap)}
 
 
-def _share_among_groups(means: Array, values: Array, is_quantity: bool) -> float:
-    """The adjusted share of the variance of the groups' means that their values explain, if it is significant."""
+def _columns(values: Array, is_quantity: bool) -> Array:
+    """Groups x parameters: a polynomial in the values' order, or a column for each class."""
+    steps = np.unique(values, return_inverse=True)[1]
+    degree = min(max(len(steps) // 6, 1), 3, steps.max())
+    return np.vander(steps / len(steps), degree + 1) if is_quantity else np.eye(steps.max() + 1)[steps]
+
+
+def _added_share(means: Array, added: list[Array], kept: list[Array]) -> float:
+    """How much some columns raise the adjusted R² of the groups' means, if their F test is significant."""
     from scipy.stats import f
 
-    rows = len(means)
-    steps = np.unique(values, return_inverse=True)[1]
-    degree = min(max(rows // 6, 1), 3, steps.max())
-    design = np.vander(steps / rows, degree + 1) if is_quantity else np.eye(steps.max() + 1)[steps]
-    terms = design.shape[1] - 1
-    if not 0 < terms < rows - 1:
+    def fit(columns: list[Array]) -> tuple[float, int]:
+        design = np.column_stack([np.ones(len(means)), *columns])
+        left = means - design @ np.linalg.lstsq(design, means, rcond=1e-10)[0]
+        return float(left @ left), len(means) - int(np.linalg.matrix_rank(design))
+
+    before, freedom_before = fit(kept)
+    after, freedom = fit([*kept, *added])
+    if not freedom_before > freedom > 0:
         return 0.0
-    share = 1 - np.var(means - design @ np.linalg.lstsq(design, means)[0]) / np.var(means)
-    p_value = f.sf(share / terms / ((1 - share) / (rows - terms - 1)), terms, rows - terms - 1)
-    return float(1 - (1 - share) * (rows - 1) / (rows - terms - 1)) if p_value < 0.01 else 0.0
+    p_value = f.sf((before - after) / (freedom_before - freedom) / (after / freedom), freedom_before - freedom, freedom)
+    return float((before / freedom_before - after / freedom) / means.var(ddof=1)) if p_value < 0.01 else 0.0
 
 
 def _stands_out(ranks: pd.Series, member: pd.Series, groups: pd.Series) -> bool:
@@ -106,16 +114,23 @@ def dimension_factor(
     donors = factors[groups]
     properties = [name for name in factors if name != groups and factors[name].groupby(donors).nunique().max() == 1]
     tables = {name: factor_tables(x, factors[name], continuous=False)["explained"] for name in factors}
+    columns = {
+        name: _columns(factors[name].groupby(donors).first().to_numpy(), name in quantities) for name in properties
+    }
     found = []
     for j, column in enumerate(dense(x).T):
         ranks = pd.Series(_ranks(column), factors.index)
         means = ranks.groupby(donors).mean().to_numpy()
         claims = {name: explained[j] for name, explained in tables.items() if explained[j] >= 0.1}
+        taken = 0.0
         for name in set(properties) & set(claims):
-            values = factors[name].groupby(donors).first().to_numpy()
-            claims[name] = _share_among_groups(means, values, name in quantities) * tables[groups][j]
+            others = [columns[other] for other in properties if other != name]
+            share = max(_added_share(means, [columns[name]], kept) for kept in ([], others))
+            claims[name] = share * tables[groups][j]
+            if share:
+                taken = max(taken, share, _added_share(means, list(columns.values()), []))
         if groups in claims:
-            claims[groups] -= max((claims.get(name, 0) for name in properties), default=0)
+            claims[groups] *= 1 - taken
         to_beat = max(0.1, *(claims.get(name, 0) for name in (groups, *properties))) + 1e-12
         for name in factors.columns.difference([groups, *properties]):
             if any(_stands_out(ranks, 1.0 * (factors[name] == level), donors) for level in factors[name].unique()):

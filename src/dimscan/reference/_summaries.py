@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 
 from ._metrics import Array, memberships
 
@@ -33,10 +34,14 @@ def exclusive_matching(scores: Array, chosen_on: Array | None = None) -> Array:
 
 
 def _shuffled(labels: Array, groups: Array, rng: np.random.Generator) -> Array:
-    """Between the groups if each has one label, and else within them."""
+    """Between the groups that have one label, if those hold most of the commonest class and of the rest. Else within."""
     _, firsts, group = np.unique(groups, return_index=True, return_inverse=True)
-    if np.array_equal(labels[firsts][group], labels):
-        return labels.take(rng.permutation(firsts)[group], axis=0)
+    codes = np.unique(labels, axis=0, return_inverse=True)[1].ravel() if labels.ndim > 1 else pd.factorize(labels)[0]
+    is_pure = np.array([np.ptp(codes[group == number]) == 0 for number in range(len(firsts))])
+    is_commonest = codes == np.bincount(codes + 1).argmax() - 1
+    if is_pure[group][is_commonest].mean() > 0.5 and is_pure[group][~is_commonest].mean() > 0.5:
+        firsts[is_pure] = rng.permutation(firsts[is_pure])
+        return labels.take(np.where(is_pure[group], firsts[group], np.arange(len(labels))), axis=0)
     rows = np.arange(len(labels))
     for number in range(len(firsts)):
         rows[group == number] = rng.permutation(rows[group == number])
