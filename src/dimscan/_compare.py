@@ -1,19 +1,19 @@
 """`dimscan.compare`."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import product
 from typing import Any, Literal
 
-from ._core.options import Method, Resampling, Selection, embedding_keys
+from ._core.options import Method, Resampling, Selection
 from ._engine.jobs import Failure, Job, Reach
 from ._engine.sweep import Sweep
 from ._inputs.given import several_columns
+from ._inputs.named_data import NamedData
 from ._messages import InputError, cause_of, choose
 from ._results.comparison import Comparison
 from ._results.identity import Entry
 from ._results.joining import comparison_of
 from ._results.leaderboards import RowKey
-from ._sources.opening import distinct_files, is_path
 
 
 def compare(
@@ -74,44 +74,29 @@ def compare(
     """
     given = dict(locals())
     sweep = Sweep.of(several_columns(labels), given)
-    keys = embedding_keys(given)
+    named = NamedData.of(given)
+    items = named.items
+    keys = named.keys
     skips = choose("errors", errors, ("raise", "skip")) == "skip"
-    is_listed = isinstance(data, list | tuple) and all(map(is_path, data))
-    if is_listed:
-        data = {str(path): path for path in distinct_files(data)}
-    elif isinstance(data, list | tuple) and len(getattr(data[0], "shape", ())) == 2:
-        raise InputError('a list must hold file paths: give other embeddings names, as in {"pca": X1, "scvi": X2}')
-    # MuData and anndata's lazy frames are mappings too.
-    many = isinstance(data, Mapping) and not hasattr(data, "shape")
-    items = data if many else {None: data}
     if not (items and keys and sweep.request.columns):
         raise InputError("there is nothing to compare: give at least one embedding and one label column")
 
     def title(job: Job) -> Hashable:
-        key = job.embedding or layer or "X"
-        if not many:
-            return key
-        return job.data if len(keys) == 1 else f"{job.data}:{key}"
-
-    def description(job: Job) -> dict[str, Any]:
-        """Where the user has named the runs, that name stands for the embedding."""
-        is_named = many and not is_listed and len(keys) == 1
-        file = {"file": str(items[job.data])} if is_path(items[job.data]) else {}
-        return file | {"embedding": job.data if is_named else job.embedding or layer or "X"}
+        return named.title(job.data, job.embedding)
 
     entries: dict[RowKey, Entry] = {}
     failures: dict[RowKey, str] = {}
-    takes_all = not many and embedding is None and embeddings is None and not layer
-    for job, outcome in sweep.run(items, None if takes_all else keys, with_cell_sets=len(items) > 1):
+    for job, outcome in sweep.run(items, None if named.takes_all else keys, with_cell_sets=len(items) > 1):
         if not isinstance(outcome, Failure):
             origin = sweep.origin_of(items[job.data], job.embedding)
-            entry = Entry(title(job), job.labels, outcome.scores, outcome.cell_set, description(job), origin)
+            description = named.description(job.data, job.embedding)
+            entry = Entry(title(job), job.labels, outcome.scores, outcome.cell_set, description, origin)
             entries[entry.name, entry.labels] = entry
         elif skips:
             for lost in _affected(job, outcome.reach, keys, sweep.request.columns):
                 entries.pop((title(lost), lost.labels), None)
                 failures.setdefault((title(lost), lost.labels), cause_of(outcome.error))
-        elif isinstance(outcome.error, ValueError) and (many or outcome.reach is not Reach.DATA):
+        elif isinstance(outcome.error, ValueError) and (named.are_many or outcome.reach is not Reach.DATA):
             where = job.data if outcome.reach is Reach.DATA else title(job)
             raise InputError(f"{where}: {outcome.error}") from outcome.error.__cause__
         else:
