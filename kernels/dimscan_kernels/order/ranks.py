@@ -1,9 +1,11 @@
 """Each cell's rank, read off a ranking. A *doubled rank* is the start plus the end of the cell's tie group."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..arrays import Array
-from ..batches import Capacity, Task, share_of, shared_column
+from ..batches import Capacity, Sharing, Task, batches, share_of
 from ..compiling import helper, inline, kernel, prange
 from ..scratch import ScratchMemory
 from ..simd.scalars import greatest, least, local_array, wide
@@ -13,6 +15,8 @@ from .ranking import Ranker, Ranking, Rankings, SortedKeys, ranking_of
 from .sorting import NO_ROWS, Sorter, SortPayload, Values
 
 STRETCH = 256
+_BATCH_VALUES = 1 << 21
+_BATCH_COLUMNS = 128
 
 
 @inline
@@ -41,38 +45,66 @@ def read_ranks(ranking: Ranking, first: int, ranks: Array) -> None:
 
 
 @kernel
-def rank_listed_cells(tasks: Array, rows: Array, rankings: Rankings, by_row: Array) -> None:
+def rank_listed_cells(tasks: Array, places: Array, rankings: Rankings, relative: Array) -> None:
     for index in prange(len(tasks)):
-        _rank_listed_cells(tasks[index], rows, rankings, by_row)
+        _rank_listed_cells(tasks[index], places, rankings, relative)
 
 
 @helper
-def _rank_listed_cells(task: Task, rows: Array, rankings: Rankings, by_row: Array) -> None:
+def _rank_listed_cells(task: Task, places: Array, rankings: Rankings, relative: Array) -> None:
     ranking = ranking_of(rankings, task)
+    unlisted_rank = ranking.unlisted_start + ranking.unlisted_end
     ranks = local_array(STRETCH, np.float64)
+    column = relative[task.first :]
     listed, stop = share_of(ranking.cells - (ranking.unlisted_end - ranking.unlisted_start), task)
     while listed < stop:
         position, count = stretch_from(listed, stop, ranking)
         read_ranks(ranking, position, ranks[:count])
-        stretch = rows[task.offset + listed :]
+        stretch = places[task.offset + listed :]
         for i in range(count):
-            by_row[stretch[i]] = ranks[i]
+            column[stretch[i]] = ranks[i] - unlisted_rank
         listed += count
+
+
+class Ranks(NamedTuple):
+    """Doubled ranks, each counted from that of its column's unlisted group. So a sparse column's zeros stay zero."""
+
+    relative: Array  # float64, in the order of the stored values
+    unlisted: Array  # per column
+    are_finite: bool  # if the values are not, the ranks mean nothing
+
+
+def rank_columns(numbers: Array, starts: Array, cells: int, threads: int) -> Ranks:
+    """Column j has the numbers from `starts[j]` to `starts[j + 1]`, which are overwritten, and is otherwise zero."""
+    lengths = np.diff(starts)
+    longest = int(lengths.max())
+    stored = int(starts[-1])
+    workers = workers_for(stored // 8, threads)
+    # Each value carries its place in its column, which in a dense column is its row.
+    places = SortPayload(np.arange(longest, dtype=np.uint32), longest.bit_length(), longest)
+    is_sparse = stored < cells * len(lengths)
+    rows = np.arange(stored, dtype=np.uint32) - starts[:-1].astype(np.uint32).repeat(lengths) if is_sparse else NO_ROWS
+    values = Values(numbers.view(f"i{numbers.itemsize}"), rows, is_sparse, KINDS[numbers.dtype.name])
+    at_once = min(stored, max(workers * longest, _BATCH_VALUES))
+    scratch = ScratchMemory(Capacity(min(len(lengths), _BATCH_COLUMNS), at_once, workers))
+    sorter = Sorter(scratch, longest, values.bits.dtype, places.items.dtype)
+    ranker = Ranker(scratch, 1)
+    relative = np.zeros(stored)
+    unlisted = np.empty(len(lengths))
+    not_finite = np.zeros(1, np.bool_)
+    with using_threads(workers):
+        for batch in batches(starts, scratch.capacity, Sharing(workers, workers)):
+            ordered = sorter.sort(batch, values, places, split_signs=False)
+            keys = SortedKeys(ordered.keys, ordered.notes, values.kind)
+            rankings = ranker.rank(batch, values, keys, cells, not_finite)
+            rank_listed_cells(batch.tasks, ordered.items, rankings, relative)
+            notes = rankings.notes[batch.columns["slot"]]
+            unlisted[batch.columns["column"]] = notes["unlisted_start"] + notes["unlisted_end"]
+    return Ranks(relative, unlisted, not not_finite[0])
 
 
 def doubled_ranks(vector: Array, threads: int) -> Array:
     """Of finite float32 or float64 values, in their order."""
-    cells = len(vector)
-    workers = workers_for(cells // 8, threads)
-    values = Values(np.array(vector).view(f"i{vector.itemsize}"), NO_ROWS, False, KINDS[vector.dtype.name])
-    rows = SortPayload(np.arange(cells, dtype=np.uint32), cells.bit_length(), cells)
-    scratch = ScratchMemory(Capacity(1, cells, workers))
-    sorter = Sorter(scratch, cells, values.bits.dtype, rows.items.dtype)
-    batch = shared_column(0, np.array([0, cells]), workers, workers)
-    with using_threads(workers):
-        ordered = sorter.sort(batch, values, rows, split_signs=False)
-        keys = SortedKeys(ordered.keys, ordered.notes, values.kind)
-        rankings = Ranker(scratch, 1).rank(batch, values, keys, cells, np.zeros(1, np.bool_))
-        by_row = np.full(cells, rankings.notes["unlisted_start"][0] + rankings.notes["unlisted_end"][0], np.uint32)
-        rank_listed_cells(batch.tasks, ordered.items, rankings, by_row)
-    return by_row
+    relative, unlisted, _ = rank_columns(np.array(vector), np.array([0, len(vector)]), len(vector), threads)
+    relative += unlisted
+    return relative.astype(np.uint32)

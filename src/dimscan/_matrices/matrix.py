@@ -119,3 +119,13 @@ def runs(picks: Picks) -> list[range]:
         return [picks]
     bounds = [0, *(np.flatnonzero(np.diff(picks) != 1) + 1).tolist(), len(picks)]
     return [range(int(picks[start]), int(picks[stop - 1]) + 1) for start, stop in pairwise(bounds)]
+
+
+def spans(starts: Array, values: int) -> Iterator[tuple[int, int]]:
+    """Ranges of lines with at most `values` each, or one line. An empty line counts as a value."""
+    costs = starts + np.arange(len(starts))
+    first = 0
+    while first < len(starts) - 1:
+        stop = max(int(np.searchsorted(costs, costs[first] + values, side="right")) - 1, first + 1)
+        yield first, stop
+        first = stop

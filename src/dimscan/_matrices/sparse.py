@@ -14,7 +14,7 @@ from dimscan_kernels.turn import Turner
 from .._memory import Budget
 from .._messages import reading as reading_file
 from .._progress import bar
-from .matrix import Block, Matrix, Picks, Reading, as_index, check_shape, pick, runs
+from .matrix import Block, Matrix, Picks, Reading, as_index, check_shape, pick, runs, spans
 from .precision import key_type, precision_of, working_type
 from .spill import ScratchFile, Spilled
 from .validate import check_indices, checked_pointers, csr_view, sparse_lines
@@ -51,16 +51,6 @@ class Compressed:
         low = self.starts[start]
         high = self.starts[stop]
         return self.data[low:high], self.indices[low:high], self.starts[start : stop + 1] - low
-
-
-def _spans(starts: Array, values: int) -> Iterator[tuple[int, int]]:
-    """Ranges of lines with at most `values` each, or one line. An empty line counts as a value."""
-    costs = starts + np.arange(len(starts))
-    first = 0
-    while first < len(starts) - 1:
-        stop = max(int(np.searchsorted(costs, costs[first] + values, side="right")) - 1, first + 1)
-        yield first, stop
-        first = stop
 
 
 def _turner(lines: Any, threads: int) -> Turner:
@@ -157,7 +147,7 @@ class SparseMatrix(Matrix):
 
     def _along(self, values: int) -> Iterator[tuple[int, Any]]:
         """Blocks of lines in the stored direction."""
-        return ((start, self._read(start, stop)) for start, stop in _spans(self._starts, values))
+        return ((start, self._read(start, stop)) for start, stop in spans(self._starts, values))
 
     def _across(self, values: int, whole: bool, threads: int, progress: bool | None) -> Iterator[tuple[int, Any]]:
         """Blocks of lines in the other direction. Unless they fit `whole`, pieces go through a scratch file."""
@@ -165,14 +155,14 @@ class SparseMatrix(Matrix):
         if whole:
             turner = _turner(self._read(0, length), threads)
             if turner.is_canonical:
-                for start, stop in _spans(turner.starts, min(values, max(_CACHED_VALUES, _LEAST_RUN * length))):
+                for start, stop in spans(turner.starts, min(values, max(_CACHED_VALUES, _LEAST_RUN * length))):
                     turned = csr_view(*turner.turn(start, stop), length)
                     turned.has_canonical_format = True
                     yield start, turned
                 return
             everything = Compressed(*turner.turn(0, count))
             del turner
-            for start, stop in _spans(everything.starts, values):
+            for start, stop in spans(everything.starts, values):
                 yield start, csr_view(*everything.read(start, stop), length)
             return
         with closing(ScratchFile()) as scratch:
@@ -186,7 +176,7 @@ class SparseMatrix(Matrix):
                     advance(lines.shape[0])
             del lines, arrays
             # Each line has a pointer in each piece.
-            for start, stop in _spans(starts + len(pieces) * np.arange(count + 1), values):
+            for start, stop in spans(starts + len(pieces) * np.arange(count + 1), values):
                 yield start, _joined(pieces, start, stop, length)
 
     def blocks(self, reading: Reading) -> Generator[Block]:

@@ -1,6 +1,7 @@
 """Plots. Each takes optional matplotlib axes, and returns the axes that it drew on."""
 
 from ._classes import classes, heatmaps
+from ._correlations import correlations
 from ._evidence import evidence_by_class, evidence_for_cell
 from ._factors import factors
 from ._leaderboard import leaderboard
@@ -9,6 +10,7 @@ from ._scores import dimension, heatmap
 
 __all__ = [
     "classes",
+    "correlations",
     "dimension",
     "evidence_by_class",
     "evidence_for_cell",
