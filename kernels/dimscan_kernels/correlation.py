@@ -102,17 +102,23 @@ def _multiply_columns(
     """All columns use one stretch of the dense rows before any goes on to the next, so that it is read from cache."""
     cells, width = dense.shape
     height = max(_CACHED_VALUES // width, 1)
+    values, rows, starts = columns
     for bottom in range(height, cells + height, height):
         for column in range(first, last):
             sums = products[column]
             i = cursors[column]
-            while i < columns.starts[column + 1] and columns.rows[i] < bottom:
-                value = columns.values[i]
-                row = dense[columns.rows[i]]
-                for j in range(len(sums)):
-                    sums[j] += value * row[j]
-                i += 1
+            # Four at a time, since each addition to the sums waits for the one before.
+            while i + 4 <= starts[column + 1] and rows[i] < bottom:
+                a, b, c, d = dense[rows[i]], dense[rows[i + 1]], dense[rows[i + 2]], dense[rows[i + 3]]
+                at_a, at_b, at_c, at_d = values[i], values[i + 1], values[i + 2], values[i + 3]
+                for j in range(width):
+                    sums[j] += at_a * a[j] + at_b * b[j] + at_c * c[j] + at_d * d[j]
+                i += 4
             cursors[column] = i
+    for column in range(first, last):
+        for i in range(cursors[column], starts[column + 1]):
+            for j in range(width):
+                products[column, j] += values[i] * dense[rows[i], j]
 
 
 def sparse_products(columns: SparseColumns, dense: Array, threads: int) -> Array:

@@ -1,7 +1,6 @@
 """`dimscan.correlate` and `dimscan.consistency`."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable
 from itertools import combinations
 from typing import Any, Literal
 
@@ -10,13 +9,13 @@ import pandas as pd
 
 from ._allocator import plain_allocator
 from ._core.options import Dimensions, Resources, Selection
-from ._engine.correlations import correlations
+from ._engine.correlating import correlations
 from ._inputs.dimensions import all_embeddings
 from ._inputs.named_data import NamedData
 from ._inputs.request import Request
 from ._inputs.sides import Side, blaming, open_data, open_side, pair_cells, rows_of_all_pairs
 from ._messages import InputError, choose, listing
-from ._progress import Advance, bar, compile_notice, wanted
+from ._progress import bar, compile_notice, wanted
 from ._results.correlations import Correlations, mean_correlation
 
 _METHODS: tuple[Literal["pearson", "spearman"], ...] = ("pearson", "spearman")
@@ -68,13 +67,15 @@ def correlate(
     dimensions = Dimensions.of(given)
     with blaming("other"):
         other_dimensions = Dimensions.of({"dims": other_dims, "layer": other_layer})
-    with _working(given) as (request, advance):
+    resources = Resources.of(given)
+    request = Request({}, Selection.of(given), resources)
+    with compile_notice(wanted(progress)), plain_allocator(resources.max_memory):
         opened = open_data("data", data, request)
         first = open_side("data", opened, embedding, dimensions)
         other_opened = opened if other is data else open_data("other", other, request)
         second = open_side("other", other_opened, other_embedding, other_dimensions)
         rows = pair_cells(first, second, request).rows
-        values = correlations(first, second, rows, method == "spearman", request, advance)
+        values = correlations(first, second, rows, method == "spearman", request, progress)
     return Correlations(
         values=values,
         dims=first.dataset.dims,
@@ -116,28 +117,20 @@ def consistency(
     """
     given = dict(locals())
     by_rank = choose("method", method, _METHODS) == "spearman"
-    with _working(given) as (request, advance):
+    resources = Resources.of(given)
+    request = Request({}, Selection.of(given), resources)
+    with compile_notice(wanted(progress)), plain_allocator(resources.max_memory):
         runs = _open_runs(NamedData.of(given), Dimensions.of(given), request)
         sides = list(runs.values())
         table = np.eye(len(sides))
         pairs = list(combinations(range(len(sides)), 2))
-        for (i, j), rows in zip(pairs, rows_of_all_pairs(sides, request), strict=True):
-            values = correlations(sides[i], sides[j], rows, by_rank, request, lambda share: advance(share / len(pairs)))
-            table[i, j] = table[j, i] = mean_correlation(values)
+        with bar("correlating", len(pairs), progress) as advance:
+            for (i, j), rows in zip(pairs, rows_of_all_pairs(sides, request), strict=True):
+                values = correlations(sides[i], sides[j], rows, by_rank, request, progress=False)
+                table[i, j] = table[j, i] = mean_correlation(values)
+                advance(1)
     names = pd.Index(list(runs), tupleize_cols=False)
     return pd.DataFrame(table, names, names.copy())
-
-
-@contextmanager
-def _working(given: Mapping[str, Any]) -> Iterator[tuple[Request, Advance]]:
-    """From a call's keywords: its threads and memory, and a progress bar that runs from 0 to 1."""
-    resources = Resources.of(given)
-    with (
-        compile_notice(wanted(resources.progress)),
-        plain_allocator(resources.max_memory),
-        bar("correlating", 1, resources.progress) as advance,
-    ):
-        yield Request({}, Selection.of(given), resources), advance
 
 
 def _open_runs(named: NamedData, dimensions: Dimensions, request: Request) -> dict[Hashable, Side]:

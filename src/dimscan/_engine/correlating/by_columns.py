@@ -1,4 +1,4 @@
-"""Every column of one matrix against every column of another.
+"""The way that serves any two matrices: by blocks of whole columns.
 
 One side is *held* in memory as float64, or as many of its columns at a time as fit. The other is *streamed* past it, a
 few columns at a time. Spearman's correlation is Pearson's on the ranks.
@@ -7,28 +7,24 @@ few columns at a time. Spearman's correlation is Pearson's on the ranks.
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import ThreadpoolController
 
 from dimscan_kernels.arrays import Array
 from dimscan_kernels.correlation import SparseColumns, sparse_products, standardise
 from dimscan_kernels.order.ranks import rank_columns
 from dimscan_kernels.threads import workers_for
 
-from .._inputs.request import Request
-from .._inputs.sides import Side, refuse_not_finite
-from .._matrices.matrix import Block, Matrix, NotFinite, Picks, Reading, as_index, spans
-from .._matrices.precision import working_type
-from .._matrices.sparse import SparseMatrix
-from .._matrices.validate import csr_view
-from .._memory import MB, Budget
-from .._pool import ThreadPool
-from .._progress import Advance
-from .._threads import reading_with
+from ..._inputs.sides import Side, refuse_not_finite
+from ..._matrices.matrix import Block, Matrix, NotFinite, Picks, Reading, as_index, spans
+from ..._matrices.precision import working_type
+from ..._matrices.sparse import SparseMatrix
+from ..._matrices.validate import csr_view
+from ..._memory import MB, Budget
+from ..._progress import bar
+from .blas import pool_for_products
 
 _PART_VALUES = 1 << 24  # that are standardised at a time
 _BYTES_PER_PART_VALUE = 64  # sorted, ranked, standardised and reordered, beside the part before
@@ -133,18 +129,11 @@ def _joined(parts: Iterator[_Columns], matrix: Matrix, rows: Array | None, for_s
     return _Columns(range(dims), sparse.vstack(sparse_parts).tocsc() if dense is None else dense, means, lengths)
 
 
-@cache
-def _libraries() -> ThreadpoolController:
-    """Finding the loaded libraries takes longer than a small call does."""
-    return ThreadpoolController()
-
-
 def _dense_products(first: Array, second: Array, threads: int) -> Array:
-    """Each thread takes some of the cells. BLAS would divide the columns, of which there are usually too few."""
     workers = workers_for(first.size // 64, threads)
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPool(workers) as pool:
-        halves = (np.array_split(values, workers, axis=1) for values in (first, second))
-        return np.asarray(sum(pool.map(lambda left, right: left @ right.T, *halves)))
+    with pool_for_products(workers) as pool:
+        shares = (np.array_split(values, workers, axis=1) for values in (first, second))
+        return np.asarray(sum(pool.map(lambda left, right: left @ right.T, *shares)))
 
 
 def _products(streamed: Any, held: Any, threads: int) -> Array:
@@ -160,31 +149,29 @@ def _pearson(streamed: _Columns, held: _Columns, threads: int) -> Array:
     products = _products(streamed.values, held.values, threads)
     products -= held.values.shape[1] * np.outer(streamed.means, held.means)
     lengths = np.outer(streamed.lengths, held.lengths)
-    return np.divide(products, lengths, out=np.zeros_like(products), where=lengths > 0).clip(-1, 1)  # type: ignore[no-any-return]
+    return np.asarray(np.divide(products, lengths, out=np.zeros_like(products), where=lengths > 0)).clip(-1, 1)
 
 
-def correlations(
-    first: Side, second: Side, rows: Array | None, by_rank: bool, request: Request, advance: Advance
+def by_columns(
+    first: Side, second: Side, rows: Array | None, by_rank: bool, threads: int, budget: Budget, progress: bool | None
 ) -> Array:
-    """Dimensions of `first` x those of `second`, in which the cells of `first` are at `rows`."""
+    """A dense side is held rather than a sparse one, and else the narrower."""
     held, streamed = sorted((first, second), key=lambda side: (_is_sparse(side.dataset.matrix), len(side.dataset.dims)))
     if rows is not None and held is first:
         rows = np.argsort(rows)
     held_matrix = held.dataset.matrix
     streamed_matrix = streamed.dataset.matrix
-    threads = request.threads
-    budget = request.budget.part()
-    budget.hold(8 * held_matrix.shape[1] * streamed_matrix.shape[1], "the table of correlations")
-    table = np.empty((streamed_matrix.shape[1], held_matrix.shape[1]))
     plan = _plan(held_matrix, streamed_matrix, threads, budget)
     reader = _Reader(by_rank, plan)
-    with reading_with(threads):
+    table = np.empty((streamed_matrix.shape[1], held_matrix.shape[1]))
+    with bar("correlating", table.size, progress) as advance:
         for left in range(0, held_matrix.shape[1], plan.held_columns):
             right = min(left + plan.held_columns, held_matrix.shape[1])
             strip = held_matrix.take(range(left, right))
             columns = _joined(reader.parts(held, strip), strip, rows, _is_sparse(streamed_matrix))
             for part in reader.parts(streamed, streamed_matrix):
-                table[as_index(part.places), left:right] = found = _pearson(part, columns, threads)
-                advance(found.size / table.size)
+                found = _pearson(part, columns, threads)
+                table[as_index(part.places), left:right] = found
+                advance(found.size)
             del columns  # before the next strip is read
     return table.T if held is first else table
