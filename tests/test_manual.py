@@ -58,6 +58,9 @@ def test_outputs_may_differ_only_in_spaces_and_rounding(printed, expected):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples_give_the_outputs_and_pictures_shown(page, tmp_path):
+    if any("import lightning" in code for code in blocks(page, "python")):
+        pytest.importorskip("torch")
+        pytest.importorskip("lightning")
     runpy.run_path(str(REFRESH))["main"]([str(page), "--out", str(tmp_path)])
     refreshed = tmp_path / page.relative_to(ROOT)
     for shown, printed in zip(blocks(page, "text"), blocks(refreshed, "text"), strict=True):
@@ -136,7 +139,7 @@ def test_every_benchmark_runs(tmp_path):
     assert found.returncode == 0, found.stdout + found.stderr
     # In one process: asv would start a new one, and import everything again, for each measurement.
     code = """
-    from benchmarks import suite
+    from benchmarks import correlating, suite
     import ratios
     count = 0
     for benchmark in (kind() for kind in suite._Measured.__subclasses__()):

@@ -71,6 +71,13 @@ def test_cells_are_matched_by_name(form, other_form, method):
     close(correlate(second, first, method=method).table, expected(y, x, method), 1e-9)
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_sparse_matrix_without_values(method):
+    empty = sparse.csr_array((50, 3))
+    for other in (empty, awkward(50, 1)[:, :3]):
+        close(correlate(empty, other, method=method).table, np.zeros((3, 3)), 0)
+
+
 def test_match_on_position_overrules_the_names():
     x = awkward(50, 1)
     shuffled = named(x, 1)

@@ -21,7 +21,7 @@ def mean_correlation(values: Array) -> float:
 
 def strongest(values: Array, count: int) -> Array:
     """For each row, the places of so many of its largest absolute values, the largest first."""
-    return np.array([np.argsort(-abs(row), kind="stable")[:count].copy() for row in values])
+    return np.array([np.argsort(-abs(row), kind="stable")[:count].tolist() for row in values])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -24,8 +24,8 @@ def correlations(
 ) -> "Axes":
     """A heatmap of what `correlate` or `consistency` returned.
 
-    Of `correlate`, it has a row for each dimension of the narrower matrix. The matched pairs are on the diagonal, with
-    the strongest first.
+    Of `correlate`, it has a row for each dimension of the narrower matrix. The matched pairs are dotted on the diagonal,
+    with the strongest first.
 
     Parameters
     ----------
@@ -58,6 +58,8 @@ def correlations(
     ax.set_xlabel(_axis_title(across, len(shown.columns), len(table.columns)), fontsize=9, **PLAIN)
     if shown.shape == table.shape:
         ax.set_title(f"Mean correlation coefficient {found.mcc:.3f}", fontsize=9)
+        pairs = np.arange(len(shown))
+        ax.scatter(pairs, pairs, s=9, color="white", edgecolors="black", linewidths=0.5)
     return ax
 
 

@@ -130,7 +130,8 @@ def _joined(parts: Iterator[_Columns], matrix: Matrix, rows: Array | None, for_s
 
 
 def _dense_products(first: Array, second: Array, threads: int) -> Array:
-    workers = workers_for(first.size // 64, threads)
+    # Each thread makes a whole table of products. Together they must not outgrow the values by much.
+    workers = min(workers_for(first.size // 64, threads), 1 + 4 * first.shape[1] // len(second))
     with pool_for_products(workers) as pool:
         shares = (np.array_split(values, workers, axis=1) for values in (first, second))
         return np.asarray(sum(pool.map(lambda left, right: left @ right.T, *shares)))
