@@ -1,7 +1,7 @@
 """`dimscan.correlate` and `dimscan.consistency`."""
 
+import math
 from collections.abc import Hashable, Iterable
-from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
@@ -123,9 +123,8 @@ def consistency(
         runs = _open_runs(NamedData.of(given), Dimensions.of(given), request)
         sides = list(runs.values())
         table = np.eye(len(sides))
-        pairs = list(combinations(range(len(sides)), 2))
-        with bar("correlating", len(pairs), progress) as advance:
-            for (i, j), rows in zip(pairs, rows_of_all_pairs(sides, request), strict=True):
+        with bar("correlating", math.comb(len(sides), 2), progress) as advance:
+            for i, j, rows in rows_of_all_pairs(sides, request):
                 values = correlations(sides[i], sides[j], rows, by_rank, request, progress=False)
                 table[i, j] = table[j, i] = mean_correlation(values)
                 advance(1)

@@ -123,7 +123,7 @@ def test_a_memory_limit_holds_and_changes_nothing(form, method, tmp_path):
     found, peak = peak_memory(lambda: correlate(data, tmp_path / "genes.h5ad", method=method, max_memory="20MB"))
     assert peak < 20e6
     close(found.table, correlate(x, genes, method=method).table)
-    with pytest.raises(ValueError, match="needs at least .*MB of memory"):
+    with pytest.raises(ValueError, match=r"needs at least .*MB of memory"):
         correlate(x, genes, method=method, max_memory="1MB")
 
 

@@ -75,10 +75,10 @@ def pair_cells(first: Side, second: Side, request: Request) -> Pairing:
     return pairing
 
 
-def rows_of_all_pairs(sides: Sequence[Side], request: Request) -> Iterator[Array | None]:
-    """For each two sides in turn. One without names cannot be paired in order once two others differ in their order."""
+def rows_of_all_pairs(sides: Sequence[Side], request: Request) -> Iterator[tuple[int, int, Array | None]]:
+    """(i, j, rows) for each two sides. None may be paired in order if two others differ in their order."""
     reordered = in_order = None
-    for first, second in combinations(sides, 2):
+    for (i, first), (j, second) in combinations(enumerate(sides), 2):
         pairing = pair_cells(first, second, request)
         if pairing.reorders:
             reordered = f"{first.title} and {second.title}"
@@ -89,7 +89,7 @@ def rows_of_all_pairs(sides: Sequence[Side], request: Request) -> Iterator[Array
                 f"the order of the cells is ambiguous: {in_order} have no names to match by, and {reordered} list the "
                 "same cells in different orders. Give the cells of every run names"
             )
-        yield pairing.rows
+        yield i, j, pairing.rows
 
 
 def refuse_not_finite(side: Side) -> NoReturn:

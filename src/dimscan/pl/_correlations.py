@@ -24,8 +24,8 @@ def correlations(
 ) -> "Axes":
     """A heatmap of what `correlate` or `consistency` returned.
 
-    Of `correlate`, it has a row for each dimension of the narrower matrix. The matched pairs are dotted on the diagonal,
-    with the strongest first.
+    Of `correlate`, it has a row for each dimension of the narrower matrix. The matched pairs are dotted on the
+    diagonal, with the strongest first.
 
     Parameters
     ----------

@@ -121,11 +121,10 @@ def _joined(parts: Iterator[_Columns], matrix: Matrix, rows: Array | None, for_s
         places = as_index(part.places)
         means[places] = part.means
         lengths[places] = part.lengths
-        values = part.values if rows is None else part.values[:, rows]
         if dense is None:
-            sparse_parts.append(values)
+            sparse_parts.append(part.values if rows is None else part.values[:, rows])
         else:
-            dense[places] = values
+            dense[places] = part.values if rows is None else part.values.take(rows, axis=1)
     return _Columns(range(dims), sparse.vstack(sparse_parts).tocsc() if dense is None else dense, means, lengths)
 
 
