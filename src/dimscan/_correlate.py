@@ -32,6 +32,7 @@ def correlate(
     other_dims: Iterable[Hashable] | None = None,
     layer: str | None = None,
     other_layer: str | None = None,
+    min_abs: float | None = None,
     match_on: str | None = None,
     n_threads: int | None = None,
     max_memory: float | str | None = None,
@@ -49,6 +50,8 @@ def correlate(
         Which values of `data` to use. The default for an AnnData is `X`.
     other_embedding, other_dims, other_layer
         The same for `other`.
+    min_abs
+        Leave out each dimension, of either side, whose absolute value never reaches this.
     method
         "pearson" correlates the values, and "spearman" their ranks.
 
@@ -66,7 +69,7 @@ def correlate(
     method = choose("method", method, _METHODS)
     dimensions = Dimensions.of(given)
     with blaming("other"):
-        other_dimensions = Dimensions.of({"dims": other_dims, "layer": other_layer})
+        other_dimensions = Dimensions.of({"dims": other_dims, "layer": other_layer, "min_abs": min_abs})
     resources = Resources.of(given)
     request = Request({}, Selection.of(given), resources)
     with compile_notice(wanted(progress)), plain_allocator(resources.max_memory):
@@ -94,6 +97,7 @@ def consistency(
     method: Literal["pearson", "spearman"] = "pearson",
     dims: Iterable[Hashable] | None = None,
     layer: str | None = None,
+    min_abs: float | None = None,
     match_on: str | None = None,
     n_threads: int | None = None,
     max_memory: float | str | None = None,

@@ -21,6 +21,7 @@ from dimscan_kernels.turn import Turner
 
 from .._core.metrics import METRICS
 from .._core.options import Method
+from .._correlate import correlate
 from .._engine.cpu import workload
 from .._engine.plan import Route
 from .._explain.model import ClassModel
@@ -82,6 +83,12 @@ def _factors() -> None:
         score_factors(column[:, None], column, split_signs=True)
 
 
+def _correlations() -> None:
+    for dtype in (np.float32, np.float64):
+        values = np.eye(_CELLS, dtype=dtype)
+        correlate(values, sparse.csc_array(values))
+
+
 def _evidence() -> None:
     model = ClassModel(np.arange(2), np.log([0.5, 0.5]), np.eye(2), np.ones((2, 2)), np.zeros(2, int))
     Evaluator(model.classifier().program(), UNCORRECTED, 1, leave_one_out=True).run(np.ones((1, 2)), np.zeros(1), None)
@@ -90,6 +97,7 @@ def _evidence() -> None:
 def run(_: Namespace) -> int:
     _scores()
     _factors()
+    _correlations()
     _inputs()
     _evidence()
     variants = {twin for variant in compiling.compiled for twin in variant.twins()}

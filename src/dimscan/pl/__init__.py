@@ -2,6 +2,7 @@
 
 from ._classes import classes, heatmaps
 from ._correlations import correlations
+from ._curves import curves
 from ._evidence import evidence_by_class, evidence_for_cell
 from ._factors import factors
 from ._leaderboard import leaderboard
@@ -11,6 +12,7 @@ from ._scores import dimension, heatmap
 __all__ = [
     "classes",
     "correlations",
+    "curves",
     "dimension",
     "evidence_by_class",
     "evidence_for_cell",

@@ -34,7 +34,7 @@ def exclusive_matching(scores: Array, chosen_on: Array | None = None) -> Array:
 
 
 def _shuffled(labels: Array, groups: Array, rng: np.random.Generator) -> Array:
-    """Between the groups that have one label, if those hold most of the commonest class and of the rest. Else within."""
+    """Between the groups with one label, if those hold most of the commonest class and of the rest. Else within."""
     _, firsts, group = np.unique(groups, return_index=True, return_inverse=True)
     codes = np.unique(labels, axis=0, return_inverse=True)[1].ravel() if labels.ndim > 1 else pd.factorize(labels)[0]
     is_pure = np.array([np.ptp(codes[group == number]) == 0 for number in range(len(firsts))])
