@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,8 @@ _NOT_A_RUN = "Metric Type"  # the last row of scib-metrics' results
 def _keys(table: pd.DataFrame, comparison: "Comparison") -> tuple[pd.DataFrame, pd.DataFrame]:
     """What says which run each row is, under the comparison's names for those columns; and the rest."""
     describing = describing_columns(comparison)
+    if "data" in table and "data" not in describing:  # the table of runs itself, with more columns
+        table = table.drop(columns="data")
     levels = [name for name in table.index.names if name is not None and named(describing, name)]
     table = table.reset_index(levels) if levels else table
     if columns := {name: found[0] for name in table.columns if (found := named(describing, name))}:
@@ -54,7 +57,9 @@ def by_result(table: Any, comparison: "Comparison") -> dict[RowKey, dict[str, fl
     results = defaultdict[Hashable, list[RowKey]](list)
     for key in comparison:
         results[tuple(as_text(about_run(comparison, key).get(column, np.nan)) for column in keys)].append(key)
-    found = {key: dict.fromkeys(scores, np.nan) | dict(result.others) for key, result in comparison.items()}
+    found = {key: dict(result.others) for key, result in comparison.items()}
+    for others, name in product(found.values(), scores):
+        others.setdefault(name, np.nan)
     rows = [tuple(map(as_text, row)) for row in keys.astype(object).itertuples(index=False)]
     by = listing(keys.columns)
     if unknown := ["/".join(row) for row in rows if row not in results]:

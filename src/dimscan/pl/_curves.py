@@ -11,7 +11,15 @@ import pandas as pd
 from .._messages import InputError, choose
 from .._results.comparison import Comparison
 from .._results.intervals import within_dataset
-from .._results.leaderboards import describing_columns, method_column, methods_of, places_of, ranking_column, run_of
+from .._results.leaderboards import (
+    about_run,
+    describing_columns,
+    method_column,
+    methods_of,
+    places_of,
+    ranking_column,
+    run_of,
+)
 from .._results.ranking_score import title_of
 from ._canvas import PLAIN, expect, legend_below, new_panels, panel_title, shortened
 
@@ -65,6 +73,7 @@ def curves(
     ----------
     x
         A column that describes the runs, such as "n_latent" or "epoch"; or "n_dims", the dimensions that were scored.
+        Runs without a value there are left out.
     summary
         Such as "LMS-SMI" or "MIG". By default `overall`.
     by
@@ -81,6 +90,8 @@ def curves(
     """
     expect(comparison, Comparison)
     x = choose("column", x, [*describing_columns(comparison), "n_dims"])
+    if x != "n_dims":
+        comparison = comparison._of(key for key in comparison if x in about_run(comparison, key))
     summary = ranking_column(comparison, summary)
     points = _points(comparison, x, summary, by)
     panels = points.groupby(["dataset", "labels"], sort=False)
