@@ -75,6 +75,31 @@ class Uncertainty(_Measured):
         return partial(dimscan.score, x, labels, chance=name == "chance", n_splits=20 * (name == "20 splits"))
 
 
+class ManyClasses(_Measured):
+    """Small inputs on which the default settings have much to do."""
+
+    params = ("chance, 300 classes", "chance, 30 cells", "explain, 1,000 classes")
+
+    def make(self, name: str) -> Callable[[], Any]:
+        shrink = min(workloads.SHRINK, 50)
+        if name.startswith("explain"):
+            return partial(dimscan.explain, *workloads.even_classes(20_000 // shrink, 32, 1_000 // shrink))
+        cells, classes = (30, 2) if name.endswith("cells") else (3_000 // shrink, 300 // shrink)
+        return partial(dimscan.score, *workloads.even_classes(cells, 2_000 // shrink, classes), chance=True)
+
+
+class Rerun(_Measured):
+    params = ("100 small runs, all finished",)
+
+    def make(self, name: str) -> Callable[[], Any]:
+        rows = []
+        for number in range(100 // workloads.SHRINK or 2):
+            x, labels = workloads.even_classes(1_000, 16, 8, seed=number)
+            pd.DataFrame(x).add_prefix("z").assign(type=labels).to_parquet(path := self.scratch() / f"{number}.parquet")
+            rows.append({"file": path, "dataset": number % 5, "method": f"m{number // 5 % 4}", "seed": number // 20})
+        return partial(dimscan.benchmark, pd.DataFrame(rows), "type", out=self.scratch() / "out")
+
+
 class Factors(_Measured):
     params = ("complete", "each with gaps")
 
