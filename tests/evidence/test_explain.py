@@ -21,12 +21,12 @@ def judges(monkeypatch):
     """For each cell of the last call, the model that judged it."""
     found, fit, draw = {}, passes.fit, passes.draw_sample
     monkeypatch.setattr(passes, "draw_sample", lambda *given: found.update(sample=draw(*given)) or found["sample"])
-    monkeypatch.setattr(passes, "fit", lambda *given: found.update(models=fit(*given)) or found["models"])
+    monkeypatch.setattr(passes, "fit", lambda *given: found.update(fit=fit(*given)) or found["fit"])
 
     def of_cells(labelled):
         folds = np.full(len(labelled), -1)
         folds[np.flatnonzero(labelled)[found["sample"].places]] = found["sample"].folds
-        return [found["models"][fold] for fold in folds]
+        return [found["fit"].models[fold] for fold in folds]
 
     return of_cells
 

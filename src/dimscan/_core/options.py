@@ -341,7 +341,13 @@ class Model(Grouping):
         action="append",
         convert=_named_groups,
     )
-    n_components: int = _option(1, "the most Gaussians that a class gets", whole_number, metavar="N", type=int)
+    n_components: int | None = _option(
+        None,
+        "the most Gaussians that a class gets (default: chosen from the data)",
+        whole_number,
+        metavar="N",
+        type=int,
+    )
     random_state: int = _seed("seeds the folds and the fit")
 
     def __post_init__(self) -> None:

@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ import pandas as pd
 from dimscan_kernels.arrays import Array
 
 from .._atomic import PathLike
-from .._messages import InputError
+from .._messages import InputError, listing
 from .._results import scverse
 from .._results.archive import decode, decode_index, encode, encode_index, read_array, write_archive
 from .._results.display import Displayed
 from .model import ClassModel
 
+_CLASSES_NAMED = 5
 _PER_CELL = ("labels", "suggested", "rivals")
 _MODEL = {
     "classes": np.int32,
@@ -26,6 +28,12 @@ _MODEL = {
     "scales": np.float64,
     "octaves": np.int32,
 }
+
+
+def checked_rate(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise InputError(f"{name} must be a share of at least 0 and below 1, such as 0.1, not {value!r}")
+    return float(value)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,9 +45,12 @@ class Explanation(Displayed):
     values : numpy.ndarray
         Cells x dimensions or groups, in nats: how much the log-odds fall when one is left out.
     log_odds : numpy.ndarray
-        Per cell.
+        Per cell: how well the embedding supports the label. `p_wrong` says whether the label is wrong.
     labels, suggested, rivals : pandas.Categorical
         Each cell's label, its most probable class, and the most probable of those that it is weighed against.
+    parameters : dict
+        The `groups`, `n_components` and `random_state` of the fit. `groups` names the column that was used, even if
+        dimscan found it, and `n_groups` is then their number.
 
     Examples
     --------
@@ -49,6 +60,7 @@ class Explanation(Displayed):
 
     values: Array
     log_odds: Array
+    stored_p_wrong: Array | None  # None in a file from before there was one
     labels: pd.Categorical
     suggested: pd.Categorical
     rivals: pd.Categorical
@@ -58,6 +70,7 @@ class Explanation(Displayed):
     against: tuple[Any, ...]  # empty for all other classes
     class_means: Array
     model: ClassModel | None  # fitted to all folds; None if the user gave one
+    parameters: dict[str, Any]
 
     @cached_property
     def cell_names(self) -> pd.Index:
@@ -66,6 +79,16 @@ class Explanation(Displayed):
     @property
     def classes(self) -> pd.Index:
         return self.labels.categories
+
+    @property
+    def p_wrong(self) -> Array:
+        """Per cell, the probability that its own label is wrong, with or without a `target`.
+
+        It is NaN for a cell without a label, and for one whose class the other folds have too few cells of.
+        """
+        if self.stored_p_wrong is None:
+            raise InputError("this explanation was saved by dimscan 0.2.0, which had no p_wrong: run explain again")
+        return self.stored_p_wrong
 
     def by_class(self) -> pd.DataFrame:
         """Dimensions x classes: the mean evidence among each class's cells.
@@ -92,7 +115,24 @@ class Explanation(Displayed):
         -------
         pandas.DataFrame
         """
-        rows = pd.Series(self.log_odds).dropna().nsmallest(n).index.to_numpy()
+        return self._table(pd.Series(self.log_odds).dropna().nsmallest(n).index.to_numpy())
+
+    def flagged(self, fdr: float = 0.1) -> pd.DataFrame:
+        """The cells whose labels are probably wrong, surest first: the columns of `least_supported`, and `p_wrong`.
+
+        Parameters
+        ----------
+        fdr
+            The false discovery rate: the share of the listed cells that may be expected to have the right label.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        rows = flagged_rows(self.p_wrong, checked_rate("fdr", fdr))
+        return self._table(rows).assign(p_wrong=self.p_wrong[rows])
+
+    def _table(self, rows: Array) -> pd.DataFrame:
         values = self.values[rows]
         columns = {
             "label": self.labels[rows],
@@ -118,6 +158,8 @@ class Explanation(Displayed):
         """Write a file that `dimscan.load` opens."""
         arrays: dict[str, Any] = {"values": self.values, "log_odds": self.log_odds, "class_means": self.class_means}
         arrays |= {name: getattr(self, name).codes.astype(np.int32) for name in _PER_CELL}
+        if self.stored_p_wrong is not None:
+            arrays["p_wrong"] = self.stored_p_wrong
         numbered = self.stored_names.equals(pd.RangeIndex(len(self.values)))
         entry = {
             "n_cells": len(self.values),
@@ -126,6 +168,7 @@ class Explanation(Displayed):
             "classes": encode_index(self.classes),
             "target": encode(self.target),
             "against": encode(self.against),
+            "parameters": self.parameters,
         }
         if self.model is not None:
             entry["model"] = self.model.means.shape
@@ -135,11 +178,13 @@ class Explanation(Displayed):
     def write_to(self, adata: Any, key: str = "dimscan") -> None:
         """Put the explanation into an AnnData, by the cells' names. Cells that were not explained get missing values.
 
-        `obs` gets `<key>_log_odds` and `<key>_suggested`, which scanpy can colour by, and `obsm` gets
+        `obs` gets `<key>_p_wrong`, `<key>_log_odds` and `<key>_suggested`, which scanpy can colour by, and `obsm` gets
         `<key>_evidence`. `uns[key]["explanation"]` gets the tables `dims`, which names those columns, and `by_class`.
         """
         scverse.check_target(adata, key)
         rows = scverse.rows_for(adata, self.cell_names)
+        if self.stored_p_wrong is not None:
+            adata.obs[f"{key}_p_wrong"] = np.where(rows < 0, np.nan, self.stored_p_wrong[rows])
         adata.obs[f"{key}_log_odds"] = np.where(rows < 0, np.nan, self.log_odds[rows])
         adata.obs[f"{key}_suggested"] = scverse.categorical(self.suggested).take(rows, allow_fill=True)
         adata.obsm[f"{key}_evidence"] = np.where(rows[:, None] < 0, np.nan, self.values[rows])
@@ -149,7 +194,38 @@ class Explanation(Displayed):
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
         what = "each cell's label" if self.target is None else repr(self.target)
         title = f"Explanation of {what}: {len(self.values):,} cells x {len(self.dims):,} dimensions"
-        return f"{title}; the least supported cells", [self.least_supported(5)]
+        return "; ".join([title, *remarks(self), "the least supported cells"]), [self.least_supported(5)]
+
+
+def flagged_rows(p_wrong: Array, fdr: float) -> Array:
+    """The most doubtful cells, as many as keep the mean probability of a right label within `fdr`."""
+    order = np.argsort(-p_wrong, kind="stable")  # NaN comes last, and no mean with it is within anything
+    false_share = np.cumsum(1 - p_wrong[order]) / np.arange(1, len(order) + 1)
+    return order[: np.count_nonzero(false_share <= fdr)]
+
+
+def remarks(explanation: Explanation) -> list[str]:
+    """What a reader must know about how the cells were judged."""
+    found = []
+    classes = explanation.classes
+    if n_groups := explanation.parameters.get("n_groups"):
+        name = explanation.parameters["groups"]
+        found.append(
+            f"each of {n_groups:,} groups{'' if name == 'given' else f' of {name!r}'} was judged by the others"
+        )
+    if explanation.model is not None:
+        split = np.bincount(explanation.model.classes)[: len(classes)] > 1
+        if split.any():
+            found.append(f"clusters were fitted within {listing(classes[split], _CLASSES_NAMED)}")
+    if explanation.stored_p_wrong is not None:
+        codes = explanation.labels.codes
+        unjudged = codes[(codes >= 0) & np.isnan(explanation.p_wrong) & ~np.isnan(explanation.log_odds)]
+        if len(unjudged):
+            found.append(
+                f"p_wrong is missing for {len(unjudged):,} of the cells of "
+                f"{listing(classes[np.unique(unjudged)], _CLASSES_NAMED)}, since the fit saw too few others like them"
+            )
+    return found
 
 
 def unpack_explanation(header: Mapping[str, Any], archive: zipfile.ZipFile) -> Explanation:
@@ -159,6 +235,7 @@ def unpack_explanation(header: Mapping[str, Any], archive: zipfile.ZipFile) -> E
     classes = decode_index(entry["classes"])
     count = entry["n_cells"]
     names = pd.RangeIndex(count) if entry["cells"] is None else decode_index(entry["cells"])
+    has_p_wrong = "p_wrong.npy" in archive.namelist()
     if "model" in entry:
         parts, columns = entry["model"]
         shapes = (parts,), (parts,), (parts, columns), (parts, columns), (columns,)
@@ -172,6 +249,7 @@ def unpack_explanation(header: Mapping[str, Any], archive: zipfile.ZipFile) -> E
     return Explanation(
         values=read_array(archive, "values", (len(names), len(dims)), np.float64),
         log_odds=read_array(archive, "log_odds", (len(names),), np.float64),
+        stored_p_wrong=read_array(archive, "p_wrong", (len(names),), np.float64) if has_p_wrong else None,
         labels=labels,
         suggested=suggested,
         rivals=rivals,
@@ -181,4 +259,5 @@ def unpack_explanation(header: Mapping[str, Any], archive: zipfile.ZipFile) -> E
         against=decode(entry["against"]),
         class_means=read_array(archive, "class_means", (len(classes), len(dims)), np.float64),
         model=model,
+        parameters=entry.get("parameters", {}),
     )

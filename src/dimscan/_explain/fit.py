@@ -1,6 +1,8 @@
 """Fit a model without each fold, and one to all. Each is a logistic model, rewritten as Gaussians."""
 
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +11,25 @@ from scipy.optimize import minimize
 from dimscan_kernels.arrays import Array
 
 from .._pool import ThreadPool
+from .components import MOST_COMPONENTS, classes_with_stranded_cells, split_classes
+from .folds import known_classes
 from .logistic import Logistic, fit_logistic
+from .mistakes import Mistakes, fit_mistakes
 from .model import ClassModel
+from .pieces import pieces
 from .sample import FOLDS, Sample
 
-_CELLS_PER_COMPONENT = 20
 _OUTLIERS = 2  # at each end of a dimension
 _LEAST_UNIT = 1e-145
 _MOST_LOG_PRECISION = 8.0
 _STEPS = 30
+_WORTH_CLUSTERS = 0.01  # nats per cell that they must add to the log-likelihood of the labels
+
+
+class Fit(NamedTuple):
+    models: list[ClassModel]  # model i has seen no label of fold i, and the last has seen all
+    mistakes: Mistakes
+    known: Array  # models x classes: whether that model can judge that label
 
 
 class _Units(NamedTuple):
@@ -42,25 +54,6 @@ def _standardise(rows: Array) -> tuple[Array, _Units]:
         units.unit[j] = unit if unit > _LEAST_UNIT else 1
         standard[:, j] = (column - centre) / units.unit[j]
     return standard, units
-
-
-def _clusters(rows: Array, most: int, seed: int) -> Array:
-    """Each cell's, in the mixture with the best BIC. Spare components would blur what each dimension says."""
-    from sklearn.mixture import GaussianMixture
-
-    rows = rows.astype(float)
-    fits = (GaussianMixture(count + 1, covariance_type="diag", random_state=seed).fit(rows) for count in range(most))
-    return np.unique(min(fits, key=lambda mixture: mixture.bic(rows)).predict(rows), return_inverse=True)[1]
-
-
-def _components(rows: Array, codes: Array, classes: int, most: int, seed: int) -> tuple[Array, Array]:
-    """Each cell's component, and each component's class. One past the last class becomes one past the last of them."""
-    counts = np.clip(np.bincount(codes, minlength=classes)[:classes] // _CELLS_PER_COMPONENT, 1, most)
-    clusters = np.zeros(len(codes), np.intp)
-    for code in np.flatnonzero(counts > 1):
-        clusters[codes == code] = of_class = _clusters(rows[codes == code], counts[code], seed)
-        counts[code] = of_class.max() + 1
-    return np.append(0, counts.cumsum())[codes] + clusters, np.arange(classes).repeat(counts)
 
 
 def _as_gaussians(fitted: Logistic, shares: Array) -> tuple[Array, Array, Array]:
@@ -93,23 +86,53 @@ def _as_gaussians(fitted: Logistic, shares: Array) -> tuple[Array, Array, Array]
     return log_weights, means, np.sqrt(variances)
 
 
-def fit(sample: Sample, n_components: int, seed: int, threads: int) -> list[ClassModel]:
-    """Model i has seen no label of fold i, and the last has seen all. The sample's rows are overwritten."""
-    rows, (centre, unit) = _standardise(sample.rows)
+def _fit_folds(sample: Sample, most: Array, seed: int, threads: int) -> list[ClassModel]:
+    """With at most so many Gaussians for each class, in the units of the standardised sample."""
 
     def without(fold: int) -> ClassModel:
-        codes = np.where(sample.folds == fold, len(sample.cells_each), sample.codes)
-        components, classes = _components(rows, codes, len(sample.cells_each), n_components, seed)
-        fitted = fit_logistic(rows, components, classes)
+        codes = np.where(sample.folds == fold, len(most), sample.codes)
+        components, classes = split_classes(sample.rows, codes, most, seed)
+        fitted = fit_logistic(sample.rows, components, classes)
         cells_each = sample.cells_each[classes]
         cells = np.bincount(components, minlength=len(classes))[: len(classes)] + 0.1
         log_weights, means, scales = _as_gaussians(fitted, cells / cells.sum())
         log_weights += np.log(cells_each)  # sampling a class changes its intercept alone
         log_weights -= np.logaddexp.reduce(log_weights)
-        return ClassModel(classes, log_weights, centre + unit * means, unit * scales, sample.octaves)
+        return ClassModel(classes, log_weights, means, scales, sample.octaves)
 
     # Each fit has one thread, so that its rounding does not depend on their number.
     with ThreadPool(threads) as pool, warnings.catch_warnings():
         # A mixture that has not quite converged, or has empty components, is still a fair start.
         warnings.filterwarnings("ignore", module="sklearn")
-        return list((pool.map if threads > 1 and n_components == 1 else map)(without, range(FOLDS + 1)))
+        return list((pool.map if threads > 1 and most.max() == 1 else map)(without, range(FOLDS + 1)))
+
+
+def _validate(sample: Sample, models: list[ClassModel]) -> tuple[Fit, Array]:
+    """Try each model on the fold that it has not seen. Also returns which cells it takes for another class."""
+    logits = np.empty((len(sample.codes), len(sample.cells_each)), np.float32)
+    for fold, model in enumerate(models):
+        cells = np.flatnonzero(sample.folds == fold)
+        for piece in pieces(len(cells), max(model.means.shape)):
+            found = model.logits(sample.rows[cells[piece]])
+            logits[cells[piece]] = found - found.max(axis=1, keepdims=True)  # so that float32 is enough
+    known = known_classes(sample)
+    judged = known[sample.folds, sample.codes]
+    mistakes = fit_mistakes(logits, sample.codes, sample.cells_each, judged)
+    return Fit(models, mistakes, known), judged & (logits.argmax(axis=1) != sample.codes)
+
+
+def fit(sample: Sample, n_components: int | None, seed: int, threads_for: Callable[[Array], int]) -> Fit:
+    """The sample's rows are overwritten. `threads_for` takes the most Gaussians of each class, and may refuse them."""
+    rows, (centre, unit) = _standardise(sample.rows)
+    sample = sample._replace(rows=rows)
+
+    def attempt(most: Array) -> tuple[Fit, Array]:
+        return _validate(sample, _fit_folds(sample, most, seed, threads_for(most)))
+
+    best, misjudged = attempt(np.full(len(sample.cells_each), n_components or 1))
+    if n_components is None and (stranded := classes_with_stranded_cells(sample, misjudged)).any():
+        clustered, _ = attempt(np.where(stranded, MOST_COMPONENTS, 1))
+        if clustered.mistakes.log_likelihood > best.mistakes.log_likelihood + _WORTH_CLUSTERS:
+            best = clustered
+    in_units = [replace(model, means=centre + unit * model.means, scales=unit * model.scales) for model in best.models]
+    return best._replace(models=in_units)

@@ -6,15 +6,18 @@ from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_expit
 
 from dimscan_kernels.arrays import Array
 from dimscan_kernels.circuits.layout import UNCORRECTED
 
 from .._circuits.classifier import Classifier
 from .._circuits.contrast import Contrast
+from .mistakes import Mistakes
 from .model import ClassModel
+from .pieces import pieces
 
-_PIECE_VALUES = 1 << 16
+_IMPOSSIBLE = -1e30  # a logit that can still be multiplied by 0
 
 
 class Question(NamedTuple):
@@ -32,38 +35,48 @@ class CellEvidence(NamedTuple):
     log_odds: Array
     suggested: Array
     rivals: Array  # the most probable of the classes that the label or target is weighed against
+    p_wrong: Array
+
+    @classmethod
+    def missing(cls, values: Array, count: int) -> "CellEvidence":
+        """To be filled in."""
+        log_odds, p_wrong = np.full((2, count), np.nan)
+        suggested, rivals = np.full((2, count), -1, np.int32)
+        return cls(values, log_odds, suggested, rivals, p_wrong)
 
 
 class FoldModel(ABC):
     def __init__(self, classifier: Classifier, question: Question, workers: int) -> None:
-        target, self._against, groups = question
-        among = None if self._against is None else np.array([target, *self._against])
+        self._target, self._against, groups = question
+        among = None if self._against is None else np.array([self._target, *self._against])
         self._contrast = Contrast(classifier.program(among), UNCORRECTED, workers, groups or True)
 
     def _prepared(self, rows: Array) -> Array:
         return rows
 
     @abstractmethod
-    def _ranking(self, rows: Array) -> Array:
-        """Prepared rows x classes, rising with the probability."""
+    def logits(self, rows: Array) -> Array:
+        """Prepared rows x classes: the log-probabilities, but for a constant in each row."""
 
     def suggest(self, rows: Array) -> Array:
-        return np.asarray(self._ranking(self._prepared(rows)).argmax(axis=1))
+        return np.asarray(self.logits(self._prepared(rows)).argmax(axis=1))
 
-    def _choose(self, rows: Array, y: Array) -> Array:
-        """(suggested, rivals) of prepared rows."""
-        ranking = self._ranking(rows)
-        cells = np.arange(len(y))
+    def _judge(self, rows: Array, y: Array, labels: Array, mistakes: Mistakes) -> tuple[Array, ...]:
+        """(suggested, rivals, p_wrong) of prepared rows."""
+        logits = self.logits(rows)
+        p_wrong = mistakes.p_wrong(logits, labels)
         if self._against is not None:
-            return np.array([ranking.argmax(axis=1), self._against[ranking[:, self._against].argmax(axis=1)]])
-        of_label = ranking[cells, y]
-        ranking[cells, y] = -np.inf
-        rivals = ranking.argmax(axis=1)
-        return np.array([np.where(of_label >= ranking[cells, rivals], y, rivals), rivals])
+            return logits.argmax(axis=1), self._against[logits[:, self._against].argmax(axis=1)], p_wrong
+        cells = np.arange(len(y))
+        of_label = logits[cells, y]
+        logits[cells, y] = -np.inf
+        rivals = logits.argmax(axis=1)
+        return np.where(of_label >= logits[cells, rivals], y, rivals), rivals, p_wrong
 
-    def weigh(self, rows: Array, y: Array, values: Array) -> CellEvidence:
+    def weigh(self, rows: Array, labels: Array, mistakes: Mistakes, values: Array) -> CellEvidence:
         rows = self._prepared(rows)
-        return CellEvidence(values, self._contrast.log_odds(rows, y, values), *self._choose(rows, y))
+        y = labels if self._target is None else np.full(len(labels), self._target)
+        return CellEvidence(values, self._contrast.log_odds(rows, y, values), *self._judge(rows, y, labels, mistakes))
 
 
 class FittedFoldModel(FoldModel):
@@ -72,17 +85,17 @@ class FittedFoldModel(FoldModel):
         self._model = model
         self._pool = pool
 
-    def _choose(self, rows: Array, y: Array) -> Array:
-        """In pieces that stay in cache."""
-        if rows.size < 2 * _PIECE_VALUES:
-            return super()._choose(rows, y)
-        pieces = (np.array_split(array, rows.size // _PIECE_VALUES) for array in (rows, y))
-        return np.hstack(list(self._pool.map(super()._choose, *pieces)))
+    def _judge(self, rows: Array, y: Array, labels: Array, mistakes: Mistakes) -> tuple[Array, ...]:
+        judge = super()._judge
+        spans = pieces(len(rows), max(self._model.means.shape))
+        each = self._pool.map if len(spans) > 1 else map
+        parts = each(lambda span: judge(rows[span], y[span], labels[span], mistakes), spans)
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
     def _prepared(self, rows: Array) -> Array:
         return self._model.magnified(rows)
 
-    def _ranking(self, rows: Array) -> Array:
+    def logits(self, rows: Array) -> Array:
         return self._model.logits(rows)
 
 
@@ -92,8 +105,10 @@ class GivenFoldModel(FoldModel):
         self._classes = classifier.classes
         self._odds = Contrast(classifier.program(), UNCORRECTED, workers, False)
 
-    def _ranking(self, rows: Array) -> Array:
-        return np.column_stack([self._odds.log_odds(rows, np.full(len(rows), code)) for code in self._classes])
+    def logits(self, rows: Array) -> Array:
+        """A row that is impossible in every class has the same logit in all."""
+        log_odds = np.column_stack([self._odds.log_odds(rows, np.full(len(rows), code)) for code in self._classes])
+        return np.asarray(np.fmax(log_expit(log_odds), _IMPOSSIBLE))
 
 
 class FoldModels(NamedTuple):
@@ -101,20 +116,27 @@ class FoldModels(NamedTuple):
 
     models: list[FoldModel]
     fold_of: Array  # each cell
-    model: ClassModel | None  # fitted to all folds, which has shown the labelled cells to be finite
+    mistakes: Mistakes
+    known: Array  # models x classes: whether that model can judge that label
+    model: ClassModel | None  # fitted to all folds
+    batch: int  # the values that they may weigh at once
 
-    def weigh(self, rows: Array, y: Array, fold_of: Array, values: Array) -> CellEvidence:
-        """The last model takes all rows or none, which spares large data a copy. The others then redo their own."""
-        *others, last = self.models
-        if (fold_of == len(others)).any():
-            found = last.weigh(rows, y, values)
+    def weigh(self, rows: Array, codes: Array, fold_of: Array, values: Array) -> CellEvidence:
+        """A model that has most of the rows takes all, which spares large data a copy. The others redo their own."""
+        labels = np.minimum(codes, self.known.shape[1] - 1, dtype=np.intp)  # any will do for a cell without one
+        counts = np.bincount(fold_of, minlength=len(self.models))
+        if 2 * counts.max() > len(rows):
+            found = self.models[counts.argmax()].weigh(rows, labels, self.mistakes, values)
+            counts[counts.argmax()] = 0
         else:
-            found = CellEvidence(values, np.empty(len(y)), *np.empty((2, len(y)), np.intp))
-        for number, fold_model in enumerate(others):
-            if len(in_fold := np.flatnonzero(fold_of == number)):
-                evidence = fold_model.weigh(rows[in_fold], y[in_fold], np.empty((len(in_fold), values.shape[1])))
-                for whole, part in zip(found, evidence, strict=True):
-                    whole[in_fold] = part
+            found = CellEvidence.missing(values, len(rows))
+        for number in np.flatnonzero(counts):
+            in_fold = np.flatnonzero(fold_of == number)
+            weights = np.empty((len(in_fold), values.shape[1]))
+            evidence = self.models[number].weigh(rows[in_fold], labels[in_fold], self.mistakes, weights)
+            for whole, part in zip(found, evidence, strict=True):
+                whole[in_fold] = part
+        found.p_wrong[~self.known[fold_of, labels] | np.isnan(found.log_odds)] = np.nan
         return found
 
     def suggest(self, rows: Array, fold_of: Array) -> Array:

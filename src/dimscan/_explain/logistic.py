@@ -8,11 +8,12 @@ from scipy.optimize import minimize
 
 from dimscan_kernels.arrays import Array
 
+from .pieces import pieces
+
 _WRONG_LABELS = 0.1  # the fit allows for this share of random labels
 _PENALTY = 4.0
 _BIAS_PENALTY = 0.01
 _LARGE_WEIGHT = 0.6  # the penalty is a square below this and a line above, so that clear markers are not shrunk
-_VALUES_AT_ONCE = 1 << 16
 _STEPS = 30
 _STRONGEST = 8  # dimensions against which the others are scaled
 _UNSEEN = 0.1  # cells that a class without any is taken to have
@@ -123,11 +124,10 @@ def _minimise(problem: _Problem, cell_classes: Array, classes: Array) -> Array:
 def _moments(rows: Array, codes: Array, classes: int) -> Array:
     """Per class and dimension: the mean, the mean distance from it, and the variance."""
     sizes = np.maximum(np.bincount(codes, minlength=classes), 1)[:, None]
-    width = _VALUES_AT_ONCE // len(rows) + 1
     found = np.empty((3, classes, rows.shape[1]))
-    for left in range(0, rows.shape[1], width):
-        part = rows[:, left : left + width].astype(float)
-        target = found[..., left : left + width]
+    for columns in pieces(rows.shape[1], len(rows)):
+        part = rows[:, columns].astype(float)
+        target = found[..., columns]
         target[0] = sum_by_class(codes, part, classes) / sizes
         part = abs(part - target[0, codes])
         target[1:] = [sum_by_class(codes, values, classes) / sizes for values in (part, part**2)]

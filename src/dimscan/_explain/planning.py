@@ -11,16 +11,18 @@ from .._inputs.needs import MemoryForWork
 from .._inputs.target import Target
 from .._matrices.matrix import Matrix
 from .._memory import MB, Budget
+from .components import allowed_components
 from .sample import FOLDS, sampled_sizes
 
-_BYTES_PER_CELL = 32  # its key and place in the order, or else its evidence; and its label and masks
-_FREE_DURING_THE_FIT = 24  # of those
+_BYTES_PER_CELL = 40  # its key and place in the order, or else its evidence; and its label and masks
+_FREE_DURING_THE_FIT = 32  # of those
 _BATCH_VALUES = 1 << 21
 _BYTES_PER_BATCH_VALUE = 48
 _BYTES_PER_LEAF = 200
 _BYTES_PER_LEAF_AND_THREAD = 256
 _BYTES_PER_SAMPLED_CELL = 100  # besides its values and odds
 _BYTES_PER_WEIGHT = 300  # the optimiser's history
+_BYTES_PER_PAIR_OF_CLASSES = 32  # the tables of mistakes
 
 
 class Shares(NamedTuple):
@@ -52,18 +54,20 @@ def plan(
     threads: int,
     budget: Budget,
     work: MemoryForWork,
+    most_components: int | Array,
 ) -> Shares:
-    """What fits the budget. The sample is gone before the circuits are made."""
+    """What fits the budget, with so many Gaussians for each class. The sample is gone before the circuits are made."""
     n_cells, n_dims = matrix.shape
-    parts = len(model_sizes(labelled)) * options.n_components
+    sizes = sampled_sizes(model_sizes(labelled), n_dims)
+    parts = int(allowed_components(sizes, most_components).sum())
     leaves, circuits = (len(classifier.graph.kinds), 2) if classifier else (parts * (n_dims + 8), FOLDS + 1)
-    sampled = 0 if classifier else int(sampled_sizes(model_sizes(labelled), n_dims).sum())
+    sampled = int(sizes.sum())
     sample = sampled * n_dims * (4 if matrix.key_size == 4 else 12)
     per_fitter = sampled * (_BYTES_PER_SAMPLED_CELL + 4 * parts) + _BYTES_PER_WEIGHT * parts * n_dims
     per_worker = circuits * leaves * _BYTES_PER_LEAF_AND_THREAD
-    least = work.least + max(
-        sample + per_fitter - _FREE_DURING_THE_FIT * n_cells, circuits * leaves * _BYTES_PER_LEAF + per_worker
-    )
+    weighing = circuits * leaves * _BYTES_PER_LEAF + per_worker
+    fitting = sample + per_fitter - _FREE_DURING_THE_FIT * n_cells + weighing * (classifier is not None)
+    least = work.least + _BYTES_PER_PAIR_OF_CLASSES * len(sizes) ** 2 + max(fitting, weighing)
     spare = budget.room(least, work.job, least + 2 * threads * max(per_fitter, per_worker) + 256 * MB) - least + MB
     width = max(n_dims, parts, len(options.dim_groups or ()))
     batch = min(_BATCH_VALUES, spare // 2 // _BYTES_PER_BATCH_VALUE) * n_dims // width
