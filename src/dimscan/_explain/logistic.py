@@ -1,5 +1,6 @@
 """A multinomial logistic model that wrong labels and idle dimensions hardly move. Rows are standardised float32."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ _WRONG_LABELS = 0.1  # the fit allows for this share of random labels
 _PENALTY = 4.0
 _BIAS_PENALTY = 0.01
 _LARGE_WEIGHT = 0.6  # the penalty is a square below this and a line above, so that clear markers are not shrunk
+_ODDS_AT_ONCE = 1 << 18
 _STEPS = 30
 _STRONGEST = 8  # dimensions against which the others are scaled
 _UNSEEN = 0.1  # cells that a class without any is taken to have
@@ -88,34 +90,59 @@ class _Problem(NamedTuple):
     first: Array  # the change to them that the search starts from
 
 
+class _Cells(NamedTuple):
+    """As many as stay in cache."""
+
+    features: list[Array]
+    members: tuple[Array, ...]  # (component, cell) for each component of a cell's class
+    counted: Array  # False for those that are passed over
+    floor: Array  # the probability of the label as a random one
+
+    def loss(self, weights: list[Array]) -> tuple[float, Array]:
+        """Minus the log-likelihood of the labels, and its slope."""
+        features, members, counted, floor = self
+        odds = weights[0] @ features[0].T
+        odds += weights[1] @ features[1].T if features[1].shape[1] > 1 else weights[1]
+        odds -= odds.max(axis=0)
+        np.exp(np.maximum(odds, -50, out=odds), out=odds)  # subnormal numbers are slow
+        total = odds.sum(axis=0)
+        of_label = np.bincount(members[1], odds[members], len(counted))
+        right = (1 - _WRONG_LABELS) * of_label / total
+        seen = right + floor
+        odds[members] *= 1 - total[members[1]] / of_label[members[1]]
+        odds *= np.where(right > 1e-9, right / seen / total, 0).astype(np.float32)
+        return -np.log(seen[counted]).sum(), np.hstack([odds @ part for part in features])
+
+
+def _in_pieces(features: list[Array], cell_classes: Array, classes: Array) -> Iterator[_Cells]:
+    counted = cell_classes >= 0
+    # Random labels are no more frequent than the real ones, or they would explain a rare class away.
+    shares = np.bincount(cell_classes[counted], minlength=classes[-1] + 1) / counted.sum()
+    floor = _WRONG_LABELS * np.clip(shares, 1e-12, 1 / len(shares))[cell_classes]
+    for piece in pieces(len(counted), len(classes), _ODDS_AT_ONCE):
+        members = np.nonzero(classes[:, None] == cell_classes[piece])
+        yield _Cells([part[piece] for part in features], members, counted[piece], floor[piece])
+
+
 def _minimise(problem: _Problem, cell_classes: Array, classes: Array) -> Array:
     """`classes` has that of each component. A class's probability is the sum of its components'."""
     features, scales, energy, usual, first = problem
-    members = np.nonzero(classes[:, None] == cell_classes)
-    cells = cell_classes >= 0
+    all_cells = list(_in_pieces(features, cell_classes, classes))
     penalty = np.append(np.full(len(scales) - 1, _PENALTY), _BIAS_PENALTY)
-    # Random labels are no more frequent than the real ones, or they would explain a rare class away.
-    shares = np.bincount(cell_classes[cells], minlength=classes[-1] + 1) / cells.sum()
-    floor = _WRONG_LABELS * np.clip(shares, 1e-12, 1 / len(shares))[cell_classes]
     # Steps are measured in a guess at each weight's curvature, which differs as the classes' sizes do.
     unit = ((0.1 * energy + 0.01 * energy.mean(axis=0)) * scales**2 + penalty) ** -0.5
 
     def loss(steps: Array) -> tuple[float, Array]:
         change = steps.reshape(unit.shape) * unit
         weights = np.hsplit(((usual + change) * scales).astype(np.float32), [features[0].shape[1]])
-        odds = weights[0] @ features[0].T
-        odds += weights[1] @ features[1].T if features[1].shape[1] > 1 else weights[1]
-        odds -= odds.max(axis=0)
-        np.exp(np.maximum(odds, -50, out=odds), out=odds)  # subnormal numbers are slow
-        total = odds.sum(axis=0)
-        of_label = np.bincount(members[1], odds[members], len(cells))
-        right = (1 - _WRONG_LABELS) * of_label / total
-        seen = right + floor
-        odds[members] *= 1 - total[members[1]] / of_label[members[1]]
-        odds *= np.where(right > 1e-9, right / seen / total, 0).astype(np.float32)
         root = np.sqrt(1 + (change / _LARGE_WEIGHT) ** 2)
-        slope = np.hstack([odds @ part for part in features]) * scales + penalty * change / root
-        return (penalty * _LARGE_WEIGHT**2 * (root - 1)).sum() - np.log(seen[cells]).sum(), (slope * unit).ravel()
+        total = (penalty * _LARGE_WEIGHT**2 * (root - 1)).sum()
+        slope = np.zeros(unit.shape)
+        for cells in all_cells:
+            piece_loss, piece_slope = cells.loss(weights)
+            total += piece_loss
+            slope += piece_slope
+        return total, ((slope * scales + penalty * change / root) * unit).ravel()
 
     found = minimize(loss, (first / unit).ravel(), jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
     return np.asarray((usual + found.x.reshape(unit.shape) * unit) * scales)

@@ -35,7 +35,7 @@ class Mistakes(NamedTuple):
         """`logits` is cells x classes."""
         odds = _odds(logits, self.sharpening, self.log_shares)
         right = self.right_rate * odds[np.arange(len(labels)), labels]
-        wrong = np.einsum("ij,ij->i", odds, self.wrong_rates[labels])
+        wrong = np.einsum("ij,ij->i", odds, self.wrong_rates.take(labels, axis=0))
         return np.asarray(wrong / (wrong + right))
 
 
@@ -43,7 +43,7 @@ def _odds(logits: Array, sharpening: float, log_shares: Array) -> Array:
     """In proportion to each class's probability. The evidence is sharpened, and the classes' sizes are not."""
     odds = logits * sharpening
     odds += ((1 - sharpening) * log_shares).astype(odds.dtype)
-    odds -= odds.max(axis=1, keepdims=True)
+    odds -= odds[np.arange(len(odds)), odds.argmax(axis=1), None]  # `max` is slower on short rows
     return np.asarray(np.exp(np.maximum(odds, _LEAST_LOG, out=odds), out=odds))
 
 

@@ -3,7 +3,7 @@
 _VALUES_AT_ONCE = 1 << 16
 
 
-def pieces(count: int, width: int) -> list[slice]:
+def pieces(count: int, width: int, values: int = _VALUES_AT_ONCE) -> list[slice]:
     """Of `count` rows or columns, each of which has `width` values. There is at least one piece."""
-    step = _VALUES_AT_ONCE // width + 1
+    step = values // width + 1
     return [slice(start, start + step) for start in range(0, max(count, 1), step)]
