@@ -194,6 +194,8 @@ class Explanation(Displayed):
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
         what = "each cell's label" if self.target is None else repr(self.target)
         title = f"Explanation of {what}: {len(self.values):,} cells x {len(self.dims):,} dimensions"
+        if self.stored_p_wrong is not None:
+            title += f"; {len(self.flagged()):,} flagged"
         return "; ".join([title, *remarks(self), "the least supported cells"]), [self.least_supported(5)]
 
 
@@ -222,8 +224,8 @@ def remarks(explanation: Explanation) -> list[str]:
         unjudged = codes[(codes >= 0) & np.isnan(explanation.p_wrong) & ~np.isnan(explanation.log_odds)]
         if len(unjudged):
             found.append(
-                f"p_wrong is missing for {len(unjudged):,} of the cells of "
-                f"{listing(classes[np.unique(unjudged)], _CLASSES_NAMED)}, since the fit saw too few others like them"
+                f"the fit saw too little of {listing(classes[np.unique(unjudged)], _CLASSES_NAMED)} "
+                f"to give a p_wrong to {len(unjudged):,} of the cells"
             )
     return found
 

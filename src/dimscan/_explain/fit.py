@@ -107,18 +107,30 @@ def _fit_folds(sample: Sample, most: Array, seed: int, threads: int) -> list[Cla
         return list((pool.map if threads > 1 and most.max() == 1 else map)(without, range(FOLDS + 1)))
 
 
-def _validate(sample: Sample, models: list[ClassModel]) -> tuple[Fit, Array]:
-    """Try each model on the fold that it has not seen. Also returns which cells it takes for another class."""
+def _held_out_logits(sample: Sample, models: list[ClassModel]) -> Array:
+    """Cells x classes, each from the model that has not seen the cell."""
     logits = np.empty((len(sample.codes), len(sample.cells_each)), np.float32)
     for fold, model in enumerate(models):
         cells = np.flatnonzero(sample.folds == fold)
         for piece in pieces(len(cells), max(model.means.shape)):
             found = model.logits(sample.rows[cells[piece]])
             logits[cells[piece]] = found - found.max(axis=1, keepdims=True)  # so that float32 is enough
-    known = known_classes(sample)
-    judged = known[sample.folds, sample.codes]
-    mistakes = fit_mistakes(logits, sample.codes, sample.cells_each, judged)
-    return Fit(models, mistakes, known), judged & (logits.argmax(axis=1) != sample.codes)
+    return logits
+
+
+def _validate(sample: Sample, models: list[ClassModel]) -> tuple[Fit, Array]:
+    """Try each model on the fold that it has not seen. Also returns which cells it takes for another class."""
+    logits = _held_out_logits(sample, models)
+    codes = sample.codes
+    # At first every label counts as right. Once the wrong ones have shown, some classes may prove to be unknown.
+    at_first = known_classes(sample, np.ones(len(codes)))[sample.folds, codes]
+    mistakes = fit_mistakes(logits, codes, sample.cells_each, at_first)
+    p_wrong = np.concatenate([mistakes.p_wrong(logits[piece], codes[piece]) for piece in pieces(*logits.shape)])
+    known = known_classes(sample, 1 - p_wrong * at_first)
+    judged = known[sample.folds, codes]
+    if not np.array_equal(judged, at_first):
+        mistakes = fit_mistakes(logits, codes, sample.cells_each, judged)
+    return Fit(models, mistakes, known), judged & (logits.argmax(axis=1) != codes)
 
 
 def fit(sample: Sample, n_components: int | None, seed: int, threads_for: Callable[[Array], int]) -> Fit:

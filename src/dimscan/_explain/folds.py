@@ -8,7 +8,7 @@ from dimscan_kernels.arrays import Array
 from .sample import FOLDS, Sample
 
 _LEAST_SEEN = 5  # cells
-_LEAST_SHARE = 0.25  # of a class's share of all cells. Stray wrong labels in other groups stay below it
+_LEAST_SHARE = 0.1  # of the cells of that class that it is to judge
 
 
 def folds_of_groups(codes: Array, numbers: Array, count: int) -> Array:
@@ -27,10 +27,12 @@ def folds_of_groups(codes: Array, numbers: Array, count: int) -> Array:
     return folds
 
 
-def known_classes(sample: Sample) -> Array:
-    """Models x classes: whether the model has seen enough of the class to tell its cells from wrong labels."""
-    in_fold = np.zeros((FOLDS + 1, len(sample.cells_each)))
-    np.add.at(in_fold, (sample.folds, sample.codes), 1)
-    seen = in_fold.sum(axis=0) - in_fold
-    usual = seen.sum(axis=1, keepdims=True) * in_fold.sum(axis=0) / len(sample.codes)
-    return np.asarray(seen >= np.maximum(_LEAST_SHARE * usual, _LEAST_SEEN))
+def known_classes(sample: Sample, p_right: Array) -> Array:
+    """Models x classes: whether the model has seen enough cells that rightly have the label to judge it.
+
+    A class that lives in one group is not known from the stray wrong labels in the others.
+    """
+    to_judge, right = np.zeros((2, FOLDS + 1, len(sample.cells_each)))
+    np.add.at(to_judge, (sample.folds, sample.codes), 1)
+    np.add.at(right, (sample.folds, sample.codes), p_right)
+    return np.asarray(np.round(right.sum(axis=0) - right) >= np.maximum(_LEAST_SHARE * to_judge, _LEAST_SEEN))

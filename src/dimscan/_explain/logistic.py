@@ -80,20 +80,10 @@ def _dims_of_spread(means: Array, deviations: Array, within: Array, counts: Arra
     return np.flatnonzero(clear[telling].any(axis=0))
 
 
-class _Problem(NamedTuple):
-    """Arrays are components x features, the last of which is 1."""
-
-    features: list[Array]  # the rows, and then the other features
-    scales: Array  # per feature
-    energy: Array  # the sum of a feature's squares over a component's cells
-    usual: Array  # the weights that have no penalty
-    first: Array  # the change to them that the search starts from
-
-
 class _Cells(NamedTuple):
     """As many as stay in cache."""
 
-    features: list[Array]
+    features: list[Array]  # the rows, and then the other features
     members: tuple[Array, ...]  # (component, cell) for each component of a cell's class
     counted: Array  # False for those that are passed over
     floor: Array  # the probability of the label as a random one
@@ -114,6 +104,16 @@ class _Cells(NamedTuple):
         return -np.log(seen[counted]).sum(), np.hstack([odds @ part for part in features])
 
 
+class _Problem(NamedTuple):
+    """Arrays are components x features, the last of which is 1."""
+
+    cells: list[_Cells]
+    scales: Array  # per feature
+    energy: Array  # the sum of a feature's squares over a component's cells
+    usual: Array  # the weights that have no penalty
+    first: Array  # the change to them that the search starts from
+
+
 def _in_pieces(features: list[Array], cell_classes: Array, classes: Array) -> Iterator[_Cells]:
     counted = cell_classes >= 0
     # Random labels are no more frequent than the real ones, or they would explain a rare class away.
@@ -124,28 +124,47 @@ def _in_pieces(features: list[Array], cell_classes: Array, classes: Array) -> It
         yield _Cells([part[piece] for part in features], members, counted[piece], floor[piece])
 
 
-def _minimise(problem: _Problem, cell_classes: Array, classes: Array) -> Array:
-    """`classes` has that of each component. A class's probability is the sum of its components'."""
-    features, scales, energy, usual, first = problem
-    all_cells = list(_in_pieces(features, cell_classes, classes))
+def _loss(all_cells: list[_Cells], weights: Array) -> tuple[float, Array]:
+    """Without the penalty, and its slope."""
+    parts = np.hsplit(weights.astype(np.float32), [all_cells[0].features[0].shape[1]])
+    total = 0.0
+    slope = np.zeros(weights.shape)
+    for cells in all_cells:
+        piece_loss, piece_slope = cells.loss(parts)
+        total += piece_loss
+        slope += piece_slope
+    return total, slope
+
+
+def _minimise(problem: _Problem) -> Array:
+    """A class's probability is the sum of its components'."""
+    cells, scales, energy, usual, first = problem
     penalty = np.append(np.full(len(scales) - 1, _PENALTY), _BIAS_PENALTY)
     # Steps are measured in a guess at each weight's curvature, which differs as the classes' sizes do.
     unit = ((0.1 * energy + 0.01 * energy.mean(axis=0)) * scales**2 + penalty) ** -0.5
 
     def loss(steps: Array) -> tuple[float, Array]:
         change = steps.reshape(unit.shape) * unit
-        weights = np.hsplit(((usual + change) * scales).astype(np.float32), [features[0].shape[1]])
+        total, slope = _loss(cells, (usual + change) * scales)
         root = np.sqrt(1 + (change / _LARGE_WEIGHT) ** 2)
-        total = (penalty * _LARGE_WEIGHT**2 * (root - 1)).sum()
-        slope = np.zeros(unit.shape)
-        for cells in all_cells:
-            piece_loss, piece_slope = cells.loss(weights)
-            total += piece_loss
-            slope += piece_slope
+        total += (penalty * _LARGE_WEIGHT**2 * (root - 1)).sum()
         return total, ((slope * scales + penalty * change / root) * unit).ravel()
 
     found = minimize(loss, (first / unit).ravel(), jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
     return np.asarray((usual + found.x.reshape(unit.shape) * unit) * scales)
+
+
+def _about_the_nearest_centre(problem: _Problem, means: Array, within: Array) -> _Problem:
+    """The same problem, in which it costs no penalty to give each cell to the component with the nearest mean.
+
+    Small islands on a large map need far greater weights than the penalty allows otherwise.
+    """
+    scales = problem.scales[: len(within)]
+    slopes = means / within * (scales > 0)
+    usual = problem.usual.copy()
+    usual[:, : len(within)] = slopes / np.where(scales > 0, scales, 1)
+    usual[:, -1] -= (slopes * means).sum(axis=1) / 2
+    return problem._replace(usual=usual, first=np.zeros(usual.shape))
 
 
 def _moments(rows: Array, codes: Array, classes: int) -> Array:
@@ -185,10 +204,17 @@ def fit_logistic(rows: Array, codes: Array, owners: Array) -> Logistic:
     energy = np.hstack([counts[:, None] * (means**2 + variances), sum_by_class(codes, others**2, classes + 1)[:-1]])
     usual, first = np.zeros((2, *energy.shape))
     usual[:, -1] = np.log((counts + _UNSEEN) / cells)
-    if classes > owners[-1] + 1:  # components of one class that start alike would stay alike
+    is_clustered = classes > owners[-1] + 1
+    if is_clustered:  # components of one class that start alike would stay alike
         centres = sum_by_class(owners, means, owners[-1] + 1) / np.bincount(owners)[:, None]
         first[:, :dims] = (means - centres[owners]) * scales
-    problem = _Problem([rows, others], np.append(scales, np.ones(others.shape[1])), energy, usual, first)
-    weights = _minimise(problem, cell_classes, owners)
+    all_cells = list(_in_pieces([rows, others], cell_classes, owners))
+    problem = _Problem(all_cells, np.append(scales, np.ones(others.shape[1])), energy, usual, first)
+    weights = _minimise(problem)
+    if is_clustered:
+        # Only if it is better as it stands: where dimensions are correlated, fitting from there would overfit.
+        islands = _about_the_nearest_centre(problem, means, within)
+        if _loss(all_cells, islands.usual * islands.scales)[0] < _loss(all_cells, weights)[0]:
+            weights = _minimise(islands)
     square[:, squared] = weights[:, dims:-1]
     return Logistic(weights[:, -1] - square.sum(axis=1), weights[:, :dims], square)
