@@ -144,7 +144,7 @@ def fit(sample: Sample, n_components: int | None, seed: int, threads_for: Callab
     best, misjudged = attempt(np.full(len(sample.cells_each), n_components or 1))
     if n_components is None and (stranded := classes_with_stranded_cells(sample, misjudged)).any():
         clustered, _ = attempt(np.where(stranded, MOST_COMPONENTS, 1))
-        if clustered.mistakes.log_likelihood > best.mistakes.log_likelihood + _WORTH_CLUSTERS:
+        if clustered.mistakes.score > best.mistakes.score + _WORTH_CLUSTERS:
             best = clustered
     in_units = [replace(model, means=centre + unit * model.means, scales=unit * model.scales) for model in best.models]
     return best._replace(models=in_units)

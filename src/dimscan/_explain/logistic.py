@@ -24,6 +24,7 @@ _LEAST_FOR_SPREAD = 10  # cells
 _SPREAD_OVER_MEANS = 2.0
 _APART = 1.5  # standard deviations between two means, from which they do without squares
 _LEAST_VARIANCE = 0.01
+_CLEAR_GAIN = 0.02  # nats per cell
 
 
 class Logistic(NamedTuple):
@@ -212,9 +213,10 @@ def fit_logistic(rows: Array, codes: Array, owners: Array) -> Logistic:
     problem = _Problem(all_cells, np.append(scales, np.ones(others.shape[1])), energy, usual, first)
     weights = _minimise(problem)
     if is_clustered:
-        # Only if it is better as it stands: where dimensions are correlated, fitting from there would overfit.
+        # Only if it is clearly better as it stands: where dimensions are correlated, fitting from there would overfit.
         islands = _about_the_nearest_centre(problem, means, within)
-        if _loss(all_cells, islands.usual * islands.scales)[0] < _loss(all_cells, weights)[0]:
+        gain = _loss(all_cells, weights)[0] - _loss(all_cells, islands.usual * islands.scales)[0]
+        if gain > _CLEAR_GAIN * cells:
             weights = _minimise(islands)
     square[:, squared] = weights[:, dims:-1]
     return Logistic(weights[:, -1] - square.sum(axis=1), weights[:, :dims], square)

@@ -16,8 +16,7 @@ from .pieces import pieces
 # Factors on the classifier's evidence. Wrong labels make it timid, and donors too bold. At 0 it says nothing.
 _SHARPENINGS = (0, 0.5, 1, 1.25, 1.5, 2, 3)
 _BLUR = 0.3  # of the logits, so that similar classes get a share of each other's cells
-_TRUST = 0.1  # as if this share of further cells were known to be right, so that mere overlap is not called a mistake
-_MOST_WRONG = 0.4  # a fit with more wrong labels than this says that the classifier is wrong
+_TRUST = 0.01  # as if this share of further cells were known to be right, which settles a tie between rates
 _FIRST_RATES = (0.9, 0.05, 0.05)
 _STEPS = 200
 _SETTLED = 1e-5
@@ -29,7 +28,7 @@ class Mistakes(NamedTuple):
     log_shares: Array  # of the classes
     right_rate: float
     wrong_rates: Array  # labels x true classes: the probability that such a cell gets that label by mistake
-    log_likelihood: float  # of the labels, per cell
+    score: float  # the log-likelihood of a label, less a penalty for high rates
 
     def p_wrong(self, logits: Array, labels: Array) -> Array:
         """`logits` is cells x classes."""
@@ -78,7 +77,7 @@ def _likelihoods(logits: Array, labels: Array, kinds: list[Array], sharpening: f
 
 
 def _fit_rates(likelihoods: Array, weights: Array) -> tuple[Array, float]:
-    """The rate of each row, by expectation maximisation, and the log-likelihood that they reach."""
+    """The rate of each row, by expectation maximisation, and the score that they reach."""
     rates = np.array(_FIRST_RATES)
     for _ in range(_STEPS):
         earlier = rates
@@ -87,7 +86,9 @@ def _fit_rates(likelihoods: Array, weights: Array) -> tuple[Array, float]:
         rates = expected / expected.sum()
         if abs(rates - earlier).max() < _SETTLED:
             break
-    return rates, float(weights @ np.log(rates @ likelihoods) + _TRUST * np.log(rates[0]))
+    log_likelihood = weights @ np.log(rates @ likelihoods) + _TRUST * np.log(rates[0])
+    # The cube hardly counts at a tenth. But if half the labels seem wrong, it is likelier that the classifier is.
+    return rates, float(log_likelihood - (1 - rates[0]) ** 3)
 
 
 def fit_mistakes(logits: Array, labels: Array, cells_each: Array, judged: Array) -> Mistakes:
@@ -98,9 +99,8 @@ def fit_mistakes(logits: Array, labels: Array, cells_each: Array, judged: Array)
     kinds = _kinds_of_mistake(logits, labels, shares)
     weights = judged * weights / max(weights[judged].sum(), 1)
 
-    def fitted(sharpening: float) -> tuple[float, float, Array]:
-        rates, log_likelihood = _fit_rates(_likelihoods(logits, labels, kinds, sharpening, log_shares), weights)
-        return log_likelihood if 1 - rates[0] <= _MOST_WRONG else -np.inf, sharpening, rates
+    def fitted(sharpening: float) -> tuple[float, Array, float]:
+        return sharpening, *_fit_rates(_likelihoods(logits, labels, kinds, sharpening, log_shares), weights)
 
-    log_likelihood, sharpening, rates = max(map(fitted, _SHARPENINGS), key=lambda fit: fit[0])
-    return Mistakes(sharpening, log_shares, rates[0], rates[1] * kinds[0] + rates[2] * kinds[1], log_likelihood)
+    sharpening, rates, score = max(map(fitted, _SHARPENINGS), key=lambda fit: fit[-1])
+    return Mistakes(sharpening, log_shares, rates[0], rates[1] * kinds[0] + rates[2] * kinds[1], score)
