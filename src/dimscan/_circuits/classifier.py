@@ -19,11 +19,13 @@ class Classifier(NamedTuple):
     classes: Array  # of each input of the root
 
     @classmethod
-    def of(cls, builder: GraphBuilder, factors: Array, classes: Array, log_priors: Array, dims: int) -> "Classifier":
+    def of(
+        cls, builder: GraphBuilder, factors: Array, classes: Array, log_priors: Array, dims: int, *, tabled: bool = True
+    ) -> "Classifier":
         """`factors` has a row of nodes for each part."""
         count = int(classes.max()) + 1
         # A table also says how many values the label has, but its size grows with the square of their number.
-        if count <= _MOST_TABLED:
+        if tabled and count <= _MOST_TABLED:
             tables = builder.table(np.where(classes[:, None] == np.arange(count), 0.0, -np.inf))
             label = builder.leaves(TABLE, np.array(dims), count, 0.0, tables)
         else:

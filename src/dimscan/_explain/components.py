@@ -1,4 +1,4 @@
-"""Which classes fall into clusters, and which cells make up each cluster. Rows are standardised."""
+"""Whether classes fall into clusters, and which cells make up each cluster. Rows are standardised."""
 
 import numpy as np
 
@@ -12,10 +12,11 @@ _CELLS_PER_COMPONENT = 20
 _CELLS_TRIED = 30  # of each class
 _NEIGHBOURS = 16
 _LEAST_ALIKE = 14  # of those. Where two classes merely overlap, one cell in 500 has as many
-_LEAST_STRANDED = 3
+_LEAST_STRANDED = 3  # of the cells tried
+_LEAST_SHARE = 0.003  # of the sample. Fewer are not worth a second fit
 
 
-def allowed_components(sizes: Array, most: int | Array) -> Array:
+def allowed_components(sizes: Array, most: int) -> Array:
     """For classes with so many sampled cells."""
     return np.asarray(np.clip(sizes // _CELLS_PER_COMPONENT, 1, most))
 
@@ -29,9 +30,8 @@ def _clusters(rows: Array, most: int, seed: int) -> Array:
     return np.unique(min(fits, key=lambda mixture: mixture.bic(rows)).predict(rows), return_inverse=True)[1]
 
 
-def split_classes(rows: Array, codes: Array, most: Array, seed: int) -> tuple[Array, Array]:
+def split_classes(rows: Array, codes: Array, classes: int, most: int, seed: int) -> tuple[Array, Array]:
     """Each cell's component, and each component's class. One past the last class becomes one past the last of them."""
-    classes = len(most)
     counts = allowed_components(np.bincount(codes, minlength=classes)[:classes], most)
     clusters = np.zeros(len(codes), np.intp)
     for code in np.flatnonzero(counts > 1):
@@ -54,15 +54,16 @@ def _among_their_own(sample: Sample, cells: Array) -> Array:
     return np.concatenate(alike) >= _LEAST_ALIKE
 
 
-def classes_with_stranded_cells(sample: Sample, misjudged: Array) -> Array:
-    """Per class: whether cells that were taken for another class lie among their own, as on a second island.
+def has_stranded_cells(sample: Sample, misjudged: Array) -> bool:
+    """Whether cells that were taken for another class lie among their own, as on a second island.
 
     Wrong labels lie among other labels, and the cells between two types among both, so neither is stranded.
     """
-    found = np.zeros(len(sample.cells_each), bool)
+    stranded = 0.0
     for code in np.flatnonzero(allowed_components(np.bincount(sample.codes), MOST_COMPONENTS) > 1):
         cells = np.flatnonzero(misjudged & (sample.codes == code))
         if len(cells) >= _LEAST_STRANDED:
             tried = cells[:: -(-len(cells) // _CELLS_TRIED)]
-            found[code] = _among_their_own(sample, tried).sum() >= _LEAST_STRANDED
-    return found
+            count = _among_their_own(sample, tried).sum()
+            stranded += len(cells) * count / len(tried) if count >= _LEAST_STRANDED else 0
+    return bool(stranded >= _LEAST_SHARE * len(sample.codes))

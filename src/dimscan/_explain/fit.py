@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from dimscan_kernels.arrays import Array
 
 from .._pool import ThreadPool
-from .components import MOST_COMPONENTS, classes_with_stranded_cells, split_classes
+from .components import MOST_COMPONENTS, has_stranded_cells, split_classes
 from .folds import known_classes
 from .logistic import Logistic, fit_logistic
 from .mistakes import Mistakes, fit_mistakes
@@ -30,6 +30,14 @@ class Fit(NamedTuple):
     models: list[ClassModel]  # model i has seen no label of fold i, and the last has seen all
     mistakes: Mistakes
     known: Array  # models x classes: whether that model can judge that label
+
+
+class _Attempt(NamedTuple):
+    """Its score and its errors are of cells that are the same in every attempt."""
+
+    fit: Fit
+    score: float
+    misjudged: Array  # per cell: whether it was taken for another class
 
 
 class _Units(NamedTuple):
@@ -86,12 +94,15 @@ def _as_gaussians(fitted: Logistic, shares: Array) -> tuple[Array, Array, Array]
     return log_weights, means, np.sqrt(variances)
 
 
-def _fit_folds(sample: Sample, most: Array, seed: int, threads: int) -> list[ClassModel]:
+def _fit_folds(sample: Sample, most: int, seed: int, threads: int) -> list[ClassModel]:
     """With at most so many Gaussians for each class, in the units of the standardised sample."""
 
-    def without(fold: int) -> ClassModel:
-        codes = np.where(sample.folds == fold, len(most), sample.codes)
-        components, classes = split_classes(sample.rows, codes, most, seed)
+    def split_without(fold: int) -> tuple[Array, Array]:
+        count = len(sample.cells_each)
+        return split_classes(sample.rows, np.where(sample.folds == fold, count, sample.codes), count, most, seed)
+
+    def model_of(split: tuple[Array, Array]) -> ClassModel:
+        components, classes = split
         fitted = fit_logistic(sample.rows, components, classes)
         cells_each = sample.cells_each[classes]
         cells = np.bincount(components, minlength=len(classes))[: len(classes)] + 0.1
@@ -100,11 +111,13 @@ def _fit_folds(sample: Sample, most: Array, seed: int, threads: int) -> list[Cla
         log_weights -= np.logaddexp.reduce(log_weights)
         return ClassModel(classes, log_weights, means, scales, sample.octaves)
 
-    # Each fit has one thread, so that its rounding does not depend on their number.
-    with ThreadPool(threads) as pool, warnings.catch_warnings():
+    with warnings.catch_warnings():
         # A mixture that has not quite converged, or has empty components, is still a fair start.
         warnings.filterwarnings("ignore", module="sklearn")
-        return list((pool.map if threads > 1 and most.max() == 1 else map)(without, range(FOLDS + 1)))
+        splits = list(map(split_without, range(FOLDS + 1)))
+    # Each fit has one thread, so that its rounding does not depend on their number.
+    with ThreadPool(threads) as pool:
+        return list((pool.map if threads > 1 else map)(model_of, splits))
 
 
 def _held_out_logits(sample: Sample, models: list[ClassModel]) -> Array:
@@ -118,8 +131,8 @@ def _held_out_logits(sample: Sample, models: list[ClassModel]) -> Array:
     return logits
 
 
-def _validate(sample: Sample, models: list[ClassModel]) -> tuple[Fit, Array]:
-    """Try each model on the fold that it has not seen. Also returns which cells it takes for another class."""
+def _validate(sample: Sample, models: list[ClassModel]) -> _Attempt:
+    """Try each model on the fold that it has not seen."""
     logits = _held_out_logits(sample, models)
     codes = sample.codes
     # At first every label counts as right. Once the wrong ones have shown, some classes may prove to be unknown.
@@ -128,23 +141,26 @@ def _validate(sample: Sample, models: list[ClassModel]) -> tuple[Fit, Array]:
     p_wrong = np.concatenate([mistakes.p_wrong(logits[piece], codes[piece]) for piece in pieces(*logits.shape)])
     known = known_classes(sample, 1 - p_wrong * at_first)
     judged = known[sample.folds, codes]
+    score = mistakes.score
     if not np.array_equal(judged, at_first):
         mistakes = fit_mistakes(logits, codes, sample.cells_each, judged)
-    return Fit(models, mistakes, known), judged & (logits.argmax(axis=1) != codes)
+    return _Attempt(Fit(models, mistakes, known), score, at_first & (logits.argmax(axis=1) != codes))
 
 
-def fit(sample: Sample, n_components: int | None, seed: int, threads_for: Callable[[Array], int]) -> Fit:
-    """The sample's rows are overwritten. `threads_for` takes the most Gaussians of each class, and may refuse them."""
+def fit(sample: Sample, n_components: int | None, seed: int, threads_for: Callable[[int], int]) -> Fit:
+    """The sample's rows are overwritten. `threads_for` takes the most Gaussians of a class, and may refuse them."""
     rows, (centre, unit) = _standardise(sample.rows)
     sample = sample._replace(rows=rows)
 
-    def attempt(most: Array) -> tuple[Fit, Array]:
+    def attempt(most: int) -> _Attempt:
         return _validate(sample, _fit_folds(sample, most, seed, threads_for(most)))
 
-    best, misjudged = attempt(np.full(len(sample.cells_each), n_components or 1))
-    if n_components is None and (stranded := classes_with_stranded_cells(sample, misjudged)).any():
-        clustered, _ = attempt(np.where(stranded, MOST_COMPONENTS, 1))
-        if clustered.mistakes.score > best.mistakes.score + _WORTH_CLUSTERS:
+    best = attempt(n_components or 1)
+    if n_components is None and has_stranded_cells(sample, best.misjudged):
+        clustered = attempt(MOST_COMPONENTS)
+        if clustered.score > best.score + _WORTH_CLUSTERS:
             best = clustered
-    in_units = [replace(model, means=centre + unit * model.means, scales=unit * model.scales) for model in best.models]
-    return best._replace(models=in_units)
+    models = [
+        replace(model, means=centre + unit * model.means, scales=unit * model.scales) for model in best.fit.models
+    ]
+    return best.fit._replace(models=models)

@@ -24,6 +24,7 @@ _LEAST_FOR_SPREAD = 10  # cells
 _SPREAD_OVER_MEANS = 2.0
 _APART = 1.5  # standard deviations between two means, from which they do without squares
 _LEAST_VARIANCE = 0.01
+_NARROWINGS = (1, 3, 9)  # of the variance within components, which scattered wrong labels inflate
 _CLEAR_GAIN = 0.02  # nats per cell
 
 
@@ -213,10 +214,10 @@ def fit_logistic(rows: Array, codes: Array, owners: Array) -> Logistic:
     problem = _Problem(all_cells, np.append(scales, np.ones(others.shape[1])), energy, usual, first)
     weights = _minimise(problem)
     if is_clustered:
-        # Only if it is clearly better as it stands: where dimensions are correlated, fitting from there would overfit.
-        islands = _about_the_nearest_centre(problem, means, within)
-        gain = _loss(all_cells, weights)[0] - _loss(all_cells, islands.usual * islands.scales)[0]
-        if gain > _CLEAR_GAIN * cells:
-            weights = _minimise(islands)
+        starts = [_about_the_nearest_centre(problem, means, within / factor) for factor in _NARROWINGS]
+        losses = [_loss(all_cells, start.usual * start.scales)[0] for start in starts]
+        # Only if one is clearly better as it stands: where dimensions are correlated, fitting from there would overfit.
+        if min(losses) < _loss(all_cells, weights)[0] - _CLEAR_GAIN * cells:
+            weights = _minimise(starts[np.argmin(losses)])
     square[:, squared] = weights[:, dims:-1]
     return Logistic(weights[:, -1] - square.sum(axis=1), weights[:, :dims], square)

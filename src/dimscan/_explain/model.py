@@ -33,7 +33,7 @@ class ClassModel:
         graph = GraphBuilder()
         dims = self.means.shape[1]
         features = graph.leaves(NORMAL, np.arange(dims), *normal_parameters(self.means, np.log(self.scales)))
-        return Classifier.of(graph, features, self.classes, self.log_weights, dims)
+        return Classifier.of(graph, features, self.classes, self.log_weights, dims, tabled=False)
 
     @cached_property
     def _polynomial(self) -> tuple[Array, Array, Array, Array]:

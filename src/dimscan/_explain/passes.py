@@ -34,7 +34,7 @@ class Passes:
     labelled: Target
     mask: Array
     options: Model
-    plan: Callable[[int | Array], Shares]  # for at most so many Gaussians in each class
+    plan: Callable[[int], Shares]  # for at most so many Gaussians in each class
     advance: Callable[[float], Any]  # the progress bar
 
     def _batches(self, size: int, share_of_time: float) -> Iterator[tuple[slice, Array]]:
@@ -88,7 +88,7 @@ class Passes:
             sample = sample._replace(folds=fold_of[sampled])
         fitted = fit(sample, options.n_components, options.random_state, lambda most: self.plan(most).fitters)
         del sample  # before the circuits are made
-        shares = self.plan(np.max([np.bincount(model.classes) for model in fitted.models], axis=0))
+        shares = self.plan(max(int(np.bincount(model.classes).max()) for model in fitted.models))
         models: list[FoldModel] = [FittedFoldModel(model, question, shares.workers, pool) for model in fitted.models]
         return FoldModels(models, fold_of, fitted.mistakes, fitted.known, fitted.models[-1], shares.batch)
 

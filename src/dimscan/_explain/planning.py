@@ -54,7 +54,7 @@ def plan(
     threads: int,
     budget: Budget,
     work: MemoryForWork,
-    most_components: int | Array,
+    most_components: int,
 ) -> Shares:
     """What fits the budget, with so many Gaussians for each class. The sample is gone before the circuits are made."""
     n_cells, n_dims = matrix.shape
