@@ -141,6 +141,8 @@ def test_with_a_model_of_the_users():
     flagged = is_flagged(dimscan.explain(x, labels, model=model))
     assert wrong[flagged].mean() > 0.85
     assert flagged[wrong].mean() > 0.95
+    with_a_small_class = dimscan.explain(x, np.where(np.arange(900) < 2, 3, labels), model=model, min_cells=3)
+    assert np.flatnonzero(np.isnan(with_a_small_class.p_wrong)).tolist() == [0, 1]
     for name, value in (("groups", np.arange(900) % 6), ("n_components", 2)):
         with pytest.raises(ValueError, match=f"{name} is for the model that explain fits"):
             dimscan.explain(x, labels, model=model, **{name: value})

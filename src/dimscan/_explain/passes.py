@@ -49,21 +49,20 @@ class Passes:
             refuse_not_finite(self.dataset, [chosen])
         return rows
 
-    def _sample(self, shares: Shares) -> Sample:
-        """Drawing it also shows the labelled cells to be finite."""
-        scored = self.labelled.scored
+    def _sample(self, chosen: Array, sizes: Array, shares: Shares) -> Sample:
+        """Of the chosen cells, whose classes have these sizes. Drawing it also shows them to be finite."""
 
         def batches(check: bool) -> Iterator[Array]:
             for span, rows in self._batches(shares.batch, _SHARE_OF_A_PASS):
-                if scored[span].any():
-                    yield self._chosen(span, rows, scored, check=check)
+                if chosen[span].any():
+                    yield self._chosen(span, rows, chosen, check=check)
 
-        return draw_sample(batches, self.labelled.codes[scored], model_sizes(self.labelled), self.options.random_state)
+        return draw_sample(batches, self.labelled.codes[chosen], sizes, self.options.random_state)
 
     def given(self, classifier: Classifier, question: Question) -> FoldModels:
         """The sample serves only to fit how often labels are wrong."""
         shares = self.plan(1)
-        sample = self._sample(shares)
+        sample = self._sample(self.labelled.codes < len(self.labelled.classes), self.labelled.sizes[:-1], shares)
         fold_model = GivenFoldModel(classifier, question, shares.workers)
         logits = np.empty((len(sample.codes), len(sample.cells_each)), np.float32)
         for piece in pieces(len(logits), max(logits.shape[1], classifier.dims)):
@@ -76,15 +75,14 @@ class Passes:
         """A cell is weighed by the model without its fold, or by the last if no fit saw it or its group."""
         scored = self.labelled.scored
         options = self.options
-        sample = self._sample(self.plan(options.n_components or 1))
+        sample = self._sample(scored, model_sizes(self.labelled), self.plan(options.n_components or 1))
         sampled = np.flatnonzero(scored)[sample.places]
         fold_of = np.full(len(scored), FOLDS, np.int8)
         if groups is None:
             fold_of[sampled] = sample.folds
         else:
-            fold_of[scored] = folds_of_groups(sample.codes, groups.numbers[sampled], groups.count)[
-                groups.numbers[scored]
-            ]
+            group_folds = folds_of_groups(sample.codes, groups.numbers[sampled], groups.count)
+            fold_of[scored] = group_folds[groups.numbers[scored]]
             sample = sample._replace(folds=fold_of[sampled])
         fitted = fit(sample, options.n_components, options.random_state, lambda most: self.plan(most).fitters)
         del sample  # before the circuits are made
