@@ -37,7 +37,8 @@ def split_classes(rows: Array, codes: Array, classes: int, most: int, seed: int)
     for code in np.flatnonzero(counts > 1):
         clusters[codes == code] = of_class = _clusters(rows[codes == code], counts[code], seed)
         counts[code] = of_class.max() + 1
-    return np.append(0, counts.cumsum())[codes] + clusters, np.arange(classes).repeat(counts)
+    firsts = np.append(0, counts.cumsum())
+    return (firsts[codes] + clusters).astype(np.int32), np.arange(classes).repeat(counts)
 
 
 def _among_their_own(sample: Sample, cells: Array) -> Array:

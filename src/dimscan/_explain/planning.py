@@ -20,7 +20,7 @@ _BATCH_VALUES = 1 << 21
 _BYTES_PER_BATCH_VALUE = 48
 _BYTES_PER_LEAF = 200
 _BYTES_PER_LEAF_AND_THREAD = 256
-_BYTES_PER_SAMPLED_CELL = 100  # besides its values and odds
+_BYTES_PER_SAMPLED_CELL = 124  # besides its values and odds; 24 are its component in each fit
 _BYTES_PER_WEIGHT = 300  # the optimiser's history
 _BYTES_PER_PAIR_OF_CLASSES = 32  # the tables of mistakes
 
