@@ -22,7 +22,9 @@ def latent(cells: int = 1_000_000, dims: int = 64, classes: int = 50) -> Workloa
 def even_classes(cells: int, dims: int, classes: int, seed: int = 0) -> Workload:
     rng = np.random.default_rng(seed)
     codes = np.arange(cells) % classes
-    return rng.standard_normal((cells, dims), np.float32) + rng.standard_normal((classes, dims), np.float32)[codes], codes
+    return rng.standard_normal((cells, dims), np.float32) + rng.standard_normal((classes, dims), np.float32)[
+        codes
+    ], codes
 
 
 def with_tiny_classes() -> Workload:

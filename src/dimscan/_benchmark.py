@@ -63,7 +63,7 @@ class RunBatch:
         sweeps: dict[Hashable, Sweep] = {}  # runs with the same metadata, label columns and options read those once
         tasks = []
         for run in runs:
-            shared = run.metadata, *run.labels, *((name, run.row[name]) for name in run.options)
+            shared = run.metadata, *run.labels, run.options_key
             if shared not in sweeps:
                 metadata = run.metadata or options.get("metadata")
                 sweeps[shared] = Sweep.of(run.labels, {**options, **run.options, "metadata": metadata})

@@ -30,6 +30,8 @@ def correlate(
     method: Literal["pearson", "spearman"] = "pearson",
     dims: Iterable[Hashable] | None = None,
     other_dims: Iterable[Hashable] | None = None,
+    dim_names: Iterable[Hashable] | None = None,
+    other_dim_names: Iterable[Hashable] | None = None,
     layer: str | None = None,
     other_layer: str | None = None,
     min_abs: float | None = None,
@@ -46,9 +48,9 @@ def correlate(
     ----------
     data, other
         Each is anything that `score` takes. Their cells are matched by name if both have names, and else in order.
-    embedding, dims, layer
+    embedding, dims, dim_names, layer
         Which values of `data` to use. The default for an AnnData is `X`.
-    other_embedding, other_dims, other_layer
+    other_embedding, other_dims, other_dim_names, other_layer
         The same for `other`.
     min_abs
         Leave out each dimension, of either side, whose absolute value never reaches this.
@@ -69,7 +71,9 @@ def correlate(
     method = choose("method", method, _METHODS)
     dimensions = Dimensions.of(given)
     with blaming("other"):
-        other_dimensions = Dimensions.of({"dims": other_dims, "layer": other_layer, "min_abs": min_abs})
+        other_dimensions = Dimensions.of(
+            {"dims": other_dims, "dim_names": other_dim_names, "layer": other_layer, "min_abs": min_abs}
+        )
     resources = Resources.of(given)
     request = Request({}, Selection.of(given), resources)
     with compile_notice(wanted(progress)), plain_allocator(resources.max_memory):

@@ -64,9 +64,9 @@ def score(
     n_splits
         Error bars and held-out summaries from this many splits of the cells into halves, such as 20.
     groups
-        Each cell's donor or sample, or the name of such a column. Labels are then shuffled between groups if each
-        has one label, and else within them, and a split keeps each group whole. None takes a column that is named like
-        `donor` or `sample_id`, if each of its groups has one label. False takes every cell as independent.
+        Each cell's donor or sample, or the name of such a column. Labels are then shuffled between the groups if they
+        belong to those, and else within them, and a split keeps each group whole. None takes a column with a name like
+        `donor` or `sample_id`, if the labels belong to its groups. False takes every cell as independent.
     random_state
         Seeds the shuffles and the splits.
     dims

@@ -1,6 +1,7 @@
 """Tables of runs with data and options, scores from elsewhere, curves, and DRVI's results on a leaderboard."""
 
 import json
+from functools import partial
 
 import anndata
 import numpy as np
@@ -112,7 +113,6 @@ def test_options_are_settings_and_resume(h5ad, tmp_path, monkeypatch):
     assert first.aggregate().index.unique("method").tolist() == methods
     close(pd.read_csv(tmp_path / "out" / "leaderboard.csv")["MIG"].sort_values(), first.table["MIG"].sort_values())
     monkeypatch.setattr("dimscan._inputs.prepare.open_source", lambda *_: 1 / 0)
-    monkeypatch.setattr("dimscan._out.folder.write_leaderboard", lambda *_: None)
     pd.testing.assert_frame_equal(dimscan.benchmark(runs, "cell_type", **keywords).table, first.table)
 
 
@@ -180,6 +180,66 @@ def test_other_scores_work_wherever_summaries_do(sweep, tmp_path):
     assert dimscan.pl.methods(comparison, name)[0].get_xlim()[0] < values.min()
     assert dimscan.pl.curves(comparison, "size", name)[0].get_ylabel() == name
     assert len(dimscan.pl.classes(comparison)) == 1
+
+
+def test_a_score_that_some_runs_lack(sweep):
+    runs, comparison = sweep
+    runs = runs.assign(other=np.arange(12.0) ** 2)
+    found = comparison.with_scores(runs[1:]).aggregate(by="size", summaries="other").loc[(2, "other")]
+    close(found[["low", "high"]], stats.ttest_1samp([1, 36, 49], 0).confidence_interval(), 1e-8)
+    joined = dimscan.concat(
+        [comparison.select(method="sharp").with_scores(runs[:6]), comparison.select(method="blurred")]
+    )
+    with pytest.warns(UserWarning, match="have no 'other' for some data"):
+        assert joined.aggregate(summaries="other")["n_runs"].tolist() == [2, 2, 2, 0, 0, 0]
+
+
+def test_joining_keeps_every_other_score(sweep):
+    comparison = sweep[1]
+    parts = [
+        comparison.with_scores(comparison.table[[]].assign(**{name: value})) for name, value in (("a", 1), ("b", 2))
+    ]
+    assert dimscan.concat(parts).table[["a", "b"]].to_numpy().tolist() == [[1, 2]] * 12
+
+
+def test_other_factors_are_kept_apart(h5ad, tmp_path):
+    runs = pd.DataFrame({"file": h5ad, "embedding": ["X_pca", "X_umap"]})
+    score = partial(dimscan.benchmark, labels="cell_type", out=tmp_path / "out", metrics="ASC")
+    score(runs[:1], factors="batch")
+    score(runs[:1])
+    score(runs[1:], factors="cell_type")
+    assert len(pd.read_csv(tmp_path / "out" / "leaderboard.csv")) == 1
+    with pytest.warns(UserWarning, match="of different factors"):
+        assert dimscan.concat(tmp_path / "out").table["MIG"].notna().tolist() == [True, True]
+
+
+def test_the_table_of_runs_can_carry_its_scores(h5ad, tmp_path):
+    text = f"file,split_signs,min_abs,method\n{h5ad},TRUE,5E-01,a\n{h5ad},FALSE,,b\nlost.h5ad,TRUE,,c"
+    (tmp_path / "runs.csv").write_text(text)
+    with pytest.warns(UserWarning, match="failed"):
+        comparison = dimscan.benchmark(tmp_path / "runs.csv", "cell_type")
+        table = pd.read_csv(tmp_path / "runs.csv").drop(columns="min_abs").assign(other=[1, 2, 3])
+        assert comparison.with_scores(table).table["other"].tolist() == [1, 2]
+
+
+def test_tensors_and_a_mask_for_each_seed(latent):
+    tensor = pytest.importorskip("torch").tensor(latent[0])
+    rows = [{"data": tensor, "method": "m", "seed": seed, "dims": np.arange(5) != seed} for seed in range(3)]
+    comparison = dimscan.benchmark(pd.DataFrame(rows), latent[1])
+    same_scores(comparison["m/1", "cell_type"], dimscan.score(*latent, dims=[0, 2, 3, 4]))
+    assert comparison.aggregate(summaries="overall")["n_runs"].to_dict() == {("m", "overall"): 3}
+
+
+def test_a_rerun_draws_only_what_is_missing_or_outdated(h5ad, tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("dimscan._out.leaderboard.write_figure", lambda _, path, *others: drawn.append(path.name))
+    runs = pd.DataFrame({"file": h5ad, "embedding": ["X_pca", "X_umap"]})
+    counts = []
+    for rows, deleted in ((1, "none"), (1, "none"), (1, "estimates.csv"), (2, "none"), (2, "none")):
+        (tmp_path / "out" / deleted).unlink(missing_ok=True)
+        dimscan.benchmark(runs[:rows], "cell_type", out=tmp_path / "out")
+        counts.append(len(drawn))
+    assert counts == [1, 1, 2, 3, 3]
 
 
 def test_the_results_of_scib_metrics(adata):

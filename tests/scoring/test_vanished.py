@@ -68,7 +68,7 @@ def test_a_mask_and_names_from_var(latent, tmp_path):
     adata = anndata.AnnData(x, {"type": labels.array}, var.set_axis(list("abcde")))
     adata.write_h5ad(tmp_path / "x.h5ad")
     for data in (adata, tmp_path / "x.h5ad"):
-        found = dimscan.score(data, "type", dims=~adata.var["vanished"], dim_names="title")
+        found = dimscan.score(data, "type", dims=~adata.var["vanished"].sort_values(), dim_names="title")
         assert found.dims.tolist() == ["DR 0", "DR 2", "DR 4"]
         same_scores(found, dimscan.score(x[:, ::2], labels))
     table = adata.to_df().assign(type=labels.array, note="text")

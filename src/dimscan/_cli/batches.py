@@ -26,7 +26,7 @@ def run_batch(batch: RunBatch, *, as_json: bool, on_open: Callable[[Source], Non
         if (others := tally.ranked - len(comparison)) > 0:
             note(f"its leaderboard also has the results of other runs that are there: {others:,}")
         if tally.other_settings:
-            reason = "other metrics, bins, signs or chance"
+            reason = "other metrics, bins, signs, chance or factors"
             note(f"its leaderboard leaves out results with {reason}: {tally.other_settings:,}")
     for message in tally.notes:
         note(message)

@@ -9,7 +9,7 @@ from itertools import compress
 from numbers import Real
 from typing import Any, Literal, Self
 
-from .._foreign import type_name
+from .._foreign import is_a, type_name
 from .._memory import parse_size
 from .._messages import InputError, choose, listing, spelt
 from .metrics import METRICS
@@ -249,6 +249,20 @@ class Factors(Options):
     )
 
 
+class NamedMask(tuple[bool, ...]):
+    """From a series of True and False, whose index may list the dimensions in another order."""
+
+    names: list[Hashable]
+
+
+def _dims(name: str, value: Any) -> tuple[Hashable, ...]:
+    if not (is_a(value, "pandas", "Series") and value.dtype.kind == "b"):
+        return _several(name, value)
+    mask = NamedMask(value.tolist())
+    mask.names = value.index.tolist()
+    return mask
+
+
 def _threshold(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not float(value) >= 0:
         raise InputError(f"{name} must be a number of at least 0, not {value!r}")
@@ -263,7 +277,7 @@ class Dimensions(Options):
     dims: tuple[Hashable, ...] | None = _option(
         None,
         "the dimensions to use, by name or by position from 0",
-        _several,
+        _dims,
         Effect.INPUT,
         metavar="DIM",
         nargs="+",

@@ -91,6 +91,10 @@ class Sweep:
         return self.factors.request.columns if self.factors else {}
 
     @property
+    def factor_names(self) -> tuple[str, ...]:
+        return tuple(sorted(map(str, self._factor_columns)))
+
+    @property
     def _groups(self) -> tuple[Options, ...]:
         return self.method, self.dimensions, self.request.selection, self.resampling
 
@@ -214,7 +218,7 @@ class Sweep:
             method = self.method.for_kept(prepared.dataset.reaches, matrix.shape[1])
             for job in jobs:
                 try:
-                    targets[job] = prepared.labels.resampled(job.labels, self.resampling)
+                    targets[job] = prepared.labels.resampled(job.labels, self.resampling, method.metrics)
                 except Exception as error:
                     yield job, Failure(error, Reach.LABELS)
         if not targets:
@@ -271,6 +275,8 @@ class Sweep:
         if halves := target.halves:
             splits = Splits.of(measured.scores, measured.halves, halves.n_units, halves.freedom, halves.digest)
         parameters = {name: value for group in self._groups for name, value in group.parameters().items()}
+        if self.factors:
+            parameters["factors"] = self.factor_names
         if "groups" in parameters and self.resampling.groups is None and (donors := prepared.labels.groups(job.labels)):
             parameters["groups"] = donors.name
         return Scores(

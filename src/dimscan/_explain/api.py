@@ -48,6 +48,7 @@ def explain(
     random_state: int = Model.random_state,
     dims: Iterable[Hashable] | None = None,
     dim_names: Iterable[Hashable] | None = None,
+    min_abs: float | None = None,
     layer: str | None = None,
     metadata: Any = None,
     match_on: str | None = None,
@@ -68,7 +69,7 @@ def explain(
     ----------
     groups
         Each cell's donor or batch, or the name of such a column. No cell is then judged by a fit that saw its group.
-        None takes a column with a name like `donor` or `sample_id`, if each of its groups has a single label.
+        None takes a column with a name like `donor` or `sample_id`, if the labels belong to its groups.
         False takes every cell alone.
     n_components
         The most Gaussians that a class gets, where it falls into clusters; at most one for every 20 cells.

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dimscan_kernels.arrays import Array
 
+from .._core.metrics import METRICS
 from .._core.options import Resampling
 from .._memory import Budget
 from .._messages import InputError, named, spelt
@@ -71,7 +72,7 @@ class AlignedLabels:
         request.look_over(labels, target, name)
         return target
 
-    def resampled(self, name: Hashable, resampling: Resampling) -> tuple[Target, Draws | None]:
+    def resampled(self, name: Hashable, resampling: Resampling, metrics: Iterable[str]) -> tuple[Target, Draws | None]:
         """The target with its halves, and its shuffles, as far as they are asked for."""
         target = self.target(name)
         if not (resampling.chance or resampling.n_splits):
@@ -80,10 +81,15 @@ class AlignedLabels:
             order = self._cell_order(name)
             seed = resampling.random_state
             groups = self.groups(name)
-            self._budget.hold(*needs.to_resample(target, resampling, by_group=bool(groups)))
+            # Labels that are shuffled within groups still score for the groups, and AUROC ignores a class's size.
+            is_near_zero = not (groups or any(METRICS[metric].two_sided for metric in metrics))
+            self._budget.hold(*needs.to_resample(target, resampling, by_group=bool(groups), is_near_zero=is_near_zero))
             if resampling.n_splits:
                 target = replace(target, halves=split(target, order, resampling.n_splits, seed, groups))
-            self._resampled[name] = target, shuffle(target, order, seed, groups) if resampling.chance else None
+            self._resampled[name] = (
+                target,
+                shuffle(target, order, seed, groups, is_near_zero) if resampling.chance else None,
+            )
         return self._resampled[name]
 
     @cached_property

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
-from .._core.options import Dimensions
+from .._core.options import Dimensions, NamedMask
 from .._matrices.matrix import Matrix, pick
 from .._matrices.precision import NotNumeric
 from .._memory import Budget
@@ -62,6 +63,7 @@ def choose_dimensions(
     if stored_names is None:
         budget.hold(_BYTES_PER_NAME * matrix.shape[1], f"naming {matrix.shape[1]:,} dimensions")
     names = _default_names(matrix.shape[1]).view() if stored_names is None else stored_names
+    chosen = replace(chosen, dims=_in_order_of(names, chosen.dims))
     given = chosen.dim_names
     if (titles := _from_variables(element, given, len(names if chosen.dims is None else chosen.dims))) is not None:
         names = _renamed(names, titles)
@@ -85,6 +87,12 @@ def _from_variables(element: Element, given: Sequence[Hashable] | None, count: i
         return None
     pieces = columns[choose("column of var", given[0], columns)].pieces()
     return [decoded_text(name) for piece in pieces for name in piece.tolist()]
+
+
+def _in_order_of(names: pd.Index, dims: tuple[Hashable, ...] | None) -> tuple[Hashable, ...] | None:
+    if isinstance(dims, NamedMask) and len(dims) == len(names) and names.is_unique and set(dims.names) == set(names):
+        return tuple(pd.Series(dims, dims.names)[names].tolist())
+    return dims
 
 
 def _is_mask(dims: Sequence[Hashable]) -> bool:

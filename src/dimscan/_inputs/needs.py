@@ -44,14 +44,14 @@ def to_order(target: Target, *, by_name: bool) -> Need:
     return Need(4 * cells, "putting the cells in order", (36 if by_name else 9) * cells)
 
 
-def to_resample(target: Target, resampling: Resampling, *, by_group: bool) -> Need:
+def to_resample(target: Target, resampling: Resampling, *, by_group: bool, is_near_zero: bool) -> Need:
     cells = len(target.codes)
     kept = meanwhile = 0
     if resampling.n_splits:
         kept += 4 * cells * -(-resampling.n_splits // SPLITS_PER_WORD)
         meanwhile = (48 if by_group else 24) * cells + 16 * SPLITS_PER_WORD * target.n_codes
     if resampling.chance:
-        entries = cells_drawn(target.sizes[:-1], target.n_cells)
+        entries = cells_drawn(target.sizes[:-1], target.n_cells, is_near_zero)
         kept += 2 * target.codes.nbytes + 16 * entries
         meanwhile = max(meanwhile, (32 if by_group or entries else 16) * cells + 56 * entries)
     return Need(kept, "shuffling the labels" if resampling.chance else "splitting the cells", meanwhile)

@@ -9,6 +9,7 @@ import pandas as pd
 from .._core.options import Dimensions, Factors, Method, Resampling, Resources, Selection
 from .._matrices.matrix import MAX_DIMS
 from .._messages import InputError
+from .._sources.text_layout import NUMBER
 
 GROUPS = Method, Resampling, Dimensions, Selection, Factors, Resources
 KEYWORDS = [*(option.name for group in GROUPS for option in group.options()), "embedding", "embeddings", "client"]
@@ -35,6 +36,8 @@ def _value(name: str, cell: Any) -> Any:
         if not 0 < cell <= MAX_DIMS:
             raise InputError(f"dims must be from 1 to {MAX_DIMS:,} to count the first dimensions, not {cell}")
         return range(cell)
+    if name == "min_abs" and isinstance(cell, str) and NUMBER.fullmatch(cell):
+        return float(cell.replace(",", "."))
     if name == "cells" and pd.api.types.is_scalar(cell) and not isinstance(cell, str):
         raise InputError(f"cells must name a true/false column, not {cell!r}")
     return _several(cell) if name in ("dims", "n_bins", "ignore_labels") and isinstance(cell, str) else cell

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._core.options import RUN_OPTIONS
@@ -36,6 +37,7 @@ class Run:
     description: dict[str, Any]
     row: dict[str, Any] = field(default_factory=dict)  # as much of that as its table gave
     options: dict[str, Any] = field(default_factory=dict)  # its own, in place of the call's
+    options_key: Hashable = ()  # equal for the same options
     data: Any = None  # if they are in memory
 
     @property
@@ -59,7 +61,7 @@ def _plain(value: Any) -> Any:
 
 
 def _is_single(value: Any) -> bool:
-    return bool(pd.api.types.is_scalar(value) or is_path(value))
+    return bool(is_path(value) or (pd.api.types.is_scalar(value) and not getattr(value, "ndim", 0)))  # a tensor is not
 
 
 def _cells(column: Column, name: str) -> list[Any]:
@@ -114,7 +116,8 @@ def _rows(table: Any, reserved: Container[str]) -> Iterator[tuple[int, dict[str,
                 raise InputError(f"run {number} has both a 'file' and 'data': give one of them")
             needed = [*["file"] * (not is_in_memory), *(name for name in ("dataset", "method") if name in columns)]
             if blank := [name for name in needed if name not in row]:
-                raise InputError(f"run {number} has no {blank[0]!r}: fill in every row of that column")
+                hint = ". A path goes in 'file', and only values in 'data'" * (blank[0] == "file" and "data" in row)
+                raise InputError(f"run {number} has no {blank[0]!r}: fill in every row of that column{hint}")
             yield number, row
 
 
@@ -145,7 +148,10 @@ def read_runs(
                 raise InputError(f"run {number} has no label column: give {spelt('labels')}, or a column 'labels'")
             data = None if _is_single(row.get("data")) else row.pop("data")
             options = run_options({name: row[name] for name in RUN_OPTIONS if name in row}, number)
+            masks = [name for name in options if not _is_single(row[name]) and np.asarray(row[name]).dtype == bool]
             row = {name: value if _is_single(value) else spelt_out(tuple(value)) for name, value in row.items()}
+            # A mask is no setting, and so does not describe the run: each seed has its own vanished dimensions.
+            options_key = tuple((name, row.pop(name) if name in masks else row[name]) for name in options)
             path = (
                 in_memory.setdefault(id(data), f"run {number}") if data is not None else _path_in(folder, row["file"])
             )
@@ -153,14 +159,22 @@ def read_runs(
             files = Path(path).resolve(), metadata and metadata.resolve()
             for embedding, name in product([row["embedding"]] if "embedding" in row else embeddings, asked):
                 description = row | {"embedding": embedding or options.get("layer", layer) or "X"}
-                work = files, description["embedding"], name, *(row.get(option) for option in RUN_OPTIONS)
+                work = files, description["embedding"], name, options_key
                 if (first := first_rows.setdefault(work, number)) != number:
                     repeats.append(f"run {number} repeats run {first}")
                     continue
                 run = Run(
-                    str(path), embedding, str(metadata) if metadata else None, {}, description, row, options, data
+                    str(path),
+                    embedding,
+                    str(metadata) if metadata else None,
+                    {},
+                    description,
+                    row,
+                    options,
+                    options_key,
+                    data,
                 )
-                runs.setdefault((run.path, *description.items()), run).labels[name] = asked[name]
+                runs.setdefault((run.path, options_key, *description.items()), run).labels[name] = asked[name]
     if repeats:
         warn(f"rows with the same file, embedding, labels and options count once: {listing(dict.fromkeys(repeats), 5)}")
     return list(runs.values())

@@ -15,15 +15,24 @@ from .target import Target, code_type
 
 _MONTE_CARLO_ERROR = 0.003
 _MOST_DRAWS = 64  # the error is then an eighth of the score's own spread under shuffling
-_SPREAD = 0.5  # under shuffling, a class's best score has a standard deviation below this over the root of its size
 _COST_OF_A_DRAW = 64  # besides its cells, in cells
 _MOST_CELLS_DRAWN = 1 << 19  # of classes that have most cells; their further draws take the other cells instead
 
 
-def draws_per_class(sizes: Array, cells: int) -> Array:
+def _spread(sizes: Array, cells: int, is_near_zero: bool) -> Array:
+    """Bounds on the standard deviation of each class's best score under shuffling, found by simulation.
+
+    A score that `is_near_zero` then varies far less than the others, which err as a mean over the class's cells does.
+    """
+    sizes = np.maximum(np.minimum(sizes, cells - sizes), 1)
+    of_a_mean = 0.5 / np.sqrt(sizes)
+    return np.asarray(np.minimum(of_a_mean, np.maximum(1 / sizes, 0.7 / np.sqrt(cells))) if is_near_zero else of_a_mean)
+
+
+def draws_per_class(sizes: Array, cells: int, is_near_zero: bool) -> Array:
     """Powers of two that keep the error of a mean over classes within its bound, at about the least cost."""
     smaller_sides = np.minimum(sizes, cells - sizes)
-    spread = _SPREAD / np.sqrt(np.maximum(smaller_sides, 1))
+    spread = _spread(sizes, cells, is_near_zero)
     root_cost = np.sqrt(smaller_sides + _COST_OF_A_DRAW)
     draws = np.ones(len(sizes))
     for counted in (sizes > 0, sizes > 1):  # SPN has no score for a class of one cell
@@ -47,9 +56,9 @@ def _is_mirrored(sizes: Array, cells: int, draws: int) -> Array:
     return np.asarray(has_most & (int(sizes[has_most].sum()) * draws > _MOST_CELLS_DRAWN))
 
 
-def cells_drawn(sizes: Array, cells: int) -> int:
+def cells_drawn(sizes: Array, cells: int, is_near_zero: bool) -> int:
     """In all draws after the first."""
-    draws = draws_per_class(sizes, cells)
+    draws = draws_per_class(sizes, cells, is_near_zero)
     total = 0
     for level in _levels(draws):
         drawn = sizes[draws >= level]
@@ -118,24 +127,26 @@ def _all_but(cells: Array, count: int) -> Array:
     return np.flatnonzero(is_other)
 
 
-def shuffle(target: Target, order: CellOrder, seed: int, groups: Groups | None) -> Draws:
+def shuffle(target: Target, order: CellOrder, seed: int, groups: Groups | None, is_near_zero: bool) -> Draws:
     """Between groups if the labels belong to those, else within them. If they are the groups, neither would do."""
     rng = np.random.default_rng([seed, SHUFFLES])
     if groups and groups.count > 1:
         numbers = group_numbers(groups, order)
         labels = GroupLabels.of(target.codes[order.rows], numbers, groups.count)
         if labels is None:
-            return replace(_among_cells(target, order, _Pools(numbers), rng), groups=groups)
+            return replace(_among_cells(target, order, _Pools(numbers), is_near_zero, rng), groups=groups)
         if labels.has_replicates:
             targets = arrangements(target, order, numbers, labels, rng)
             owners = np.tile(np.arange(len(target.classes)), len(targets))
             return Draws(targets, owners, np.zeros(len(owners), bool), len(targets), groups, are_between_groups=True)
-    return _among_cells(target, order, _Pools(np.zeros(order.count, np.uint8)), rng)
+    return _among_cells(target, order, _Pools(np.zeros(order.count, np.uint8)), is_near_zero, rng)
 
 
-def _among_cells(target: Target, order: CellOrder, pools: _Pools, rng: np.random.Generator) -> Draws:
+def _among_cells(
+    target: Target, order: CellOrder, pools: _Pools, is_near_zero: bool, rng: np.random.Generator
+) -> Draws:
     sizes = target.sizes[:-1]
-    draws = draws_per_class(sizes, target.n_cells)
+    draws = draws_per_class(sizes, target.n_cells, is_near_zero)
     codes = target.codes[order.rows]
     shuffled = target.codes.copy()
     shuffled[order.rows] = pools.permuted(codes, rng)
@@ -161,7 +172,7 @@ def _among_cells(target: Target, order: CellOrder, pools: _Pools, rng: np.random
             owners.append(classes)
             mirrors.append(np.full(len(classes), mirrored.any()))
             made += len(classes)
-    variances = 1 / np.maximum(np.minimum(sizes, target.n_cells - sizes), 1)
+    variances = _spread(sizes, target.n_cells, is_near_zero) ** 2
     n_draws = float(variances.sum() / (variances / draws).sum())
     more = _overlapping(first, np.concatenate(rows), np.concatenate(columns), made)
     return Draws([first, more], np.concatenate(owners), np.concatenate(mirrors), n_draws)

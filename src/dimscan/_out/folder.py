@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import __version__
 from .._atomic import atomic_write, remove_abandoned_drafts
 from .._core.options import Binning
 from .._engine.jobs import Result
@@ -20,7 +21,7 @@ from .._results.identity import Entry, relative_to, superseded
 from .._results.joining import comparison_of
 from .._results.leaderboards import RowKey, warn_of_unlike
 from .finished import DONE, Finished, digest, finished_at, finished_in, with_names
-from .leaderboard import EVERY_OUTPUT, ReportOptions, refuse_leaderboard_in_the_way, write_leaderboard
+from .leaderboard import EVERY_OUTPUT, ReportOptions, is_up_to_date, refuse_leaderboard_in_the_way, write_leaderboard
 from .outdated import Stored, after_moves, of_edited_rows, of_failed_runs, of_repeated_work, settings_of
 from .stamps import Stamps, mark_of
 from .subfolder import EVERY_FILE_NAME, file_names, write_scores
@@ -142,7 +143,12 @@ class OutFolder:
         Whoever finds more results afterwards writes it again, so the last to be written is always complete.
         """
         settings = {
-            (frozenset(sweep.method.metrics), Binning.of(sweep.method.values()), sweep.resampling.chance)
+            (
+                frozenset(sweep.method.metrics),
+                Binning.of(sweep.method.values()),
+                sweep.resampling.chance,
+                sweep.factor_names,
+            )
             for sweep in {task.sweep for task in tasks}
         }
         withdrawn = self._withdraw_outdated(tasks, failed)
@@ -155,9 +161,11 @@ class OutFolder:
             repeats = superseded(alike)
             ranked = with_names([entry for place, entry in enumerate(alike) if place not in repeats])
             comparison = comparison_of(ranked, failures)
-            if ranked:
-                write_leaderboard(comparison, self.path, report, [entry.source for entry in ranked], self._inputs)
-            elif withdrawn:
+            subfolders = [entry.source for entry in ranked]
+            key = digest((found, subfolders, report, failures, __version__))
+            if ranked and not is_up_to_date(self.path, key):
+                write_leaderboard(comparison, self.path, report, subfolders, self._inputs, key)
+            elif withdrawn and not ranked:
                 remove_written(self.path, EVERY_OUTPUT, self._inputs)
             if finished_in(self.path) == found:
                 warn_of_unlike(comparison)

@@ -1,6 +1,7 @@
 """The tables and figures of a whole comparison."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ from .._results.leaderboards import (
 )
 from .._results.ranking_score import before_chance
 from .exports import write_figure, write_table
-from .finished import COMPARISON, leaderboard_header
+from .finished import COMPARISON, digest, leaderboard_header
 
 _ALWAYS = (COMPARISON, "estimates.csv", "leaderboard.csv", "leaderboard.png", "leaderboard.pdf")
 _WITH_MEANS = ("methods.csv", "methods.png", "methods.pdf", "classes.png", "classes.pdf")
@@ -98,10 +99,24 @@ def refuse_leaderboard_in_the_way(
     refuse_in_the_way(path, names, inputs)
 
 
+def is_up_to_date(path: Path, key: str) -> bool:
+    """Whether the folder's leaderboard was written with this key, and all its files are still as they were then."""
+    header = leaderboard_header(path)
+    with suppress(OSError):
+        written = header.get("digests", {}).items()
+        return header.get("key") == key and all(digest((path / name).read_bytes()) == old for name, old in written)
+    return False
+
+
 def write_leaderboard(
-    comparison: Comparison, path: Path, report: ReportOptions, subfolders: Sequence[Hashable], inputs: Collection[Path]
+    comparison: Comparison,
+    path: Path,
+    report: ReportOptions,
+    subfolders: Sequence[Hashable],
+    inputs: Collection[Path],
+    key: str = "",
 ) -> None:
-    """`subfolders` has one for each result, or is empty."""
+    """`subfolders` has one for each result, or is empty. `key` is for `is_up_to_date`."""
     folders = dict(zip(comparison, subfolders, strict=False))
     rank_by, by, relative_to = report.settled(comparison)
     assert rank_by is not None
@@ -126,4 +141,5 @@ def write_leaderboard(
             figures["gain"] = partial(pl.gain, comparison, relative_to, rank_by, by=by)
         for name, draw in figures.items():
             write_figure(draw, drafts / f"{name}.png", drafts / f"{name}.pdf")
-        comparison._save(drafts / COMPARISON, path, beside=sorted(file.name for file in drafts.iterdir()))
+        digests = {file.name: digest(file.read_bytes()) for file in sorted(drafts.iterdir())}
+        comparison._save(drafts / COMPARISON, path, beside=list(digests), digests=digests, key=key)

@@ -20,7 +20,8 @@ class Stored(NamedTuple):
 
 def settings_of(scores: Scores) -> Hashable:
     """Results are ranked together only if they agree in these."""
-    return frozenset(scores.metrics), Binning.of(scores.parameters), scores.chance is not None
+    factors = scores.parameters.get("factors", ())
+    return frozenset(scores.metrics), Binning.of(scores.parameters), scores.chance is not None, factors
 
 
 def after_moves(results: Sequence[Stored], tasks: Sequence[Task]) -> list[Stored]:

@@ -37,7 +37,7 @@ class Task:
         origin = self.origin
         packed = origin.pack(folder)
         paths = {name: relative for name, (relative, _) in packed["paths"].items() if name != "link"}
-        settings = sorted(self.sweep.method.metrics), self.sweep.resampling.chance
+        settings = sorted(self.sweep.method.metrics), self.sweep.resampling.chance, *self.sweep.factor_names
         description = sorted(described(self.run.description).items())
         identity = digest((paths, origin.embedding, self.labels, description, packed["options"], settings))
         words = (origin.file.stem, origin.embedding, self.labels)

@@ -45,6 +45,10 @@ class Averages(NamedTuple):
             of_method = units[runs.index.get_level_values("method").isin([method])]
             if len(lacking := units[~units.isin(of_method)]):
                 gaps.append(f"{method!r} lacks {_named(lacking, units)}, so its mean is over other data than the rest")
+        is_known = _mean_by(runs, "method", "dataset", "labels").notna()
+        for summary in is_known.columns[is_known.any() & ~is_known.all()]:
+            lacking = is_known.index[~is_known[summary]].unique("method")
+            gaps.append(f"{listing(lacking, 5)} have no {summary!r} for some data, so its means are not over the same")
         return cls(runs, gaps, results, relative_to)
 
     def errors(self) -> dict[Hashable, Error]:

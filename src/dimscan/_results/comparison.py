@@ -154,8 +154,10 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         """
         keys = list(self)
         for column, wanted in columns.items():
-            column = choose("column", column, describing_columns(self))
-            names = {key: [about_run(self, key).get(column)] for key in keys}
+            column = choose("column", column, [*describing_columns(self), "n_dims"])
+            names = {
+                key: [self[key].n_dims if column == "n_dims" else about_run(self, key).get(column)] for key in keys
+            }
             if column == "method":  # also as `aggregate` names it, with its setting
                 for key, (method, *_) in zip(self, places_of(self, column), strict=True):
                     names.get(key, []).append(method)
@@ -278,9 +280,8 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         table = self.table
         marked = [mark for mark in MARKS if table[mark].any()]
         shown = [
-            OVERALL,
+            *(name for name in (OVERALL, ABOVE_CHANCE) if name in combined_summaries(self)),
             "p_value",
-            ABOVE_CHANCE,
             *headline_summaries(self),
             "n_cells",
             "n_dims",

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dimscan_kernels.arrays import Array
 
-from .uncertainty import margin, standard_error
+from .uncertainty import margin, mean_of_known, standard_error
 
 _ROUNDING = 1e-12
 
@@ -36,10 +36,17 @@ class Error(NamedTuple):
         return np.asarray(np.where(self.se == 0, 0, margin(self.se, self.freedom)))
 
 
+def _variance_of_mean(values: Array) -> tuple[Array, Array]:
+    """With its degrees of freedom, from rows x summaries. A score from elsewhere may be NaN in some rows."""
+    freedom = (~np.isnan(values)).sum(axis=0) - 1.0
+    freedom[freedom < 1] = np.nan
+    return mean_of_known((values - mean_of_known(values)) ** 2) / freedom, freedom
+
+
 def over_datasets(means: Array) -> Error:
     """Student's t, from data sets x summaries."""
-    count = len(means)
-    return Error(means.std(axis=0, ddof=1) / np.sqrt(count), np.full(means.shape[1], count - 1), "data sets")
+    variance, freedom = _variance_of_mean(means)
+    return Error(np.sqrt(variance), freedom, "data sets")
 
 
 def _over_seeds(runs: Sequence[RunSummaries]) -> Array:
@@ -47,11 +54,11 @@ def _over_seeds(runs: Sequence[RunSummaries]) -> Array:
     by_labels = defaultdict(list)
     for run in runs:
         by_labels[run.labels].append(run.values)
-    means = {labels: np.mean(values, axis=0) for labels, values in by_labels.items()}
+    means = {labels: mean_of_known(np.array(values)) for labels, values in by_labels.items()}
     by_name = defaultdict(list)
     for run in runs:
         by_name[run.name].append(run.values - means[run.labels])
-    return np.array([np.mean(deviations, axis=0) for deviations in by_name.values()])
+    return np.array([mean_of_known(np.array(deviations)) for deviations in by_name.values()])
 
 
 def _variance_over_cells(method: Sequence[RunSummaries], baseline: Sequence[RunSummaries]) -> Array:
@@ -70,7 +77,7 @@ def _variance_over_cells(method: Sequence[RunSummaries], baseline: Sequence[RunS
 def within_dataset(method: Sequence[RunSummaries], baseline: Sequence[RunSummaries] = ()) -> Error:
     """Welch's t, from the spread of each side's runs and, if all have splits, the sampling of the cells."""
     seeds = [deviations for side in (method, baseline) if side and len(deviations := _over_seeds(side)) > 1]
-    parts = [(deviations.var(axis=0, ddof=1) / len(deviations), len(deviations) - 1.0) for deviations in seeds]
+    parts = list[tuple[Array, Any]](map(_variance_of_mean, seeds))
     over = "runs" if parts else "cells"
     of_cells = np.full(len(method[0].values), np.nan)
     freedom = np.inf

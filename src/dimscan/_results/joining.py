@@ -1,6 +1,8 @@
 """From results, wherever they came from, to a comparison in which each run counts once."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from .._messages import InputError, listing, spelt, warn
 from .comparison import Comparison
@@ -10,8 +12,29 @@ from .runs import told_apart
 from .scores import Scores
 
 
-def _completeness(scores: Scores) -> tuple[int, bool, bool, int]:
-    return len(scores.metrics), scores.chance is not None, scores.splits is not None, len(scores.others)
+def _completeness(scores: Scores) -> tuple[int, bool, bool]:
+    return len(scores.metrics), scores.chance is not None, scores.splits is not None
+
+
+def _merged(newer: Scores, older: Scores) -> Scores:
+    """The more complete of two with the same scores, with the other summaries of both."""
+    scores = max(newer, older, key=_completeness)
+    if not (newer.others or older.others):
+        return scores
+    known = {name: value for name, value in newer.others.items() if value == value}
+    parameters = older.parameters | newer.parameters
+    factors = {"factors": parameters["factors"]} if "factors" in parameters else {}
+    return replace(scores, others={**newer.others, **older.others, **known}, parameters=scores.parameters | factors)
+
+
+def _with_all_others(entries: Sequence[Entry]) -> Sequence[Entry]:
+    """A run that lacks another's summary from elsewhere gets NaN for it."""
+    missing = {name: math.nan for entry in entries for name in entry.scores.others}
+    if not missing:
+        return entries
+    return [
+        entry._replace(scores=replace(entry.scores, others={**missing, **entry.scores.others})) for entry in entries
+    ]
 
 
 def each_once(entries: Sequence[Entry]) -> list[Entry]:
@@ -31,7 +54,7 @@ def each_once(entries: Sequence[Entry]) -> list[Entry]:
             if name != "source"
         ):
             renamed.append(f"{dropped.name} as {stays.name}")
-        kept[replacement] = stays._replace(scores=max(stays.scores, dropped.scores, key=_completeness))
+        kept[replacement] = stays._replace(scores=_merged(stays.scores, dropped.scores))
     if outdated:
         warn(f"older results are left out, since their files were changed and scored again: {listing(outdated, 5)}")
     if renamed:
@@ -41,7 +64,7 @@ def each_once(entries: Sequence[Entry]) -> list[Entry]:
 
 def comparison_of(entries: Sequence[Entry], failures: Mapping[RowKey, str]) -> Comparison:
     """In the order of `entries`."""
-    keyed = {(entry.name, entry.labels): entry for entry in told_apart(entries)}
+    keyed = {(entry.name, entry.labels): entry for entry in told_apart(_with_all_others(entries))}
     if len(keyed) < len(entries):
         raise InputError("two different results have the same name: pass a mapping from names to results")
     comparison = Comparison(

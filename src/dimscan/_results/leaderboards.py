@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._core.metrics import METRICS
 from .._core.options import Dimensions, Effect, Method, Resampling, Selection
-from .._messages import InputError, choose, listing, warn
+from .._messages import InputError, choose, listing, spelt, warn
 from .aggregation import summary_names
 from .averaging import Averages
 from .chance import Shuffling
@@ -185,8 +185,8 @@ def ranking_column(comparison: "Comparison", by: str | None) -> str:
         return by
     if not combined:
         raise InputError(
-            "results with different metrics cannot be ranked together, unless by a summary that all have "
-            f"(--rank-by): {listing(single)}"
+            "results with different metrics cannot be ranked together, unless by a summary that all have, given as "
+            f"{spelt('rank_by')}: {listing(single)}"
         )
     raise InputError(
         f"some runs were scored without chance, with other groups or by release 0.2.0, so {by!r} cannot rank them. "
@@ -300,3 +300,11 @@ def warn_of_unlike(comparison: "Comparison") -> None:
                     )
             if unlike := [seen for seen in values.values() if len(seen) > 1]:
                 warn(f"results that are ranked together were scored with different {option}: {listing(unlike[0], 5)}")
+    factors = defaultdict[Hashable, dict[Hashable, None]](dict)
+    for key, scores in comparison.items():
+        if "factors" in scores.parameters:
+            factors[ranking_group_of(comparison, key)][scores.parameters["factors"]] = None
+    if unlike := [seen for seen in factors.values() if len(seen) > 1]:
+        warn(
+            f"MIG, modularity and SAP cannot be compared, since they are of different factors: {listing(unlike[0], 5)}"
+        )

@@ -1,7 +1,6 @@
 """Scores from elsewhere, such as those of scib-metrics, matched to the runs of a comparison."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._foreign import type_name
-from .._messages import InputError, listing, named
+from .._messages import InputError, listing, named, spelt_out, warn
 from .leaderboards import RESULT_COLUMNS, RowKey, about_run, describing_columns
 from .settings import as_text
 
@@ -17,6 +16,15 @@ if TYPE_CHECKING:
     from .comparison import Comparison
 
 _NOT_A_RUN = "Metric Type"  # the last row of scib-metrics' results
+
+
+def _text(value: Any) -> str:
+    """The same for a value in a table of runs, however that was read."""
+    if isinstance(value, list | tuple | range):
+        return spelt_out(tuple(value))
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    return str(value).lower() if str(value).lower() in ("true", "false") else as_text(value)
 
 
 def _keys(table: pd.DataFrame, comparison: "Comparison") -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -54,17 +62,23 @@ def by_result(table: Any, comparison: "Comparison") -> dict[RowKey, dict[str, fl
         raise InputError(f"the scores must be a data frame with a row per run, not {type_name(table)}")
     keys, scores = _keys(pd.DataFrame(table).loc[table.index.to_flat_index() != _NOT_A_RUN], comparison)
     scores = _numbers(scores)
-    results = defaultdict[Hashable, list[RowKey]](list)
+    results = defaultdict[tuple[str, ...], list[RowKey]](list)
     for key in comparison:
-        results[tuple(as_text(about_run(comparison, key).get(column, np.nan)) for column in keys)].append(key)
+        about = about_run(comparison, key)
+        # The index of `comparison.table` has the run's name under "embedding".
+        for row in {tuple(_text(one.get(column)) for column in keys) for one in (about, about | {"embedding": key[0]})}:
+            results[row].append(key)
     found = {key: dict(result.others) for key, result in comparison.items()}
     for others, name in product(found.values(), scores):
         others.setdefault(name, np.nan)
-    rows = [tuple(map(as_text, row)) for row in keys.astype(object).itertuples(index=False)]
+    rows = [tuple(map(_text, row)) for row in keys.astype(object).itertuples(index=False)]
     by = listing(keys.columns)
-    if unknown := ["/".join(row) for row in rows if row not in results]:
-        available = listing(("/".join(row) for row in results), 10)  # type: ignore[arg-type]
+    unknown = ["/".join(row) for row in rows if row not in results]
+    if len(unknown) > len({name for name, _ in comparison.failures}):
+        available = listing(map("/".join, results), 10)
         raise InputError(f"there are scores for unknown runs: {listing(unknown, 5)}. By {by}, the runs are {available}")
+    if unknown:
+        warn(f"these rows are left out, as those of the runs that failed: {listing(unknown, 5)}")
     if len(repeated := keys[pd.Series(rows).duplicated().to_numpy()]):
         raise InputError(f"several rows are for the run {'/'.join(map(as_text, repeated.iloc[0]))!r}, going by {by}")
     for row, values in zip(rows, scores.to_dict("records"), strict=True):
