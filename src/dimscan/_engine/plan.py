@@ -22,7 +22,7 @@ from .._memory import MB, Budget
 _MODEST_SCRATCH = 128 * MB
 _SHARED_LENGTH = 100_000  # below this many values, a column is not worth the barriers between its kernels
 _MOST_TURNS = 12
-_BATCH_VALUES = 1 << 22  # for all threads together, so that Python's share of the time is small
+_BATCH_VALUES = 1 << 20  # for all threads together: enough that Python has a small share, and few enough for the cache
 _BATCH_COLUMNS = 512  # for each thread, at most
 _MODEST_BATCH = 16 * MB
 _FEW_COUNTS = 4096

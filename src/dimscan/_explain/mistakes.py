@@ -43,7 +43,7 @@ def _odds(logits: Array, sharpening: float, log_shares: Array) -> Array:
     odds = logits * sharpening
     odds += ((1 - sharpening) * log_shares).astype(odds.dtype)
     odds -= odds[np.arange(len(odds)), odds.argmax(axis=1), None]  # `max` is slower on short rows
-    return np.asarray(np.exp(np.maximum(odds, _LEAST_LOG, out=odds), out=odds))
+    return np.asarray(np.exp(odds.clip(_LEAST_LOG, 0, out=odds), out=odds))
 
 
 def _to_others(table: Array) -> Array:
