@@ -12,6 +12,7 @@ from .._messages import InputError, spelt
 from .._sources.source import Dataset
 
 _MOST_VALUES = 1 << 18  # in a block, which then stays in cache
+_NARROW = 64
 _BYTES_PER_VALUE = 32
 
 
@@ -30,6 +31,7 @@ def _reach(matrix: Matrix, budget: Budget) -> Array:
             np.fmin.at(lowest, stored.indices, stored.data)
     else:
         for _, rows in matrix.row_blocks(values):
+            rows = np.asarray(rows, order="F" if rows.shape[1] < _NARROW else "K")  # NumPy is slow along short rows
             np.fmax(highest, np.fmax.reduce(rows), out=highest)
             np.fmin(lowest, np.fmin.reduce(rows), out=lowest)
     return np.column_stack([highest, -lowest])
