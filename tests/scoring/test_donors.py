@@ -181,6 +181,14 @@ def test_cells_without_a_donor_do_not_turn_the_default_off():
     assert "between 14 groups" in shuffled(adata)
 
 
+@pytest.mark.filterwarnings("error")
+def test_cells_without_a_donor_do_not_turn_the_default_on():
+    adata = study(cells=3000)
+    adata.obs["type"] = np.where(adata.obs["donor"] == "d0", "a", np.resize(list("abc"), 3000))
+    adata.obs.loc[adata.obs_names[:2000], "donor"] = None
+    assert shuffled(adata, "type") == "labels shuffled among all cells"
+
+
 @pytest.mark.parametrize(("donors", "groups"), [(3, None), (2, "donor")])
 def test_too_few_donors_are_pointed_out(donors, groups):
     with pytest.warns(UserWarning, match=f"with only {donors} of those"):

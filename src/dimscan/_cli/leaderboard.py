@@ -6,7 +6,7 @@ from pathlib import Path
 from .._concat import concat, saved_files_in
 from .._messages import choose
 from .._out.leaderboard import ReportOptions, refuse_leaderboard_in_the_way, write_leaderboard
-from .._results.leaderboards import method_column, places_of
+from .._results.methods import method_column, places_of
 from .._sources.opening import input_paths
 from .report import print_comparison
 from .terminal import note

@@ -11,13 +11,13 @@ from .._results.leaderboards import (
     COUNTS,
     MARKS,
     Row,
-    averages_of,
     headline_summaries,
     ranked,
     records_of,
     shared_summaries,
     shuffles_of,
 )
+from .._results.methods import averages_of
 from .._results.ranking_score import before_chance, title_of
 from .._results.scores import Scores
 from .legend import print_legend

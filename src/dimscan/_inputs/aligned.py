@@ -86,10 +86,8 @@ class AlignedLabels:
             self._budget.hold(*needs.to_resample(target, resampling, by_group=bool(groups), is_near_zero=is_near_zero))
             if resampling.n_splits:
                 target = replace(target, halves=split(target, order, resampling.n_splits, seed, groups))
-            self._resampled[name] = (
-                target,
-                shuffle(target, order, seed, groups, is_near_zero) if resampling.chance else None,
-            )
+            draws = shuffle(target, order, seed, groups, is_near_zero) if resampling.chance else None
+            self._resampled[name] = target, draws
         return self._resampled[name]
 
     @cached_property

@@ -46,11 +46,9 @@ class Design:
     @cached_property
     def by_levels(self) -> list[int]:
         """The quantities whose own levels stand in for donors that are not known."""
-        return (
-            []
-            if self.groups or self.are_cells_independent
-            else [i for i, one in enumerate(self.factors) if one.is_quantity]
-        )
+        if self.groups or self.are_cells_independent:
+            return []
+        return [place for place, factor in enumerate(self.factors) if factor.is_quantity]
 
     def judged_by(self, place: int) -> Hashable:
         """What counts as independent evidence on a factor."""

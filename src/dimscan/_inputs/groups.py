@@ -61,10 +61,11 @@ class GroupLabels(NamedTuple):
         """
         by_group = np.zeros(count, codes.dtype)
         by_group[numbers] = codes
-        is_pure = np.ones(count, bool)
+        group_sizes = np.bincount(numbers, minlength=count)
+        is_pure = group_sizes > 0
         is_pure[numbers[by_group[numbers] != codes]] = False
         sizes = np.bincount(codes)
-        in_pure = np.bincount(by_group, np.bincount(numbers, minlength=count) * is_pure, len(sizes))
+        in_pure = np.bincount(by_group, group_sizes * is_pure, len(sizes))
         commonest = sizes.argmax()
         is_most = 2 * in_pure[commonest] > sizes[commonest]
         is_most_of_rest = 2 * (in_pure.sum() - in_pure[commonest]) > sizes.sum() - sizes[commonest]
@@ -103,9 +104,10 @@ def donors_of_labels(
         _hold(len(label_codes), budget)
         scored = label_codes != np.iinfo(label_codes.dtype).max
         codes = column.codes()
-        if (codes[scored] < 0).all():
+        has_donor = scored & (codes >= 0)
+        if not has_donor.any():
             continue
-        # The cells without a donor make one group for each label.
-        groups = Groups.numbered(column.name, np.where(codes < 0, -1 - label_codes.astype(np.int32), codes), scored)
-        if labels := GroupLabels.of(label_codes[scored], groups.numbers[scored], groups.count):
+        if labels := GroupLabels.of(label_codes[has_donor], codes[has_donor], len(column.labels.classes)):
+            # The cells without a donor make one group for each label.
+            groups = Groups.numbered(column.name, np.where(has_donor, codes, -1 - label_codes.astype(np.int32)), scored)
             yield groups, labels.has_replicates and groups.count >= LEAST_GROUPS

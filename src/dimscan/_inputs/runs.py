@@ -128,6 +128,18 @@ def _path_in(folder: Path, written: str) -> Path:
     return portable if portable.exists() and not literal.exists() else literal
 
 
+def _with_options(row: dict[str, Any], number: int) -> tuple[dict[str, Any], dict[str, Any], Hashable]:
+    """The row in single values, the options that it sets, and a key that is equal for the same options."""
+    options = run_options({name: row[name] for name in RUN_OPTIONS if name in row}, number)
+    spelt_row = {name: value if _is_single(value) else spelt_out(tuple(value)) for name, value in row.items()}
+    key = tuple((name, spelt_row[name]) for name in options)
+    for name in options:
+        # A mask is no setting, and so does not describe the run: each seed has its own vanished dimensions.
+        if not _is_single(row[name]) and np.asarray(row[name]).dtype == bool:
+            del spelt_row[name]
+    return spelt_row, options, key
+
+
 def read_runs(
     table: Any,
     labels: Mapping[Hashable, Any],
@@ -147,14 +159,8 @@ def read_runs(
             if not asked:
                 raise InputError(f"run {number} has no label column: give {spelt('labels')}, or a column 'labels'")
             data = None if _is_single(row.get("data")) else row.pop("data")
-            options = run_options({name: row[name] for name in RUN_OPTIONS if name in row}, number)
-            masks = [name for name in options if not _is_single(row[name]) and np.asarray(row[name]).dtype == bool]
-            row = {name: value if _is_single(value) else spelt_out(tuple(value)) for name, value in row.items()}
-            # A mask is no setting, and so does not describe the run: each seed has its own vanished dimensions.
-            options_key = tuple((name, row.pop(name) if name in masks else row[name]) for name in options)
-            path = (
-                in_memory.setdefault(id(data), f"run {number}") if data is not None else _path_in(folder, row["file"])
-            )
+            row, options, options_key = _with_options(row, number)
+            path = _path_in(folder, row["file"]) if data is None else in_memory.setdefault(id(data), f"run {number}")
             metadata = _path_in(folder, row["metadata"]) if "metadata" in row else None
             files = Path(path).resolve(), metadata and metadata.resolve()
             for embedding, name in product([row["embedding"]] if "embedding" in row else embeddings, asked):
@@ -163,17 +169,8 @@ def read_runs(
                 if (first := first_rows.setdefault(work, number)) != number:
                     repeats.append(f"run {number} repeats run {first}")
                     continue
-                run = Run(
-                    str(path),
-                    embedding,
-                    str(metadata) if metadata else None,
-                    {},
-                    description,
-                    row,
-                    options,
-                    options_key,
-                    data,
-                )
+                metadata_path = str(metadata) if metadata else None
+                run = Run(str(path), embedding, metadata_path, {}, description, row, options, options_key, data)
                 runs.setdefault((run.path, options_key, *description.items()), run).labels[name] = asked[name]
     if repeats:
         warn(f"rows with the same file, embedding, labels and options count once: {listing(dict.fromkeys(repeats), 5)}")

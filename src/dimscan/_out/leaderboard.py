@@ -13,17 +13,8 @@ from .._messages import listing, named, warn
 from .._ownership import claim, refuse_in_the_way, writing_to
 from .._results.comparison import Comparison
 from .._results.identity import Description
-from .._results.leaderboards import (
-    Row,
-    averages_of,
-    method_column,
-    metric_of,
-    places_of,
-    ranked,
-    ranking_column,
-    shared_summaries,
-    shuffles_of,
-)
+from .._results.leaderboards import Row, metric_of, ranked, ranking_column, shared_summaries, shuffles_of
+from .._results.methods import averages_of, method_column, places_of
 from .._results.ranking_score import before_chance
 from .exports import write_figure, write_table
 from .finished import COMPARISON, digest, leaderboard_header

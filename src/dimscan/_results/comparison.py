@@ -19,19 +19,15 @@ from .leaderboards import (
     MARKS,
     RowKey,
     about_run,
-    averages_of,
     combined_summaries,
     describing_columns,
     headline_summaries,
-    joined,
-    method_column,
-    methods_of,
-    places_of,
     ranking_column,
     records_of,
     shared_summaries,
     shuffles_of,
 )
+from .methods import averaged, method_column, places_of
 from .other_scores import by_result
 from .scores import Scores, pack
 
@@ -209,16 +205,7 @@ class Comparison(Displayed, Mapping[RowKey, Scores]):
         columns = list(dict.fromkeys(method_column(self, one) for one in ([by] if isinstance(by, str | None) else by)))
         if not columns:
             raise InputError("by is empty: name at least one column")
-        is_several = isinstance(relative_to, tuple) and len(columns) > 1
-        averages = averages_of(self, columns, joined(relative_to) if is_several else relative_to, names)  # type: ignore[arg-type]
-        if averages.gaps:
-            warn("; ".join(averages.gaps))
-        table = averages.table(columns[0])
-        if len(columns) == 1:
-            return table
-        values = {joined(method): method for method in methods_of(self, columns)}
-        rows = [(*values[method], summary) for method, summary in table.index]
-        return table.set_axis(pd.MultiIndex.from_tuples(rows, names=[*columns, "summary"]))
+        return averaged(self, columns, relative_to, names)
 
     def with_scores(self, scores: pd.DataFrame) -> "Comparison":
         """Add scores from elsewhere, such as the results of scib-metrics, as further summaries. Higher is better.

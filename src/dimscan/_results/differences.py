@@ -8,7 +8,8 @@ import pandas as pd
 from .._messages import InputError, choose, listing, named
 from .averaging import Averages
 from .estimates import ABOVE_CHANCE, EMS, MEAN_LMS, OVERALL
-from .leaderboards import RowKey, method_column, places_of, predates_ems, run_of, shared_summaries, unlike_shuffles
+from .leaderboards import RowKey, predates_ems, shared_summaries, unlike_shuffles
+from .methods import method_column, places_of, run_of
 from .ranking_score import before_chance
 
 if TYPE_CHECKING:

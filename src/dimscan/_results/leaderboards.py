@@ -1,25 +1,20 @@
 """How the runs of a comparison are grouped, marked and ranked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .._core.metrics import METRICS
 from .._core.options import Dimensions, Effect, Method, Resampling, Selection
 from .._messages import InputError, choose, listing, spelt, warn
 from .aggregation import summary_names
-from .averaging import Averages
 from .chance import Shuffling
 from .estimates import ABOVE_CHANCE, EMS, LESS_CHANCE, MEAN_LMS, MEANS, OVERALL
 from .identity import SOURCE_COLUMNS
-from .intervals import RunSummaries
 from .ranking_score import RankingScore, ranking_scores
-from .runs import variants
 from .scores import Scores
-from .settings import as_text, setting_suffixes
 
 if TYPE_CHECKING:
     from .comparison import Comparison
@@ -208,103 +203,27 @@ def ranked(comparison: "Comparison", by: str) -> dict[RankingGroup, list[Row]]:
     return {group: [row(group, *pair) for pair in ranking_scores(runs, by).items()] for group, runs in groups.items()}
 
 
-def method_column(comparison: "Comparison", by: str | None) -> str:
-    """By default the first of "method", "embedding" and "run" that can tell runs apart."""
-    columns = describing_columns(comparison)
-    varies = len({about_run(comparison, key)["embedding"] for key in comparison}) > 1
-    default = "method" if "method" in columns else "embedding" if varies else "run"
-    return choose("column", by or default, [*columns, "n_dims"])
-
-
-def methods_of(comparison: "Comparison", columns: Sequence[str]) -> list[tuple[Hashable, ...]]:
-    """Each result's values in some columns. Results with other options or settings get those after their method."""
-    methods = []
-    about = []
-    first = columns.index("method") if "method" in columns else 0
-    for key, dataset, variant in zip(comparison, _datasets(comparison), variants(comparison._entries()), strict=True):
-        run = {"method": key[0]} | about_run(comparison, key) | {"dataset": dataset}  # one without a method is its own
-        values = [comparison[key].n_dims if column == "n_dims" else run.get(column) for column in columns]
-        if None in values:
-            raise InputError(f"the run {key[0]!r} has no {columns[values.index(None)]!r} to be averaged by")
-        if not str(values[first]).endswith(variant):
-            values[first] = f"{values[first]}{variant}"
-        methods.append(values)
-        about.append(run | {"method": joined(values)})
-    for values, suffix in zip(methods, setting_suffixes(about) if "method" in columns else (), strict=False):
-        if suffix:
-            values[first] = f"{values[first]}{suffix}"
-    return list(map(tuple, methods))
-
-
-def joined(values: Sequence[Any]) -> Any:
-    """One name for a method that several columns make."""
-    return values[0] if len(values) == 1 else "/".join(map(as_text, values))
-
-
-def _datasets(comparison: "Comparison") -> list[Hashable]:
-    """Of each result. Where runs name no data set, other cells are another."""
-    unnamed = dict[tuple[int, str], str]()
-    datasets = []
-    for key, cells in cells_of(comparison).items():
-        if (name := comparison.descriptions[key].get("dataset")) is None:
-            name = unnamed.setdefault(cells, f"set {len(unnamed) + 1} ({cells[0]:,} cells)")
-        datasets.append(name)
-    return datasets
-
-
-def places_of(comparison: "Comparison", by: str | Sequence[str]) -> pd.MultiIndex:
-    """Each result's (method, dataset, labels, run)."""
-    methods = methods_of(comparison, [by] if isinstance(by, str) else by)
-    places = [
-        (joined(method), dataset, labels, name)
-        for method, dataset, (name, labels) in zip(methods, _datasets(comparison), comparison, strict=True)
-    ]
-    return pd.MultiIndex.from_tuples(places, names=["method", "dataset", "labels", "run"])
-
-
-def run_of(key: RowKey, scores: Scores, summaries: list[str], *, less_chance: bool = False) -> RunSummaries:
-    estimates = [scores._estimate(name) for name in summaries]
-    if less_chance:
-        estimates = [
-            estimate if name in scores.others else estimate.less_chance(scores.chance)
-            for name, estimate in zip(summaries, estimates, strict=True)
-        ]
-    values = np.array([estimate.value for estimate in estimates])
-    by_split = np.transpose([estimate.by_split for estimate in estimates])
-    return RunSummaries(*key, values, by_split, estimates[0].freedom, scores.splits.digest if scores.splits else None)
-
-
-def averages_of(
-    comparison: "Comparison", by: str | Sequence[str], relative_to: Hashable | None, summaries: list[str]
-) -> Averages:
-    runs = [run_of(key, scores, summaries) for key, scores in comparison.items()]
-    averages = Averages.of(runs, places_of(comparison, by), summaries, relative_to)
-    marked = {ranking_group_of(comparison, key) for key in on_other_cells(comparison)}
-    if mixed := [str(group) for group in marked if group.dataset is not None]:
-        averages.gaps.append(f"the runs of {listing(sorted(mixed))} were not all scored on the same cells")
-    unnamed = not any("dataset" in description for description in comparison.descriptions.values())
-    if averages.gaps and unnamed and len(set(cells_of(comparison).values())) > 1:
-        averages.gaps.append("the runs were grouped by their cells, since they have no column 'dataset'")
-    return averages
+def _differing(comparison: "Comparison", values: Mapping[RowKey, Hashable]) -> list[Hashable]:
+    """The values of the first leaderboard in which those of some results are not all the same."""
+    seen = defaultdict[Hashable, dict[Hashable, None]](dict)
+    for key, value in values.items():
+        seen[ranking_group_of(comparison, key)][value] = None
+    return next((list(distinct) for distinct in seen.values() if len(distinct) > 1), [])
 
 
 def warn_of_unlike(comparison: "Comparison") -> None:
     """A result from before an option existed was scored as with its default."""
     for group in (Method, Dimensions, Selection, Resampling):
         for option in group.names(Effect.SCORES):
-            values = defaultdict[Hashable, dict[Hashable, None]](dict)
-            for key, scores in comparison.items():
-                if option not in comparison.descriptions[key]:  # else the table of runs asked for the difference
-                    values[ranking_group_of(comparison, key)][scores.parameters.get(option, getattr(group, option))] = (
-                        None
-                    )
-            if unlike := [seen for seen in values.values() if len(seen) > 1]:
-                warn(f"results that are ranked together were scored with different {option}: {listing(unlike[0], 5)}")
-    factors = defaultdict[Hashable, dict[Hashable, None]](dict)
-    for key, scores in comparison.items():
-        if "factors" in scores.parameters:
-            factors[ranking_group_of(comparison, key)][scores.parameters["factors"]] = None
-    if unlike := [seen for seen in factors.values() if len(seen) > 1]:
-        warn(
-            f"MIG, modularity and SAP cannot be compared, since they are of different factors: {listing(unlike[0], 5)}"
-        )
+            values = {
+                key: scores.parameters.get(option, getattr(group, option))
+                for key, scores in comparison.items()
+                if option not in comparison.descriptions[key]  # else the table of runs asked for the difference
+            }
+            if unlike := _differing(comparison, values):
+                warn(f"results that are ranked together were scored with different {option}: {listing(unlike, 5)}")
+    factors = {
+        key: scores.parameters["factors"] for key, scores in comparison.items() if "factors" in scores.parameters
+    }
+    if unlike := _differing(comparison, factors):
+        warn(f"MIG, modularity and SAP cannot be compared, since they are of different factors: {listing(unlike, 5)}")

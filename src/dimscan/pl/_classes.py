@@ -10,7 +10,8 @@ from .._core.metrics import METRICS, strength
 from .._core.options import whole_number
 from .._messages import InputError, choose
 from .._results.comparison import Comparison
-from .._results.leaderboards import method_column, metric_of, places_of, ranking_column, shared_summaries
+from .._results.leaderboards import metric_of, ranking_column, shared_summaries
+from .._results.methods import method_column, places_of
 from .._results.scores import Scores
 from ._canvas import PLAIN, expect, new_panels, panel_title, shortened, text_inches, wrapped
 from ._methods import best_first

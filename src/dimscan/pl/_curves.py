@@ -11,15 +11,8 @@ import pandas as pd
 from .._messages import InputError, choose
 from .._results.comparison import Comparison
 from .._results.intervals import within_dataset
-from .._results.leaderboards import (
-    about_run,
-    describing_columns,
-    method_column,
-    methods_of,
-    places_of,
-    ranking_column,
-    run_of,
-)
+from .._results.leaderboards import about_run, describing_columns, ranking_column
+from .._results.methods import method_column, methods_of, places_of, run_of
 from .._results.ranking_score import title_of
 from ._canvas import PLAIN, expect, legend_below, new_panels, panel_title, shortened
 

@@ -11,7 +11,8 @@ import pandas as pd
 from .._messages import InputError, choose
 from .._results.comparison import Comparison
 from .._results.intervals import within_dataset
-from .._results.leaderboards import averages_of, method_column, places_of, ranking_column, run_of
+from .._results.leaderboards import ranking_column
+from .._results.methods import averages_of, method_column, places_of, run_of
 from .._results.ranking_score import before_chance, ranking_score_of, title_of
 from ._canvas import (
     MARK,
