@@ -82,13 +82,20 @@ def files_and_commands() -> None:
 
 def uncertainty() -> None:
     calls = {name: suite.Uncertainty().make(name) for name in suite.Uncertainty.params}
-    times = {name: seconds(call) for name, call in calls.items()}
+    times = {name: seconds(call, 3) for name, call in calls.items()}
     for name, call in calls.items():
         tracemalloc.start()
         call()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         row(name, f"{times[name]:.2f}", f"{times[name] / times['plain']:.1f}", f"{peak / 1e6:.0f}")
+
+
+def other_work() -> None:
+    for benchmark in (suite.ManyClasses, suite.Correlate, suite.Rerun):
+        for name in benchmark.params:
+            instance = benchmark()  # it may own the files that the call reads
+            row(name, f"{seconds(instance.make(name), 2):.2f}")
 
 
 def factors() -> None:
@@ -184,7 +191,7 @@ def files() -> None:
 
 
 if __name__ == "__main__":
-    every = scores, interfaces, files_and_commands, uncertainty, factors, evidence, scale, files
+    every = scores, interfaces, files_and_commands, uncertainty, other_work, factors, evidence, scale, files
     sections = {section.__name__: section for section in every}
     for chosen in sys.argv[1:] or sections:
         print(chosen)

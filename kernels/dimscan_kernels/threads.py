@@ -13,6 +13,7 @@ import numba
 from threadpoolctl import ThreadpoolController
 
 _WORTH_THREADS = 20_000
+_SPINS_BEFORE_SLEEP = 1_000
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC in Linux's process flags
 
 
@@ -58,9 +59,26 @@ def start_pool() -> None:
     """
     with delays_forks:
         limits = {library.filepath: library.num_threads for library in _openmp_libraries()}
-        numba.get_num_threads()
+        with _short_waits():
+            numba.get_num_threads()
         for library in _openmp_libraries():
             library.set_num_threads(limits.get(library.filepath) or _default_limit(library))
+
+
+@contextmanager
+def _short_waits() -> Iterator[None]:
+    """If GNU OpenMP is loaded within this, its idle threads soon sleep, unless the user has chosen otherwise.
+
+    By default they spin for milliseconds after every kernel, on cores that another process may be waiting for.
+    """
+    if "GOMP_SPINCOUNT" in os.environ or "OMP_WAIT_POLICY" in os.environ:
+        yield
+        return
+    os.environ["GOMP_SPINCOUNT"] = str(_SPINS_BEFORE_SLEEP)
+    try:
+        yield
+    finally:
+        del os.environ["GOMP_SPINCOUNT"]
 
 
 def _openmp_libraries() -> list[Any]:

@@ -184,6 +184,25 @@ def test_torch_that_is_imported_later_gets_its_default_thread_count():
     assert run_python(SETUP + "job(); import torch; print(torch.get_num_threads())", OMP_NUM_THREADS="1") == "1"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP")
+@pytest.mark.parametrize(
+    ("chosen", "spins"), [({}, 1000), ({"GOMP_SPINCOUNT": "77"}, 77), ({"OMP_WAIT_POLICY": "passive"}, 0)]
+)
+def test_idle_threads_soon_sleep_unless_the_user_has_chosen(chosen, spins):
+    code = f"""
+    import os
+    os.dup2(1, 2)  # OpenMP prints its settings as errors
+    os.environ.pop("GOMP_SPINCOUNT", None)
+    os.environ.pop("OMP_WAIT_POLICY", None)
+    os.environ.update({chosen}, OMP_DISPLAY_ENV="verbose", NUMBA_THREADING_LAYER="omp")
+    from dimscan_kernels.threads import start_pool
+    before = dict(os.environ)
+    start_pool()
+    assert dict(os.environ) == before
+    """
+    assert f"GOMP_SPINCOUNT = '{spins}'" in run_python(code)
+
+
 def test_with_bounds_checks():
     tests = Path(__file__).parents[1]
     chosen = [
