@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 import numba
 import numpy as np
-from benchmarks import doors, suite, workloads
+from benchmarks import correlating, doors, suite, workloads
 
 import dimscan
 
@@ -92,7 +92,7 @@ def uncertainty() -> None:
 
 
 def other_work() -> None:
-    for benchmark in (suite.ManyClasses, suite.Correlate, suite.Rerun):
+    for benchmark in (suite.ManyClasses, correlating.Correlate, suite.Rerun):
         for name in benchmark.params:
             instance = benchmark()  # it may own the files that the call reads
             row(name, f"{seconds(instance.make(name), 2):.2f}")
