@@ -16,7 +16,7 @@ _PENALTY = 4.0
 _BIAS_PENALTY = 0.01
 _LARGE_WEIGHT = 0.6  # the penalty is a square below this and a line above, so that clear markers are not shrunk
 _ODDS_AT_ONCE = 1 << 18
-_STOP = {"maxiter": 30, "ftol": 1e-4}  # ten times that tolerance would move the log-odds of real cells
+_STEPS = 30  # the loss can be flat for a few steps, so a looser tolerance would stop too soon
 _STRONGEST = 8  # dimensions against which the others are scaled
 _UNSEEN = 0.1  # cells that a class without any is taken to have
 _SURE = 4.0  # standard errors
@@ -96,7 +96,7 @@ class _Cells(NamedTuple):
         odds = weights[0] @ features[0].T
         odds += weights[1] @ features[1].T if features[1].shape[1] > 1 else weights[1]
         odds -= odds.max(axis=0)
-        np.exp(odds.clip(-50, 0, out=odds), out=odds)  # subnormal numbers are slow
+        np.exp(np.maximum(odds, -50, out=odds), out=odds)  # subnormal numbers are slow
         total = odds.sum(axis=0)
         of_label = np.bincount(members[1], odds[members], len(counted))
         right = (1 - _WRONG_LABELS) * of_label / total
@@ -152,7 +152,7 @@ def _minimise(problem: _Problem) -> Array:
         total += (penalty * _LARGE_WEIGHT**2 * (root - 1)).sum()
         return total, ((slope * scales + penalty * change / root) * unit).ravel()
 
-    found = minimize(loss, (first / unit).ravel(), jac=True, method="L-BFGS-B", options=_STOP)
+    found = minimize(loss, (first / unit).ravel(), jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
     return np.asarray((usual + found.x.reshape(unit.shape) * unit) * scales)
 
 
