@@ -15,7 +15,7 @@ from .._inputs.target import Target, sharing_codes
 
 
 def _n_codes(target: Target) -> int:
-    """That its cells have, which are the numbers of their groups if it is recoded."""
+    """How many codes the cells can have. In a shuffle of whole groups, a cell's code is the number of its group."""
     return target.n_codes if target.recoding is None else len(target.recoding)
 
 

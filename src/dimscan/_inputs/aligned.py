@@ -117,7 +117,7 @@ class AlignedLabels:
         if labels and labels.has_replicates:
             return given
         columns = (column for column in self.donor_columns([name]) if not named([column.name], name))
-        found = list(donors_of_labels(columns, target.codes, self._budget))
+        found = list(donors_of_labels(columns, target, self._budget))
         if not found:
             return given
         donors, are_enough = min(found, key=lambda one: (not one[1], one[0].count))

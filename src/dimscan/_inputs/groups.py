@@ -12,7 +12,7 @@ from dimscan_kernels.arrays import Array
 from .._memory import Budget
 from .._messages import InputError
 from .labels import Labels
-from .target import code_type
+from .target import Target, code_type
 
 LEAST_GROUPS = 4
 _BYTES_PER_CELL = 32  # while they are numbered
@@ -96,18 +96,18 @@ def groups_of(column: GroupColumn, scored: Array, budget: Budget) -> Groups:
     return Groups.numbered(column.name, codes, scored)
 
 
-def donors_of_labels(
-    columns: Iterable[GroupColumn], label_codes: Array, budget: Budget
-) -> Iterator[tuple[Groups, bool]]:
+def donors_of_labels(columns: Iterable[GroupColumn], target: Target, budget: Budget) -> Iterator[tuple[Groups, bool]]:
     """Those that the labels belong to, each with whether there are enough of them to shuffle."""
     for column in columns:
-        _hold(len(label_codes), budget)
-        scored = label_codes != np.iinfo(label_codes.dtype).max
+        _hold(len(target.codes), budget)
+        scored = target.scored
         codes = column.codes()
         has_donor = scored & (codes >= 0)
         if not has_donor.any():
             continue
-        if labels := GroupLabels.of(label_codes[has_donor], codes[has_donor], len(column.labels.classes)):
+        if labels := GroupLabels.of(target.codes[has_donor], codes[has_donor], len(column.labels.classes)):
             # The cells without a donor make one group for each label.
-            groups = Groups.numbered(column.name, np.where(has_donor, codes, -1 - label_codes.astype(np.int32)), scored)
+            groups = Groups.numbered(
+                column.name, np.where(has_donor, codes, -1 - target.codes.astype(np.int32)), scored
+            )
             yield groups, labels.has_replicates and groups.count >= LEAST_GROUPS

@@ -11,8 +11,13 @@ from .._matrices.matrix import MAX_DIMS
 from .._messages import InputError
 from .._sources.text_layout import NUMBER
 
-GROUPS = Method, Resampling, Dimensions, Selection, Factors, Resources
-KEYWORDS = [*(option.name for group in GROUPS for option in group.options()), "embedding", "embeddings", "client"]
+_OPTION_CLASSES = Method, Resampling, Dimensions, Selection, Factors, Resources
+KEYWORDS = [
+    *(option.name for kind in _OPTION_CLASSES for option in kind.options()),
+    "embedding",
+    "embeddings",
+    "client",
+]
 _YES_OR_NO = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -47,8 +52,8 @@ def run_options(cells: dict[str, Any], number: int) -> dict[str, Any]:
     """A row's keywords, checked, from its cells in such columns."""
     try:
         options = {name: _value(name, cell) for name, cell in cells.items()}
-        for group in GROUPS:
-            group.of(options)
+        for kind in _OPTION_CLASSES:
+            kind.of(options)
     except InputError as error:
         raise InputError(f"run {number}: {error}. If that column only describes the runs, rename it") from None
     return options

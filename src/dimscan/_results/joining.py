@@ -21,7 +21,7 @@ def _merged(newer: Scores, older: Scores) -> Scores:
     scores = max(newer, older, key=_completeness)
     if not (newer.others or older.others):
         return scores
-    known = {name: value for name, value in newer.others.items() if value == value}
+    known = {name: value for name, value in newer.others.items() if not math.isnan(value)}
     parameters = older.parameters | newer.parameters
     factors = {"factors": parameters["factors"]} if "factors" in parameters else {}
     return replace(scores, others={**newer.others, **older.others, **known}, parameters=scores.parameters | factors)
